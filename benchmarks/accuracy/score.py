@@ -1,0 +1,144 @@
+"""Scores stored cases: verdicts, their stability, promises, and predictions."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import gpuscale
+from benchmarks.accuracy.case import Case
+from benchmarks.accuracy.run import BLIND
+from gpuscale.analysis.measured import measure
+from gpuscale.analysis.predict import predict_series
+from gpuscale.model.report import Point
+from gpuscale.model.trace import Trace
+from gpuscale.render.blocks import Block, Table
+from gpuscale.render.words import number, percent
+from gpuscale.store.runs import open_run
+
+
+@dataclass
+class Score:
+    case: Case
+    point: Point
+    answer: str
+    dask_answer: str
+    reruns: list[str]
+    won: float | None
+    errors: list[float] = field(default_factory=list)
+    amdahl_errors: list[float] = field(default_factory=list)
+    held: list[bool] = field(default_factory=list)
+
+    @property
+    def right(self) -> bool:
+        return self.answer in (*self.case.expect, self.case.warning)
+
+    @property
+    def gap(self) -> float | None:
+        """Between seconds promised and seconds won, as a share of the run."""
+        if self.won is None or self.point.seconds is None:
+            return None
+        promised = self.point.advice.gain_seconds if self.point.advice else 0
+        return abs((promised or 0) - self.won) / self.point.seconds
+
+    @property
+    def same(self) -> int:
+        return 1 + self.reruns.count(self.answer)
+
+
+def _last(folder: Path) -> Point:
+    return gpuscale.load(folder).series[0].points[-1]
+
+
+def _answer(case: Case, point: Point) -> str:
+    warned = any(finding.code == case.warning for finding in point.findings)
+    return str(case.warning if warned else point.verdict or point.status)
+
+
+def _largest_total(trace: Trace) -> str:
+    """What the summary of Dask's performance report suggests: its largest summed time."""
+    stalls = trace["stalls"][trace["stalls"]["kind"].astype(str).str.contains("spill")]
+    rows = {"none": trace["tasks"], "communication": trace["transfers"], "memory": stalls}
+    return max(rows, key=lambda name: (rows[name]["stop"] - rows[name]["start"]).sum())
+
+
+def score(case: Case, folder: Path) -> Score:
+    point, run = _last(folder / "with"), open_run(folder / "with")
+    assert point.trial is not None and point.seconds, point.reason
+    without = _last(folder / "without").seconds if case.without_cause else None
+    result = Score(
+        case,
+        point,
+        _answer(case, point),
+        _largest_total(run.trace(point.trial)),
+        [_answer(case, _last(each)) for each in sorted(folder.glob("rerun-*"))],
+        None if without is None else point.seconds - without,
+    )
+    one, two, *larger = measure(run, 0)
+    predicted = predict_series(run, 0, [one, two], [each.workers for each in larger])
+    serial = min(max(2 * two.account.seconds / one.account.seconds - 1, 0), 1)
+    for guess, truth in zip(predicted.points, larger, strict=False):
+        seconds = truth.account.seconds
+        result.errors.append(guess.seconds / seconds - 1)
+        amdahl = one.account.seconds * (serial + (1 - serial) / truth.workers)
+        result.amdahl_errors.append(amdahl / seconds - 1)
+        result.held.append(guess.low <= seconds <= guess.high)
+    return result
+
+
+def _median(values: list[float | None]) -> str:
+    known = [abs(value) for value in values if value is not None]
+    return number(statistics.median(known) if known else None, ".1%")
+
+
+def _summary(scores: list[Score]) -> list[str]:
+    held = [each for s in scores for each in s.held]
+    repeated = [s for s in scores if s.reruns]
+    return [
+        f"{sum(s.right for s in scores)} of {len(scores)}",
+        f"{sum(s.dask_answer in s.case.expect for s in scores)} of {len(scores)}",
+        f"{sum(s.same >= 0.9 * (1 + len(s.reruns)) for s in repeated)} of {len(repeated)}",
+        _median([s.gap for s in scores]),
+        _median([each for s in scores for each in s.errors]),
+        _median([each for s in scores for each in s.amdahl_errors]),
+        f"{sum(held)} of {len(held)}",
+    ]
+
+
+def tables(scores: list[Score]) -> Iterator[Block]:
+    measures = (
+        "right verdict",
+        "right by Dask's largest total",
+        "same verdict in 9 of 10 runs",
+        "median gap, promised to won",
+        "median error of predictions",
+        "median error of Amdahl's law",
+        "predicted range held",
+    )
+    groups = {
+        "all": scores,
+        "real resources": [s for s in scores if s.case.real],
+        "written blind": [s for s in scores if s.case.name in BLIND],
+    }
+    yield Table(
+        "Measured on CPU workers: summary",
+        ("", *groups),
+        list(zip(measures, *map(_summary, groups.values()), strict=True)),
+    )
+    yield Table(
+        "On CPU workers, by job (b: written blind; r: real resources). Promises are predicted",
+        ("job", "expected", "verdict", "same", "run s", "promised s", "won s", "error at 4, 8"),
+        [
+            (
+                s.case.name + " b" * (s.case.name in BLIND) + " r" * s.case.real,
+                "/".join(s.case.expect) or s.case.warning,
+                s.answer + " (MISS)" * (not s.right),
+                f"{s.same}/{1 + len(s.reruns)}",
+                number(s.point.seconds),
+                number(s.point.advice and s.point.advice.gain_seconds),
+                number(s.won),
+                ", ".join(map(percent, s.errors)) or "-",
+            )
+            for s in scores
+        ],
+    )

@@ -1,0 +1,4 @@
+# One worker's share under weak scaling.
+kind: table
+rows: 6_000_000
+files: 8

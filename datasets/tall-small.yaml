@@ -1,0 +1,6 @@
+# For two CPU cores: 270 MB.
+kind: matrix
+rows: 524_288
+columns: 64
+files: 16
+compression: none

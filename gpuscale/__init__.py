@@ -1,0 +1,45 @@
+"""Sweep a Dask job over worker counts and see where the scaling was lost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpuscale.api import (
+        GpuscaleError,
+        InputError,
+        Run,
+        compare,
+        explain,
+        live,
+        load,
+        record,
+        region,
+        sweep,
+        tune,
+    )
+
+__version__ = "0.1.0"
+__all__ = [
+    "GpuscaleError",
+    "InputError",
+    "Run",
+    "compare",
+    "explain",
+    "live",
+    "load",
+    "record",
+    "region",
+    "sweep",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `gpuscale --help` and workers do not import the whole package.
+    if name in __all__:
+        return getattr(import_module("gpuscale.api"), name)
+    raise AttributeError(f"module 'gpuscale' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

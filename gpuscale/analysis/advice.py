@@ -1,0 +1,200 @@
+"""The one change that this run's evidence supports, and what it should win."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.utils import format_bytes, parse_bytes
+
+from gpuscale.analysis.intervals import spans
+from gpuscale.analysis.promise import Promises
+from gpuscale.model.causes import CAUSES
+from gpuscale.model.report import Advice, CauseShare
+from gpuscale.model.snapshot import DataInfo
+from gpuscale.model.trace import Trace
+
+TASKS_PER_SLOT = 4
+LARGE_MESSAGE = 2**20
+# One change removes these together.
+_TOGETHER = (
+    {"dispatch", "graph", "imbalance"},
+    {"transfer", "shuffle"},
+    {"spill", "paused"},
+    {"core_wait", "slowdown"},
+)
+
+
+@dataclass(frozen=True)
+class Knobs:
+    """What is known of a run besides its trace. `parameters` are those that the job takes."""
+
+    device: str = "cpu"
+    transport: str = "tcp"
+    data: DataInfo | None = None
+    parameters: tuple[str, ...] = ()
+    params: dict[str, Any] = field(default_factory=dict)
+    nvlink_present: bool = False
+
+
+class Change(NamedTuple):
+    text: str
+    setting: str | None = None
+    value: Any = None
+
+
+def _merge_files(trace: Trace, knobs: Knobs) -> Change | None:
+    data, wanted = knobs.data, TASKS_PER_SLOT * trace.slots
+    if not data or data.files < 2 * wanted or data.bytes / data.files > 16 * 2**20:
+        return None
+    text = f"{data.files} files of about {format_bytes(data.bytes // data.files)} each; "
+    each = math.ceil(data.files / wanted)
+    if "files_per_partition" in knobs.parameters and each > knobs.params.get(
+        "files_per_partition", 1
+    ):
+        return Change(text + f"read {each} files to a partition", "files_per_partition", each)
+    return Change(text + f"rewrite them as about {wanted} files")
+
+
+def _few_partitions(trace: Trace, knobs: Knobs, count: int) -> Change:
+    data, wanted = knobs.data, TASKS_PER_SLOT * trace.slots
+    text = f"{count} partition(s) feed {trace.slots} slots; "
+    if "partition_size" in knobs.parameters:
+        size = None
+        if data and data.row_groups > count:
+            size = data.uncompressed_bytes // min(wanted, data.row_groups)
+        elif not data and "partition_size" in knobs.params:
+            size = parse_bytes(knobs.params["partition_size"]) * count // wanted
+        if size:
+            return Change(text + f"read partitions of {format_bytes(size)}", "partition_size", size)
+    if data and data.row_groups < wanted:
+        return Change(text + f"rewrite the data with at least {wanted} row groups")
+    return Change(text + f"split the work into at least {wanted}")
+
+
+def _network(trace: Trace, knobs: Knobs) -> Change:
+    sizes = trace["transfers"]["nbytes"]
+    if trace.shuffled_bytes > sizes.sum():
+        text = f"A P2P shuffle moved {format_bytes(int(trace.shuffled_bytes))}; "
+        if knobs.device == "gpu":
+            return Change(text + "shuffle by tasks, which stays on the GPUs", "shuffle", "tasks")
+        return Change(text + "drop rows and columns before it, or use a faster link")
+    if sizes.empty or sizes.isna().any():
+        return Change("Workers wait for each other's data; move less of it, or use a faster link")
+    text = f"{len(sizes)} transfers moved {format_bytes(int(sizes.sum()))}; "
+    if sizes.mean() < LARGE_MESSAGE:
+        return Change(
+            text + "messages this small cost latency and packing, which a faster transport does "
+            "not cure: send fewer, or make them cheaper to serialise"
+        )
+    if knobs.nvlink_present and knobs.transport != "nvlink":
+        return Change(text + "send them over NVLink", "transport", "nvlink")
+    return Change(text + "reduce the data where it lies before combining it, or use a faster link")
+
+
+def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
+    tasks, cause, worker = trace["tasks"], share.cause, trace.info.workers[0]
+    group = next(iter(share.groups), None)
+    blamed = tasks[tasks["group"] == group] if group else tasks
+    start, stop = spans(blamed)
+    name = f"'{group}'" if group else "the slow"
+    typical = float(np.median(stop - start)) if len(blamed) else 0.0
+    if cause in ("listing", "dispatch", "graph") and (merge := _merge_files(trace, knobs)):
+        return merge
+    match cause:
+        case "storage":
+            return Change(
+                f"{name} tasks wait for storage; read fewer columns, or put the data on faster "
+                "storage or on several volumes"
+            )
+        case "decode":
+            return Change(f"{name} tasks mostly decode; read fewer columns or use a lighter codec")
+        case "listing":
+            return Change(
+                "The client reads files while workers idle; do it in tasks, or merge them"
+            )
+        case "transfer" | "shuffle":
+            return _network(trace, knobs)
+        case "serialization" if trace.shuffled_bytes:
+            return Change("P2P repacks every partition; shuffle by tasks", "shuffle", "tasks")
+        case "serialization":
+            return Change("Results are slow to serialise; return arrays or frames")
+        case "gather":
+            return Change("Data passes through the client; reduce or write it on the workers")
+        case "straggler":
+            return Change(
+                f"The slowest {name} task took {(stop - start).max(initial=0):.2f} s against a "
+                f"median of {typical:.2f} s; split it, or spread its keys"
+            )
+        case "few_partitions":
+            return _few_partitions(trace, knobs, len(blamed))
+        case "serial" if group and "split_out" in knobs.parameters:
+            text = f"{name} runs alone; split its output {trace.slots} ways"
+            return Change(text, "split_out", trace.slots)
+        case "serial" if group:
+            return Change(f"{name} runs alone; split it, or overlap it with other work")
+        case "serial":
+            return Change("The client computes while the workers idle; move that work into tasks")
+        case "imbalance" if tasks["pinned"].any():
+            return Change(f"{name} tasks are pinned to busy workers; let the scheduler place them")
+        case "imbalance":
+            return Change(f"{name} tasks queue on a few workers; make partitions more even")
+        case "graph_growth":
+            return Change(f"The graph grows with the workers ({name}); fix the partition count")
+        case "dispatch" | "graph" if trace.info.stream_only and typical > 0.05:
+            return Change("Workers idle between tasks; record the job to see what they wait for")
+        case "dispatch" | "graph" if typical > 0.05:
+            return Change("Workers wait for each new graph; submit the steps together")
+        case "dispatch" | "graph":
+            return Change(
+                f"{len(tasks)} tasks take a median of {typical * 1e3:.2g} ms; batch them into "
+                "tasks of 100 ms or more"
+            )
+        case "spill" | "paused":
+            if worker.memory_limit and not (trace["stalls"]["kind"] == "spill-host").any():
+                text = f"Workers outgrow {format_bytes(worker.memory_limit)}; give them twice that"
+                return Change(text, "memory_limit", 2 * worker.memory_limit)
+            return Change("Workers spill; use smaller partitions, or devices with more memory")
+        case "core_wait" | "slowdown" if worker.threads > 1:
+            return Change(f"{worker.threads} threads a worker contend; use one", "threads", 1)
+        case "core_wait" if trace.info.cores and trace.slots > trace.info.cores:
+            return Change(
+                f"{trace.slots} workers share {trace.info.cores:g} core(s); use a machine with at "
+                f"least {trace.slots}"
+            )
+        case "core_wait":
+            return Change("Tasks wait for cores; stop other processes and limit BLAS threads")
+    return Change(f"{name} tasks slow each other down; find the lock or bandwidth that they share")
+
+
+def advise(
+    verdict: str, causes: Sequence[CauseShare], promises: Promises, knobs: Knobs
+) -> Advice | None:
+    """Advice for the largest cause in the verdict's class. None for `none` and `unknown`."""
+    leading = [
+        share
+        for share in causes
+        if share.seconds > 0
+        and share.kind not in ("useful", "unexplained")
+        and verdict in (share.kind, "mixed")
+    ]
+    if not leading:
+        return None
+    share, trace = leading[0], promises.trace
+    change = _change(share, trace, knobs)
+    removed = frozenset(next((each for each in _TOGETHER if share.cause in each), {share.cause}))
+    if change.setting == "files_per_partition":
+        removed = frozenset({"dispatch", "graph", "imbalance", "listing"})
+    gain = trace.seconds - promises.seconds_without(removed)
+    if share.cause in ("slowdown", "graph_growth"):  # Known only against the baseline.
+        gain = max(gain, share.seconds)
+    phrase = CAUSES[share.cause].phrase
+    return Advice(
+        cause=share.cause,
+        text=f"{change.text[0].upper()}{change.text[1:]}. With no time lost to {phrase}, the run "
+        f"would be about {gain:.2f} s of {trace.seconds:.2f} shorter.",
+        gain_seconds=gain,
+        setting=change.setting,
+        value=change.value,
+    )

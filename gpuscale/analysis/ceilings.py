@@ -1,0 +1,54 @@
+"""What a point achieved, against what `calibrate` measured on the same machine."""
+
+import statistics
+
+from gpuscale.analysis.account import Account
+from gpuscale.model.hardware import Ceilings
+from gpuscale.model.report import Achieved, PairRate, Roofline
+from gpuscale.model.run import PointPlan
+
+
+def achieved(
+    ceilings: Ceilings,
+    plan: PointPlan,
+    account: Account,
+    pairs: tuple[PairRate, ...],
+    transport: str,
+    page_cache: str,
+) -> tuple[Achieved, ...]:
+    """Each rate is for one worker, or one pair of workers."""
+    per_worker = account.seconds * plan.workers
+    links = [link.bytes_per_second for link in ceilings.links if link.transport == transport]
+    storage = ceilings.storage_cold_bytes if page_cache == "cold" else ceilings.storage_warm_bytes
+    rates = (
+        (
+            "link",
+            "B/s",
+            pairs and statistics.median(pair.bytes_per_second for pair in pairs),
+            links and statistics.median(links),
+        ),
+        ("storage", "B/s", plan.data and plan.data.bytes / per_worker, storage),
+        (
+            "arithmetic",
+            "FLOP/s",
+            plan.flops and plan.flops / per_worker,
+            ceilings.matmul_flops.get("float64"),
+        ),
+    )
+    return tuple(
+        Achieved(resource=resource, unit=unit, achieved=rate, ceiling=ceiling)
+        for resource, unit, rate, ceiling in rates
+        if isinstance(rate, float) and isinstance(ceiling, float)
+    )
+
+
+def roofline(ceilings: Ceilings, plan: PointPlan, seconds: float) -> Roofline | None:
+    peak = ceilings.matmul_flops.get("float64")
+    if not (plan.flops and plan.memory_traffic_bytes and peak and ceilings.memory_bytes):
+        return None
+    return Roofline(
+        flops_per_byte=plan.flops / plan.memory_traffic_bytes,
+        flops_per_second=plan.flops / seconds / plan.workers,
+        peak_flops_per_second=peak,
+        peak_bytes_per_second=ceilings.memory_bytes,
+    )

@@ -1,0 +1,119 @@
+"""Findings about one trace that the account alone would not show."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuscale.analysis.intervals import spans, union_seconds
+from gpuscale.model.finding import Finding
+from gpuscale.model.trace import Trace
+
+SHORT_SECONDS = 0.25
+THROTTLES = {4: "power cap", 8: "hardware", 32: "heat", 64: "heat", 128: "power brake"}
+
+
+def oversubscribed(trace: Trace) -> bool:
+    """Whether any host has more slots than usable cores."""
+    slots: Counter[str | None] = Counter()
+    cores: dict[str | None, float] = {}
+    for worker in trace.info.workers:
+        slots[worker.host] += worker.threads
+        # Workers pinned to a few cores each may share them or not; assume the better case.
+        cores[worker.host] = cores.get(worker.host, 0) + (worker.cores or np.inf)
+    if trace.info.cores is not None:
+        return trace.slots > trace.info.cores
+    return any(slots[host] > cores[host] for host in slots)
+
+
+def _threads(trace: Trace) -> Iterator[Finding]:
+    tasks = trace["tasks"]
+    if len(tasks) and tasks["core_wait"].isna().all() and tasks["cpu"].notna().any():
+        yield Finding(
+            code="no_run_queue",
+            message="This system does not report how long threads wait for a core, so contention "
+            "is estimated from thread CPU time.",
+        )
+    start, stop = spans(tasks)
+    in_tasks, cpu = float((stop - start).sum()), float(tasks["cpu"].sum())
+    waited = float(tasks["core_wait"].sum())
+    if any(worker.threads > 1 for worker in trace.info.workers):
+        busy = sum(union_seconds(*spans(rows)) for _, rows in tasks.groupby("worker"))
+        if in_tasks - waited > 1.5 * busy and 0.7 * busy < cpu + waited and cpu < 1.15 * busy:
+            yield Finding(
+                code="gil",
+                message=f"Each worker ran {in_tasks / busy:.1f} tasks at once on about one core: "
+                "its threads take turns, probably on the GIL.",
+                fix="Use more workers with threads: 1.",
+            )
+    helpers = trace["load"].groupby("worker")[["helper_cpu", "helper_wait"]].max().sum()
+    if cpu > 0.3 * (in_tasks - waited) and helpers.min() > max(0.5 * cpu, 0.1):
+        yield Finding(
+            code="native_threads",
+            message=f"Threads that libraries started inside the tasks computed for "
+            f"{helpers['helper_cpu']:.1f} s and waited {helpers['helper_wait']:.1f} s for a core.",
+            fix="Limit BLAS and OpenMP to one thread (OMP_NUM_THREADS=1).",
+        )
+
+
+def _devices(trace: Trace) -> Iterator[Finding]:
+    workers = trace.info.workers
+    users = Counter(worker.gpu_uuid for worker in workers if worker.gpu_uuid)
+    if shared := {uuid: count for uuid, count in users.items() if count > 1}:
+        yield Finding(
+            code="shared_gpu",
+            severity="unsound",
+            message=f"{sum(shared.values())} workers share {len(shared)} GPU(s): "
+            f"{', '.join(shared)}.",
+            fix="Make no CUDA call before Dask-CUDA has assigned the devices.",
+        )
+    if not any(worker.used_gpu or _on_device(worker.result_types) for worker in workers):
+        yield Finding(
+            code="gpu_unused",
+            message="The job never used a GPU: these are CPU timings on GPU workers.",
+            fix="Use cuDF or CuPy in the job, or sweep with --device cpu.",
+        )
+    elif not users:
+        yield Finding(
+            code="gpu_unproven",
+            severity="unsound",
+            message="The CUDA driver could not be asked, so tasks did not wait for their kernels.",
+            fix="Check that libcuda.so.1 loads on the workers.",
+        )
+    reasons = trace["telemetry"]["throttle_reasons"].dropna().astype("int64").to_numpy()
+    if named := sorted({name for bit, name in THROTTLES.items() if (reasons & bit).any()}):
+        yield Finding(
+            code="throttled",
+            message=f"A GPU was throttled during the trial ({', '.join(named)}).",
+            fix="Check cooling and power limits before trusting these times.",
+        )
+
+
+def _on_device(types: tuple[str, ...]) -> bool:
+    return any(name.startswith(("cudf.", "cupy.", "pylibcudf.", "rmm.")) for name in types)
+
+
+def symptoms(trace: Trace, device: str) -> list[Finding]:
+    found = [*trace.info.findings, *_threads(trace)]
+    if device == "gpu" and not trace.info.stream_only:
+        found.extend(_devices(trace))
+    if trace.seconds < SHORT_SECONDS:
+        found.append(
+            Finding(
+                code="short",
+                message=f"The run is too short to judge: under {SHORT_SECONDS} s, fixed costs "
+                "outweigh the work.",
+                fix="Use more data.",
+            )
+        )
+    error = max(worker.clock_error for worker in trace.info.workers)
+    if error > 0.05 * trace.seconds:
+        found.append(
+            Finding(
+                code="clock_skew",
+                severity="unsound",
+                message=f"The hosts' clocks could be matched only to within {error * 1e3:.0f} ms.",
+                fix="Run the client nearer to the cluster, or a longer job.",
+            )
+        )
+    return found

@@ -1,0 +1,120 @@
+"""Which transport really carried the data, and what the links and GPUs achieved."""
+
+import math
+
+import pandas as pd
+
+from gpuscale.analysis.intervals import spans, union_seconds
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import GpuUsage, PairRate
+from gpuscale.model.spec import UcxOptions
+from gpuscale.model.trace import Trace
+
+ENOUGH_BYTES = 2**20
+"""Below this, a byte counter cannot tell the job's data from Dask's own messages."""
+SHARED_MEMORY = {"sysv", "posix", "cma", "knem", "xpmem"}
+
+
+def _counted(trace: Trace, column: str) -> pd.Series:
+    """How far a counter moved on each worker's GPU; NaN where it is not reported."""
+    by_worker = trace["telemetry"].groupby("worker")[column]
+    return (by_worker.max() - by_worker.min()).reindex(range(len(trace.info.workers)))
+
+
+def _fallback(message: str, fix: str) -> Finding:
+    return Finding(code="transport_fallback", message=message, fix=fix)
+
+
+def _unproven(why: str) -> Finding:
+    return Finding(code="transport_unproven", message=f"The transport is not proven: {why}.")
+
+
+def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Finding | None]:
+    if trace.shuffled_bytes > moved / 2 or (lanes and "cuda_ipc" not in lanes):
+        p2p = trace.shuffled_bytes > moved / 2
+        return "ucx:tcp", _fallback(
+            "NVLink was asked for, but "
+            + ("a P2P shuffle goes through host memory." if p2p else "UCX chose no CUDA IPC lane."),
+            "Set shuffle: tasks." if p2p else "Run gpuscale doctor, and keep the data on the GPU.",
+        )
+    received = _counted(trace, "nvlink_rx_bytes")
+    if received.isna().any():
+        used = "ucx:cuda_ipc" if lanes else None
+        return used, _unproven("NVML reports no NVLink counters, and CUDA IPC also runs over PCIe")
+    fetched = trace["transfers"].groupby("worker")["nbytes"].sum()
+    share = float(received.reindex(fetched.index).clip(upper=fetched).sum() / fetched.sum())
+    if share >= 0.85:
+        return "nvlink", None
+    return "nvlink:partly" if share > 0.1 else "ucx:no-nvlink", _fallback(
+        f"NVLink was asked for, but its counters saw only {share:.0%} of the bytes moved.",
+        "gpuscale doctor lists the pairs of GPUs that have no NVLink.",
+    )
+
+
+def transport_used(
+    trace: Trace, asked: str, options: UcxOptions
+) -> tuple[str | None, Finding | None]:
+    """What carried the data, or None where nothing proves it; and a finding if that is wrong."""
+    workers = trace.info.workers
+    if not workers[0].address.startswith("ucx"):
+        wrong = _fallback(f"{asked} was asked for, but the workers use TCP.", "")
+        return "tcp", None if asked == "tcp" else wrong
+    moved = float(trace["transfers"]["nbytes"].sum()) + trace.shuffled_bytes * (
+        1 - 1 / len(workers)
+    )
+    if moved < ENOUGH_BYTES:
+        return None, None
+    lanes = {lane for w in workers for found in (w.ucx_lanes or {}).values() for lane in found}
+    if asked == "nvlink":
+        return _nvlink(trace, lanes, moved)
+    if not lanes:
+        return None, _unproven("the workers keep no UCX selection log")
+    if "cuda_ipc" in lanes:
+        message = "UCX without CUDA IPC was asked for, but it chose CUDA IPC."
+        return "ucx:cuda_ipc", _fallback(message, "Unset UCX_TLS on the workers.")
+    on_loopback = (trace.info.loopback_bytes or 0) > moved / 2
+    used = "ucx:tcp"
+    if any(lane.startswith(("rc", "dc", "ud")) for lane in lanes):
+        used = "ucx:infiniband"
+    elif lanes & SHARED_MEMORY and not on_loopback:
+        used = "ucx:shared-memory"
+    if options.infiniband and used != "ucx:infiniband":
+        message = "InfiniBand was asked for, but UCX did not choose it."
+        return used, _fallback(message, "The UCX wheel has no InfiniBand module; use a system UCX.")
+    if options.shared_memory and used == "ucx:tcp":
+        message = "Shared memory was asked for, but UCX fell back to TCP."
+        return used, _fallback(message, "Set UCX_MM_ERROR_HANDLING=y, or leave it unset.")
+    return used, None
+
+
+def pair_rates(trace: Trace) -> tuple[PairRate, ...]:
+    """Bytes over the time in which each pair had a transfer open, for the busiest pairs."""
+    transfers = trace["transfers"]
+    pairs = transfers[transfers["source"] >= 0].groupby(["source", "worker"])
+    rates = []
+    for (source, target), nbytes in pairs["nbytes"].sum().nlargest(256).sort_index().items():
+        seconds = union_seconds(*spans(pairs.get_group((source, target))))
+        if nbytes >= ENOUGH_BYTES and seconds > 0:
+            rate = nbytes / seconds
+            rates.append(
+                PairRate(source=source, target=target, bytes=nbytes, bytes_per_second=rate)
+            )
+    return tuple(rates)
+
+
+def gpu_usage(trace: Trace) -> GpuUsage | None:
+    rows = trace["telemetry"]
+    if rows.empty:
+        return None
+
+    def known(value: float) -> float | None:
+        return None if math.isnan(value) else float(value)
+
+    pcie = rows["pcie_rx_bytes_per_second"] + rows["pcie_tx_bytes_per_second"]
+    return GpuUsage(
+        utilization=known(rows["utilization"].mean()),
+        peak_memory_bytes=known(rows["memory_bytes"].max()),
+        pcie_bytes_per_second=known(pcie.mean()),
+        nvlink_bytes=known(_counted(trace, "nvlink_rx_bytes").sum(skipna=False)),
+        energy_joules=known(_counted(trace, "energy_joules").sum(skipna=False)),
+    )

@@ -1,0 +1,80 @@
+"""One run, recorded on any cluster or read from a report of Dask's."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gpuscale.analysis import explain as explaining
+from gpuscale.analysis.frames import MARKS
+from gpuscale.api.results import Result
+from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.report import Explanation
+from gpuscale.model.trace import Trace
+from gpuscale.store.task_streams import read_task_stream
+
+
+class Recording(Result):
+    """The account of one run: `seconds`, `verdict`, `account`, `seconds_without` and more."""
+
+    def __init__(self, trace: Trace | None = None) -> None:
+        self._trace = trace
+
+    @property
+    def _events(self) -> Trace:
+        if self._trace is None:
+            raise GpuscaleError("There is nothing to show until the `with` block has ended.")
+        return self._trace
+
+    @property
+    def _private(self) -> tuple[str | None, ...]:  # type: ignore[override]
+        return tuple(worker.host for worker in self._events.info.workers)
+
+    @cached_property
+    def _record(self) -> Explanation:
+        return explaining.explain(self._events)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each task."""
+        return self._events["tasks"].copy()
+
+    def _page(self, record: Any) -> str:
+        from gpuscale.render.pages import explanation_page
+
+        return explanation_page(record, self._events)
+
+    def __repr__(self) -> str:
+        return "<recording>" if self._trace is None else super().__repr__()
+
+
+@contextlib.contextmanager
+def record(client: Any) -> Iterator[Recording]:
+    """Account for the code in a `with` block, on any running cluster.
+
+    The cluster needs no gpuscale, and is left as it was found. Wait for results inside the block.
+    """
+    from gpuscale.harvest.recorder import Recorder
+
+    recording, recorder = Recording(), Recorder(client)
+    try:
+        with recorder:
+            yield recording
+    finally:
+        recording._trace = recorder.trace
+
+
+def explain(path: str | Path) -> Recording:
+    """Account for a `performance_report` or saved task stream. Nothing in the file is run."""
+    return Recording(read_task_stream(path))
+
+
+def region(kind: str) -> contextlib.AbstractContextManager[Any]:
+    """Mark a part of a task, or of client code, as io, communication, memory or useful."""
+    from distributed.metrics import context_meter
+
+    if f"gpuscale:{kind}" not in MARKS:
+        raise InputError(f"A region is io, communication, memory or useful, not {kind!r}.")
+    return context_meter.meter(f"gpuscale:{kind}")

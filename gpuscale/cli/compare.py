@@ -1,0 +1,20 @@
+from pathlib import Path
+
+import click
+
+from gpuscale.cli import options
+
+
+@click.command("compare")
+@click.argument("before")
+@click.argument("after")
+@click.option("--force", is_flag=True, help="Compare even if data or workloads differ.")
+@options.output_options("html")
+@options.anonymize_option
+def command(
+    before: str, after: str, force: bool, form: str | None, output: Path | None, anonymize: bool
+) -> None:
+    """Compare two runs: what differs, by how much, and which class moved."""
+    from gpuscale.api import compare
+
+    options.emit(compare(before, after, force=force), form, output, anonymize)

@@ -1,0 +1,56 @@
+"""The command group, and the one place that turns errors into exit statuses."""
+
+import os
+import signal
+import sys
+
+import click
+
+import gpuscale
+from gpuscale.cli import calibrate, compare, doctor, explain, predict, report, snapshot, sweep, tune
+from gpuscale.model.errors import GpuscaleError, InputError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(gpuscale.__version__, prog_name="gpuscale")
+def cli() -> None:
+    """Run a Dask job at several worker counts, and see where the scaling was lost.
+
+    Start with `gpuscale sweep`. Exit status: 0 done; 1 a trial, check or criterion failed;
+    2 bad input, or nothing can run here; 130 interrupted.
+    """
+
+
+for _module in (sweep, report, snapshot, doctor, calibrate, explain, predict, compare, tune):
+    cli.add_command(_module.command)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        return cli.main(arguments, prog_name="gpuscale", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except GpuscaleError as error:
+        from gpuscale.render.words import printable
+
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        return 2 if isinstance(error, InputError) else 1
+    except (click.Abort, KeyboardInterrupt):
+        click.echo(
+            "Interrupted. Finished trials are kept; a sweep goes on with --resume.", err=True
+        )
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        click.echo(f"Error: {error}", err=True)
+        return 1
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    sys.exit(run())

@@ -1,0 +1,118 @@
+"""Flags that several commands share, and how a result is written."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpuscale.model.errors import InputError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+PLAIN = ("text", "json", "markdown")
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def format_option(*more: str) -> Decorator:
+    return click.option(
+        "--format", "form", type=click.Choice([*PLAIN, *more]), help="Default: text."
+    )
+
+
+def output_options(*more: str) -> Decorator:
+    return stacked(
+        format_option(*more),
+        click.option(
+            "-o",
+            "--output",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help="Write to this file; its suffix sets the default format.",
+        ),
+    )
+
+
+anonymize_option = click.option(
+    "--anonymize", is_flag=True, help="Strip host names, user names and paths, for sharing."
+)
+
+cluster_options = stacked(
+    click.option("--workers", metavar="1,2,4,8", help="Worker counts."),
+    click.option("--device", metavar="auto|gpu|cpu", help="auto takes GPUs if there are any."),
+    click.option("--transport", metavar="tcp,ucx,nvlink", help="Default: tcp."),
+    click.option("--ignore-checks", is_flag=True, default=None, help="Run on failed checks."),
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Any config key, as gpu.devices.",
+    ),
+)
+
+job_options = stacked(
+    click.argument("config", required=False),
+    click.option(
+        "--workload",
+        multiple=True,
+        metavar="NAME|FILE.py:FUNC|MODULE:FUNC",
+        help="Repeatable. Built in: scan, groupby, join, sort, matmul, transpose-sum, svd, train.",
+    ),
+    click.option("--data", metavar="PATH", help="Your Parquet: a file, folder, glob or URL."),
+    click.option("--dataset", multiple=True, metavar="RECIPE", help="Generated data to use."),
+    click.option("--param", "params", multiple=True, metavar="KEY=VALUE", help="For the job."),
+    click.option("--threads", metavar="N", help="Threads of each worker. Default: 1."),
+    click.option("--memory-limit", metavar="SIZE", help="Host memory of each worker."),
+    click.option("--shuffle", metavar="auto|p2p|tasks", help="auto: tasks on GPUs, else p2p."),
+    click.option("--timeout", metavar="DURATION", help="For each trial. Default: 30m."),
+)
+
+protocol_options = stacked(
+    click.option("--repeats", metavar="N", help="Timed trials at each size. Default: 4."),
+    click.option("--warmup", metavar="N", help="Untimed trials on each cluster. Default: 1."),
+    click.option("--rounds", metavar="N", help="Fresh clusters at each size. Default: 2."),
+    click.option("--out", metavar="DIR", help="The run folder, new or empty."),
+)
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, with the value read as YAML."""
+    from gpuscale.store.settings import parse_yaml
+
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"{text!r} should be KEY=VALUE, such as threads=2.")
+    return key.strip(), parse_yaml(value, f"The value of {key}")
+
+
+def overrides(flags: dict[str, Any]) -> dict[str, Any]:
+    """The config keys that were given as flags."""
+    from gpuscale.store.settings import merged
+
+    values = {key: value for key, value in flags.items() if value not in (None, ())}
+    pairs = [*values.pop("settings", ()), *(f"params.{each}" for each in values.pop("params", ()))]
+    for key, value in map(assignment, pairs):
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        values = merged(values, value)
+    return values
+
+
+def emit(
+    result: Any, form: str | None, output: Path | None = None, anonymize: bool = False
+) -> None:
+    """Write a record, or an api.Result, to stdout or a file."""
+    from gpuscale.api.results import Result
+
+    shown = result if isinstance(result, Result) else Result(result)
+    if output:
+        shown.save(output, form, anonymize)
+    else:
+        click.echo(shown.render(form or "text", anonymize), nl=False)

@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import click
+
+from gpuscale.cli import options
+
+
+@click.command("predict")
+@click.argument("run")
+@click.option(
+    "--workers", metavar="4,8,64", help="Up to 1,024. Default: up to 8 times the largest."
+)
+@click.option("--without", multiple=True, metavar="CAUSE", help="A class or cause to remove.")
+@click.option("--link", metavar="SPEED", help="Another link speed, such as 10GB/s or 25Gbit/s.")
+@click.option("--cores", type=click.FloatRange(0, min_open=True), help="Another number of cores.")
+@options.output_options()
+def command(
+    run: str,
+    workers: str | None,
+    without: tuple[str, ...],
+    link: str | None,
+    cores: float | None,
+    form: str | None,
+    output: Path | None,
+) -> None:
+    """Replay a run at other sizes, on other links, or with a cause removed."""
+    from gpuscale.api import load
+
+    options.emit(load(run).predict(workers, without=without, link=link, cores=cores), form, output)

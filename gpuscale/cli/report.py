@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import click
+
+from gpuscale.cli import options
+
+
+@click.command("report")
+@click.argument("run")
+@options.output_options("csv", "html")
+@options.anonymize_option
+def command(run: str, form: str | None, output: Path | None, anonymize: bool) -> None:
+    """Show a stored run again. Needs no cluster."""
+    from gpuscale.api import load
+
+    options.emit(load(run), form, output, anonymize)

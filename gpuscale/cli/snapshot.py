@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpuscale.cli import options
+from gpuscale.model.errors import InputError
+
+
+@click.group("snapshot")
+def command() -> None:
+    """Make, pin and verify the Parquet that workloads read."""
+
+
+def _show(snapshot: Any, form: str | None, **more: Any) -> None:
+    from gpuscale.model.snapshot import SnapshotSummary
+
+    options.emit(SnapshotSummary.of(snapshot).model_copy(update=more), form)
+
+
+@command.command()
+@click.argument("recipe")
+@click.option("--out", type=click.Path(path_type=Path), help="Default: the cache.")
+@options.format_option()
+def make(recipe: str, out: Path | None, form: str | None) -> None:
+    """Write seeded Parquet from RECIPE: a YAML file, or a shipped name such as table-tiny."""
+    from gpuscale.snapshots import generate
+
+    _show(generate.make(generate.load_recipe(recipe), out=out), form)
+
+
+@command.command()
+@click.argument("path")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="The manifest."
+)
+@options.format_option()
+def pin(path: str, output: Path | None, form: str | None) -> None:
+    """Record the hashes of your own Parquet: a file, folder, glob or URL. It is only read."""
+    from gpuscale.snapshots import pins
+
+    manifest, written = pins.pin(path, output)
+    _show(manifest, form, manifest=str(written))
+
+
+@command.command()
+@click.argument("path")
+@options.format_option()
+def verify(path: str, form: str | None) -> int:
+    """Look for changed, missing or extra files. PATH is the data, or its manifest."""
+    from gpuscale.snapshots.files import differences
+    from gpuscale.snapshots.pins import find_manifest
+
+    manifest = find_manifest(path)
+    if manifest is None:
+        raise InputError(f"{path} has not been pinned. Run: gpuscale snapshot pin '{path}'")
+    problems = tuple(differences(manifest))
+    _show(manifest, form, problems=problems)
+    return 1 if problems else 0

@@ -1,0 +1,1 @@
+"""Starts, borrows and checks the clusters that trials run on."""

@@ -1,0 +1,36 @@
+"""The environment of the process that starts one topology. UCX reads it only once."""
+
+import os
+from pathlib import Path
+
+from gpuscale.model.spec import Spec
+
+UCX_NOTICE = "UCX listens on every network interface, not only on loopback."
+
+
+def ucx_lanes(spec: Spec, device: str, transport: str) -> str:
+    """UCX_TLS is always set, since an inherited value would beat Dask-CUDA's flags."""
+    lanes = ["tcp"]
+    lanes += ["sm"] * spec.ucx.shared_memory + ["rc"] * spec.ucx.infiniband
+    lanes += ["cuda_copy"] * (device == "gpu") + ["cuda_ipc"] * (transport == "nvlink")
+    return ",".join(lanes)
+
+
+def topology_environment(spec: Spec, device: str, transport: str, scratch: Path) -> dict[str, str]:
+    """Variables to lay over the user's own."""
+    variables = {"RAPIDS_NO_INITIALIZE": "1", "PYTHONUNBUFFERED": "1"}
+    if not spec.cluster.local:
+        return variables
+    if device == "gpu":
+        variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # NVML's order, which the topology uses.
+    if transport != "tcp":
+        variables |= {
+            "UCX_TLS": ucx_lanes(spec, device, transport),
+            "UCX_PROTO_INFO": "y",
+            "UCX_LOG_LEVEL": "info",
+            "UCX_LOG_FILE": str(scratch / "ucx.%p.log"),
+            "UCX_WARN_UNUSED_ENV_VARS": "n",
+        }
+        if spec.ucx.shared_memory:  # Without it UCX falls back to TCP, in silence.
+            variables["UCX_MM_ERROR_HANDLING"] = os.environ.get("UCX_MM_ERROR_HANDLING", "y")
+    return variables

@@ -1,0 +1,29 @@
+"""Starts the fork server from which CPU workers come, with their imports already done.
+
+This module imports nothing heavy, so that the server and the driver can import side by side.
+"""
+
+import multiprocessing.forkserver
+import os
+
+# What Dask's nanny sets before it spawns a worker. A forked worker would get them too late.
+WORKER_VARIABLES = {
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_TRIM_THRESHOLD_": "65536",
+}
+
+
+def start_forkserver() -> None:
+    import dask.config
+
+    before = dict(os.environ)
+    configured = dask.config.get("distributed.nanny.pre-spawn-environ", {})
+    os.environ.update(WORKER_VARIABLES)
+    os.environ.update({k.upper(): str(v) for k, v in configured.items() if v is not None})
+    os.environ.setdefault("PYTHONHASHSEED", "6640")
+    multiprocessing.forkserver.set_forkserver_preload(["gpuscale.clusters.preload"])
+    multiprocessing.forkserver.ensure_running()
+    os.environ.clear()
+    os.environ.update(before)

@@ -1,0 +1,1 @@
+"""Orders and runs trials: sweeps, tuning, layout studies, calibration, live rounds."""

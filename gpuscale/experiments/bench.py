@@ -1,0 +1,174 @@
+"""Inside the driver process: one cluster at a time, and the trials on it."""
+
+import contextlib
+import copy
+import gc
+import sys
+import threading
+import time
+import traceback
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.dataframe  # Imported now, while the fork server does the same.
+from distributed import KilledWorker, performance_report
+
+from gpuscale.clusters.connect import connect
+from gpuscale.clusters.request import ClusterRequest
+from gpuscale.experiments.calls import Call, Outcome
+from gpuscale.harvest.recorder import Recorder
+from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.trace import Trace
+from gpuscale.onsite.cuda import is_gpu_worker, wait_for_device
+from gpuscale.onsite.dask_internals import forget_plans, keys_held, release_futures
+from gpuscale.onsite.modules import JobModules, SchedulerJobModules
+from gpuscale.onsite.page_cache import evict
+from gpuscale.workloads.jobs import Job, load_job, parameters_of, user_traceback
+from gpuscale.workloads.results import finish, summarise
+
+RELEASE_SECONDS = 30
+GPU_BACKENDS = {"dataframe.backend": "cudf", "array.backend": "cupy"}
+_SPOILED = ("worker_died", "recomputed")
+
+
+class Bench:
+    def __init__(self, scratch: Path, answer_early: Callable[[Outcome], None]) -> None:
+        self.scratch, self.answer_early = scratch, answer_early
+        self.stack = contextlib.ExitStack()
+        self.functions: dict[Job, Callable[..., Any]] = {}
+        self.request: ClusterRequest | None = None
+        self.client: Any = None
+        self.workers: list[str] = []
+        self.frozen = False
+
+    def load(self, job: Job) -> dict[str, bool]:
+        """Import a job, and return whether each of its parameters is required."""
+        if job not in self.functions:
+            self.functions[job] = load_job(job)
+        return parameters_of(self.functions[job])
+
+    def start(self, request: ClusterRequest, job: Job | None = None) -> tuple[float, str]:
+        """Returns the seconds that the cluster took to start, and its dashboard's link."""
+        if job:
+            self.load(job)
+        began = time.monotonic()
+        self.request = request
+        self.client, self.workers = self.stack.enter_context(connect(request, self.scratch))
+        seconds = time.monotonic() - began
+        if job and job.root:
+            # Only now may workers see the job: each has its own GPU before any import of cuDF.
+            self._install(job, request.spec.cluster.local)
+        if not self.frozen:  # Collections between trials need not walk all of Dask and pandas.
+            gc.freeze()
+            self.frozen = True
+        return seconds, self.client.dashboard_link
+
+    def _install(self, job: Job, local: bool) -> None:
+        root, name = str(job.root), f"gpuscale-job-{uuid.uuid4().hex}"
+        sources = None if local else {file: Path(root, file).read_bytes() for file in job.files}
+        modules = JobModules(name, root, sources)
+        if not local:
+            self.client.register_plugin(SchedulerJobModules(modules, self.client.id), name=name)
+        self.client.register_plugin(modules, name=name)
+
+    def stop(self) -> None:
+        self.stack.close()
+
+    def abandon(self) -> None:
+        """Before the process is killed: give back what killing it would not."""
+        if self.request and not self.request.spec.cluster.local:
+            self.stop()
+
+    def survey(self, request: ClusterRequest) -> tuple[int, str, str]:
+        """The worker count, device and protocol of a cluster that is not ours to define."""
+        with connect(request, self.scratch) as (client, _):
+            on_gpu = client.run(is_gpu_worker)
+        protocol = "ucx" if next(iter(on_gpu)).startswith("ucx") else "tcp"
+        return len(on_gpu), "gpu" if all(on_gpu.values()) else "cpu", protocol
+
+    def trial(self, call: Call) -> Outcome:
+        self._reset(call)
+        assert self.request is not None
+        settings = {"dataframe.shuffle.method": call.shuffle}
+        if call.job.builtin and self.request.device == "gpu":
+            settings |= GPU_BACKENDS
+        alarm = threading.Timer(call.timeout, self._time_out, (call, threading.get_ident()))
+        alarm.daemon = True
+        recorder = Recorder(self.client, self.workers)
+        report = self.scratch / "report.html"
+        watchers: dict[str, Any] = {
+            "recorded": recorder,
+            "unsynced": contextlib.nullcontext(),
+            "dask_report": performance_report(str(report), mode="inline"),
+        }
+        arguments = copy.deepcopy(call.arguments)
+        arguments |= {"client": self.client} if call.wants_client else {}
+        try:
+            with dask.config.set(settings), watchers[call.mode]:
+                alarm.start()
+                began = time.monotonic()
+                result = finish(self.client, self.functions[call.job](**arguments))
+                if call.mode == "unsynced":
+                    self.client.run(wait_for_device, workers=self.workers)
+                seconds = time.monotonic() - began
+                alarm.cancel()
+        except BaseException as error:
+            return _failure(error, recorder.trace)
+        finally:
+            alarm.cancel()
+        if call.mode == "dask_report":
+            return Outcome(dask_report=report.read_text(encoding="utf-8"))
+        if recorder.trace is None:
+            return Outcome(seconds=seconds)
+        return replace(_judged(recorder.trace), answer=summarise(result))
+
+    def _reset(self, call: Call) -> None:
+        """Leave nothing of the last trial for this one to reuse."""
+        forget_plans()
+        gc.collect()
+        release_futures(self.client)
+        deadline = time.monotonic() + RELEASE_SECONDS
+        while self.client.run_on_scheduler(keys_held, self.client.id):
+            if time.monotonic() > deadline:
+                raise GpuscaleError("Tasks of the last trial are still on the cluster.")
+            time.sleep(0.01)
+        if call.evict:
+            self.client.run(evict, list(call.evict), workers=self.workers)
+
+    def _time_out(self, call: Call, thread: int) -> None:
+        """Answer for the stuck main thread, with where the job and its tasks are."""
+        frames = traceback.extract_stack(sys._current_frames()[thread])
+        entered = max(i for i, frame in enumerate(frames) if frame.filename == __file__)
+        where = "The job was at:\n" + "".join(traceback.format_list(frames[entered + 1 :]))
+        with contextlib.suppress(Exception):
+            stacks = self.client.sync(self.client.scheduler.call_stack, callback_timeout=3)
+            for key, stack in [pair for each in stacks.values() for pair in each.items()][:3]:
+                where += f"The task {key} was at:\n" + "".join(stack[-6:])
+        reason = f"The trial was still running after the timeout of {call.timeout:g} s."
+        self.answer_early(Outcome("timeout", reason, where))
+
+
+def _spoiled(trace: Trace | None) -> str | None:
+    findings = trace.info.findings if trace else ()
+    return next((str(each) for each in findings if each.code in _SPOILED), None)
+
+
+def _judged(trace: Trace) -> Outcome:
+    reason = _spoiled(trace)
+    if trace["tasks"].empty and not reason:
+        reason = (
+            "The job ran no task on the cluster. Return Dask collections or futures, or compute "
+            "with `client`; start no cluster of your own, and keep no results between calls."
+        )
+    return Outcome("failed" if reason else "ok", reason, seconds=trace.seconds, trace=trace)
+
+
+def _failure(error: BaseException, trace: Trace | None) -> Outcome:
+    reason = f"{type(error).__name__}: {error}"[:500]
+    if isinstance(error, KilledWorker):
+        reason = f"A worker died while it ran {error.task}."
+    return Outcome("failed", f"{reason} {_spoiled(trace) or ''}".strip(), user_traceback(error))

@@ -1,0 +1,126 @@
+"""The sweep's handle on a driver process."""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import Any
+
+import gpuscale
+from gpuscale.clusters.environment import topology_environment
+from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.spec import Spec
+
+
+class DriverLost(GpuscaleError):
+    """The driver process died."""
+
+
+class DriverSilent(GpuscaleError):
+    """The driver process did not answer in time."""
+
+
+class Driver:
+    def __init__(self, spec: Spec, device: str, transport: str) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="gpuscale-"))
+        self.local = spec.cluster.local
+        variables = os.environ | topology_environment(spec, device, transport, self.scratch)
+        home = Path(gpuscale.__file__).parent.parent
+        if home.name not in ("site-packages", "dist-packages"):
+            known = variables.get("PYTHONPATH")
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, (known, str(home))))
+        self.connection, theirs = Pipe()
+        listening, self.lifeline = os.pipe()
+        fork = "fork" if self.local and device == "cpu" else "spawn"
+        command = "from gpuscale.experiments.driver_main import main; main()"
+        arguments = map(str, (theirs.fileno(), listening, self.scratch, fork))
+        # Appended to by the driver and all its workers, so a job's prints never reach stdout.
+        self.log = open(self.scratch / "log", "a+b")  # noqa: SIM115
+        self.log_read = 0
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", command, *arguments],
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=self.log,
+            stderr=self.log,
+            pass_fds=(theirs.fileno(), listening),
+            start_new_session=True,
+        )
+        theirs.close()
+        os.close(listening)
+
+    @property
+    def alive(self) -> bool:
+        return not self.connection.closed and self.process.poll() is None
+
+    def call(self, function: str, *arguments: Any, patience: float) -> Any:
+        """Call `module:function` of this package with the driver's Bench and the arguments.
+
+        It is named, not imported, to spare this process the import of distributed.
+        """
+        try:
+            self.connection.send((function, arguments))
+            if not self.connection.poll(min(patience, 2e6)):
+                raise DriverSilent(f"The client process did not answer within {patience:.0f} s.")
+            status, value = self.connection.recv()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            code = self.process.wait()
+            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
+            hint = " It may have run out of memory." if code == -signal.SIGKILL else ""
+            tail = self.new_log(keep=True).decode(errors="replace")[-1500:].strip()
+            raise DriverLost(
+                f"The client process ended with {how}.{hint}\n{tail}".strip()
+            ) from None
+        if status == "error":
+            raise value
+        return value
+
+    def new_log(self, keep: bool = False) -> bytes:
+        """What the driver and its workers have printed since this was last asked."""
+        if self.log.closed:
+            return b""
+        size = os.fstat(self.log.fileno()).st_size
+        first = max(self.log_read, size - 2**22)
+        self.log_read = self.log_read if keep else size
+        return os.pread(self.log.fileno(), size - first, first)
+
+    def close(self) -> None:
+        """End the driver and every process that it started."""
+        if self.connection.closed:
+            return
+        self.connection.close()
+        os.close(self.lifeline)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(3 if self.local else 25)
+        if self.process.returncode != 0:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        self.log.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+class Drivers(contextlib.AbstractContextManager["Drivers"]):
+    """One driver for each topology and job folder, started on demand and again after a fault."""
+
+    def __init__(self) -> None:
+        self.running: dict[object, Driver] = {}
+
+    def get(self, spec: Spec, device: str, transport: str, root: str | None) -> Driver:
+        key = (device, transport, spec.ucx, spec.cluster.local, root)
+        if key in self.running and not self.running[key].alive:
+            self.running.pop(key).close()
+        if key not in self.running:
+            self.running[key] = Driver(spec, device, transport)
+        return self.running[key]
+
+    def __exit__(self, *error: object) -> None:
+        with contextlib.ExitStack() as stack:
+            while self.running:
+                stack.callback(self.running.popitem()[1].close)

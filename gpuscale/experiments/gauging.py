@@ -1,0 +1,67 @@
+"""Inside the driver process: runs the gauges that `calibrate` asks for."""
+
+from itertools import permutations
+from typing import Any
+
+from distributed import wait
+
+from gpuscale.analysis.transport import transport_used
+from gpuscale.experiments.bench import Bench
+from gpuscale.harvest.recorder import Recorder
+from gpuscale.model.hardware import Link
+from gpuscale.onsite import gauges
+
+
+def gauge_links(bench: Bench, nbytes: int) -> tuple[list[Link], list[str]]:
+    """Move arrays between each pair of workers, one at a time, as Dask moves a task's inputs."""
+    client, request = bench.client, bench.request
+    assert request is not None
+    # A named GPU's worker is found by its name, so that pairs are numbered as in the topology.
+    names = {
+        info["name"]: at for at, info in client.scheduler_info(n_workers=-1)["workers"].items()
+    }
+    workers = [names[name] for name in sorted(names, key=lambda name: (len(str(name)), str(name)))]
+    labels = sorted(map(int, request.devices)) if "".join(request.devices).isdigit() else None
+    links, doubts = [], []
+    for source, target in permutations(range(len(workers)), 2):
+        with Recorder(client) as recorder:
+            for size in (8, nbytes) * gauges.TRIES:
+                data = client.submit(
+                    gauges.payload, request.device, size, workers=[workers[source]], pure=False
+                )
+                wait(data)
+                client.submit(gauges.receive, data, workers=[workers[target]], pure=False).result()
+        assert recorder.trace is not None
+        moved = recorder.trace["transfers"]
+        seconds, large = moved["stop"] - moved["start"], moved["nbytes"] > 1000
+        used, doubt = transport_used(recorder.trace, request.transport, request.spec.ucx)
+        pair = (labels[source], labels[target]) if labels else (source, target)
+        if doubt:
+            doubts.append(f"{request.transport} {pair[0]} to {pair[1]} ({used}): {doubt}")
+        links.append(
+            Link(
+                transport=request.transport,
+                source=pair[0],
+                target=pair[1],
+                bytes_per_second=nbytes / seconds[large].min(),
+                latency_seconds=seconds[~large].min(),
+            )
+        )
+    return links, doubts
+
+
+def gauge_worker(bench: Bench, folder: str, nbytes: int) -> dict[str, Any]:
+    assert bench.request is not None
+    device = bench.request.device
+
+    def on_worker(function: Any, *arguments: Any) -> Any:
+        return bench.client.submit(function, *arguments, pure=False).result()
+
+    cold, warm = on_worker(gauges.storage_rates, folder, 4 * nbytes)
+    return {
+        "storage_cold_bytes": cold,
+        "storage_warm_bytes": warm,
+        "memory_bytes": on_worker(gauges.memory_rate, device, 4 * nbytes),
+        "matmul_flops": on_worker(gauges.matmul_rates, device),
+        "copy_bytes": on_worker(gauges.copy_rates, nbytes) if device == "gpu" else {},
+    }

@@ -1,0 +1,166 @@
+"""The data and the arguments that each job gets at each size."""
+
+import difflib
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+from gpuscale.experiments.calls import Call
+from gpuscale.model.errors import InputError
+from gpuscale.model.snapshot import DataInfo, Manifest
+from gpuscale.model.spec import BuiltinParams, Spec
+from gpuscale.onsite.page_cache import can_evict
+from gpuscale.preflight.devices import INSTALL
+from gpuscale.render.progress import Progress
+from gpuscale.snapshots.files import paths_of
+from gpuscale.snapshots.generate import cached_folder, load_recipe, make
+from gpuscale.snapshots.pins import pinned
+from gpuscale.store.secrets import redact
+from gpuscale.store.settings import validated
+from gpuscale.workloads.catalogue import DEFAULT_RECIPES
+from gpuscale.workloads.jobs import GIVEN, Job
+from gpuscale.workloads.source import Source
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A job with its snapshot. `sizes` are the worker counts that will run."""
+
+    spec: Spec
+    job: Job
+    parameters: dict[str, bool]
+    manifest: Manifest | None
+    sizes: tuple[int, ...]
+
+    def files(self, workers: int) -> int | None:
+        """How many of the snapshot's files this size reads; None is all."""
+        if self.spec.scaling == "strong" or not self.job.builtin or not self.manifest:
+            return None
+        return len(self.manifest.files) * workers // self.sizes[-1]
+
+    def data(self, workers: int) -> DataInfo | None:
+        if not self.manifest:
+            return None
+        info = DataInfo.of(self.manifest, self.files(workers))
+        return info.model_copy(update={"source": redact(info.source)})
+
+    def work(self, workers: int) -> tuple[float | None, float | None]:
+        builtin, manifest = self.job.builtin, self.manifest
+        if not (builtin and builtin.work and manifest and manifest.recipe):
+            return None, None
+        copies = (self.files(workers) or len(manifest.files)) / manifest.recipe.files
+        flops, traffic = builtin.work(manifest.recipe, self.spec.params)
+        return flops * copies, traffic * copies
+
+    def call(self, device: str, workers: int) -> Call:
+        spec, manifest, names = self.spec, self.manifest, self.parameters
+        paths = tuple(paths_of(manifest)[: self.files(workers)]) if manifest else ()
+        arguments = {k: v for k, v in spec.params.items() if k in names or "**" in names}
+        if self.job.builtin:
+            arguments = validated(BuiltinParams, arguments, "params").model_dump(exclude_unset=True)
+            arguments["source"] = Source(paths, device, manifest.recipe if manifest else None)
+        given: dict[str, Any] = {"workers": workers, "device": device}
+        if manifest:
+            given["data"] = manifest.source
+        return Call(
+            job=self.job,
+            arguments=arguments | {name: value for name, value in given.items() if name in names},
+            wants_client="client" in names,
+            shuffle=shuffle_method(spec, device),
+            timeout=spec.timeout,
+            evict=paths if spec.page_cache == "cold" else (),
+        )
+
+
+def shuffle_method(spec: Spec, device: str) -> str:
+    """P2P goes through host memory, so GPUs shuffle by tasks on every transport."""
+    if spec.shuffle != "auto":
+        return spec.shuffle
+    return "tasks" if device == "gpu" else "p2p"
+
+
+def check_parameters(spec: Spec, jobs: dict[Job, dict[str, bool]]) -> None:
+    """Every param must reach a job, and every required argument must be supplied."""
+    known = {name for names in jobs.values() for name in names} - {"source", *GIVEN}
+    for name in spec.params:
+        if name in (*GIVEN, "source"):
+            raise InputError(f"params cannot set {name!r}: gpuscale supplies that argument.")
+        if name not in known and "**" not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"They take: {sorted(known)}."
+            raise InputError(f"No workload takes the parameter {name!r}. {hint}")
+    for job, names in jobs.items():
+        for name in (name for name, required in names.items() if required and not job.builtin):
+            if name == "data" and not (spec.data or spec.dataset):
+                raise InputError(f"{job.name} needs `data`. Give --data PATH.")
+            if name not in GIVEN and name not in spec.params:
+                raise InputError(f"{job.name} needs {name!r}. Give --param {name}=VALUE.")
+        if spec.scaling == "weak" and not job.builtin and "workers" not in names:
+            raise InputError(f"For weak scaling, {job.name} must name `workers` and grow with it.")
+
+
+def _check_fit(spec: Spec, job: Job, manifest: Manifest, sizes: tuple[int, ...]) -> None:
+    builtin, source = job.builtin, redact(manifest.source)
+    if spec.page_cache == "cold" and ("://" in manifest.root or not can_evict()):
+        raise InputError(f"page_cache: cold needs local files on Linux, and the data is {source}.")
+    if builtin is None:
+        return
+    if not manifest.columns:
+        raise InputError(f"There is no Parquet at {source}, and {job.name} reads Parquet.")
+    if missing := [name for name in builtin.columns if name not in manifest.columns]:
+        raise InputError(
+            f"{job.name} needs the columns {', '.join(missing)}, which {source} lacks. "
+            "On your own Parquet, run scan or a job of your own."
+        )
+    if builtin.shape != "table" and getattr(manifest.recipe, "shape", None) != builtin.shape:
+        raise InputError(
+            f"{job.name} needs a {builtin.shape} matrix made by `gpuscale snapshot make`, and "
+            f"{source} is not one. Leave out --data."
+        )
+    unit = manifest.recipe.files if manifest.recipe and builtin.shape == "square" else 1
+    if spec.scaling == "weak" and any(len(manifest.files) * n % (sizes[-1] * unit) for n in sizes):
+        raise InputError(
+            f"Weak scaling gives each worker an equal share, and the {len(manifest.files)} files "
+            f"of {source} do not divide among {', '.join(map(str, sizes))} workers."
+        )
+
+
+def find_snapshots(
+    spec: Spec, jobs: list[Job], sizes: tuple[int, ...], device: str, progress: Progress
+) -> dict[Job, Manifest | None]:
+    """Make or verify the data of each job."""
+    if spec.data and spec.dataset:
+        raise InputError("Give either data (your own files) or dataset (a recipe), not both.")
+    recipes = [load_recipe(name) for name in spec.dataset]
+    shapes = {job.builtin.shape for job in jobs if job.builtin}
+    for name, recipe in zip(spec.dataset, recipes, strict=True):
+        if recipe.shape not in shapes and all(job.builtin for job in jobs):
+            raise InputError(
+                f"The dataset {name} is a {recipe.shape}, which no workload here reads."
+            )
+    if device == "gpu" and "table" in shapes and not find_spec("dask_cudf"):
+        raise InputError(f"Dataframe workloads on GPUs need dask-cudf. {INSTALL}")
+    made: dict[object, Manifest] = {}
+    found: dict[Job, Manifest | None] = {}
+    for job in jobs:
+        fitting = [each for each in recipes if not job.builtin or each.shape == job.builtin.shape]
+        if spec.data:
+            if not made:
+                progress.note(f"Hashing {redact(spec.data)}")
+                made[spec.data] = pinned(spec.data)
+            manifest = made[spec.data]
+        elif fitting or job.builtin:
+            shape = job.builtin.shape if job.builtin else ""
+            recipe = fitting[0] if fitting else load_recipe(DEFAULT_RECIPES[shape])
+            copies = sizes[-1] // sizes[0] if spec.scaling == "weak" else 1
+            if recipe not in made:
+                if not cached_folder(recipe, copies).exists():
+                    progress.note(f"Making the snapshot {cached_folder(recipe, copies)}")
+                made[recipe] = make(recipe, copies)
+            manifest = made[recipe]
+        else:
+            found[job] = None
+            continue
+        _check_fit(spec, job, manifest, sizes)
+        found[job] = manifest
+    return found

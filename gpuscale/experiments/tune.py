@@ -1,0 +1,117 @@
+"""Applies one change, and measures before and after side by side."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from gpuscale.analysis.compare import compare
+from gpuscale.analysis.report import build_report
+from gpuscale.experiments.sweep import new_folder, run_sweeps
+from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.report import Point, Series, Tuning
+from gpuscale.model.run import StoredRun
+from gpuscale.model.spec import Spec
+from gpuscale.render.progress import Progress
+from gpuscale.store.atomic import write_text
+from gpuscale.store.runs import require_unused
+from gpuscale.store.secrets import REDACTED
+from gpuscale.store.settings import merged, validated
+from gpuscale.workloads.jobs import find_job
+
+CLUSTER_SETTINGS = ("shuffle", "transport", "memory_limit", "threads")
+LEAST_REPEATS = 5
+
+
+def with_setting(values: dict[str, Any], setting: str, value: Any) -> dict[str, Any]:
+    """Any setting that is not the cluster's is a parameter of the job."""
+    name = setting.removeprefix("params.")
+    return merged(
+        values, {name: value} if setting in CLUSTER_SETTINGS else {"params": {name: value}}
+    )
+
+
+def _target(run: StoredRun, workload: str | None, workers: int | None) -> tuple[Series, Point]:
+    """The largest size of the series that has a change to try, or else that lost most."""
+    points = [
+        (series, point)
+        for series in build_report(run).series
+        for point in series.measured
+        if workload in (None, series.workload) and workers in (None, point.workers)
+    ]
+    if not points:
+        raise InputError(f"{run.path} has no measured point for that workload and worker count.")
+
+    def rank(pair: tuple[Series, Point]) -> tuple[bool, int, float]:
+        point = pair[1]
+        return bool(point.advice and point.advice.setting), point.workers, point.lost_seconds or 0
+
+    return max(points, key=rank)
+
+
+def tune(
+    run: StoredRun,
+    progress: Progress,
+    change: tuple[str, Any] | None = None,
+    workload: str | None = None,
+    workers: int | None = None,
+    repeats: int | None = None,
+    out: Path | None = None,
+    functions: Sequence[Callable[..., Any]] = (),
+) -> Tuning:
+    """Try the run's own advice, or the given change."""
+    series, point = _target(run, workload, workers)
+    advice, stored = point.advice, run.info.spec
+    if change is None and not (advice and advice.setting):
+        why = f"Its advice is not a setting: {advice.text}" if advice else "It has no advice."
+        raise InputError(
+            f"Nothing to tune in {run.path}. {why} Name a change with --set KEY=VALUE."
+        )
+    if stored.scaling == "weak" or REDACTED in stored.model_dump_json():
+        raise InputError(
+            "tune repeats a strong-scaling run from its stored config, and this one is weak or "
+            "held secrets. Sweep twice and use compare."
+        )
+    own = advice if advice and change in (None, (advice.setting, advice.value)) else None
+    setting, value = change or (str(own and own.setting), own and own.value)
+    names = [name for name in stored.workloads if find_job(name).name == series.workload]
+    functions = [each for each in functions if getattr(each, "__name__", None) == series.workload]
+    if not (names or functions):
+        raise InputError(f"{series.workload} was a function in a process that has ended.")
+    plan = next(each for each in run.info.series if each.workload == series.workload)
+    takes = plan.parameters
+    folder = out or new_folder("tune")
+    require_unused(folder)
+    repeats = repeats or max(stored.repeats, LEAST_REPEATS)
+    values = stored.model_dump(exclude={"criteria", "time_unsynced", "performance_report"}) | {
+        "workload": [] if functions else names,
+        "params": {k: v for k, v in stored.params.items() if k in takes or "**" in takes},
+        "device": series.device,
+        "transport": series.transport,
+        "workers": point.workers,
+        "repeats": repeats,
+        "rounds": max(stored.rounds, 3),
+    }
+    if len(stored.dataset) > 1 and point.data:
+        values |= {"dataset": [], "data": point.data.source}
+    sides = {"before": values, "after": with_setting(values, setting, value)}
+    specs = [validated(Spec, v | {"out": str(folder / side)}, "tune") for side, v in sides.items()]
+    before, after = run_sweeps(specs, progress, functions=functions)
+    for side in (before, after):
+        for trial in side.trials.values():
+            if trial.status != "ok":
+                raise GpuscaleError(f"The job failed in {side.path}: {trial.reason}")
+    comparison = compare(before, after)
+    result = comparison.series[0].points[0]
+    tuning = Tuning(
+        series=comparison.series[0].before,
+        workers=point.workers,
+        setting=setting,
+        value=value,
+        reason=own.text if own else "You asked for this change.",
+        expected_gain_seconds=own.gain_seconds if own else None,
+        observed_gain_seconds=result.before_seconds - result.after_seconds,
+        helped=result.result == "faster",
+        comparison=comparison,
+    )
+    write_text(folder / "tuning.json", tuning.model_dump_json(indent=1))
+    return tuning

@@ -1,0 +1,198 @@
+"""Joins what client, scheduler and workers recorded into one trace, on one clock."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.utils import key_split
+
+from gpuscale.harvest.clocks import Offset
+from gpuscale.model.finding import Finding
+from gpuscale.model.trace import CLIENT, SCHEMAS, Trace, TraceInfo, WorkerInfo, table
+
+
+@dataclass
+class Harvest:
+    """Raw recordings, each on the clock of the process that made it."""
+
+    offsets: dict[str, Offset]
+    chosen: Collection[str] | None
+    start: float = 0.0
+    stop: float = 0.0
+    sent: list[float] = field(default_factory=list)
+    client_marks: list[tuple[Any, ...]] = field(default_factory=list)
+    client_samples: Sequence[float] = ()
+    client_stacks: list[str] = field(default_factory=list)
+    loopback_bytes: int | None = None
+    scheduler: dict[str, Any] = field(default_factory=dict)
+    workers: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def zero(self, name: str) -> float:
+        """The start of the trial, on that process's clock."""
+        return self.start + self.offsets[name].seconds
+
+    @property
+    def addresses(self) -> list[str]:
+        wanted = self.offsets if self.chosen is None else self.chosen
+        return sorted(each for each in self.workers if each in wanted and each in self.offsets)
+
+
+class _Tasks:
+    """Task executions in start order, each tied to its submission and to its inputs."""
+
+    def __init__(self, harvest: Harvest) -> None:
+        runs = []
+        for worker, address in enumerate(harvest.addresses):
+            zero = harvest.zero(address)
+            for key, number, start, held, stop, *rest in harvest.workers[address]["tasks"]:
+                runs.append((start - zero, worker, number, key, held - zero, stop - zero, rest))
+        runs.sort(key=lambda run: run[:3])
+        zero = harvest.zero("scheduler")
+        slack = 2 * max(offset.error for offset in harvest.offsets.values())
+        graphs = [(time - zero, tasks) for time, _, tasks in reversed(harvest.scheduler["graphs"])]
+
+        self.rows: list[tuple[Any, ...]] = []
+        self.edges: list[tuple[int, int]] = []
+        self.row_of: dict[tuple[int, int], int] = {}
+        self.history: dict[Any, list[int]] = {}
+        self.recomputed = 0
+        submitted: dict[Any, tuple[float, list[Any], bool]] = {}
+        unrun: set[Any] = set()
+        for row, (start, worker, number, key, held, _, rest) in enumerate(runs):
+            while graphs and graphs[-1][0] <= start + slack:
+                time, tasks = graphs.pop()
+                for new, inputs, pinned in tasks:
+                    submitted[new] = (time, inputs, pinned)
+                    unrun.add(new)
+            time, inputs, pinned = submitted.get(key, (math.nan, [], False))
+            succeeded = not math.isnan(rest[-1])
+            if succeeded:
+                self.recomputed += key in submitted and key not in unrun
+                unrun.discard(key)
+            self.edges.extend((self.history[k][-1], row) for k in inputs if k in self.history)
+            self.history.setdefault(key, []).append(row)
+            self.row_of[worker, number] = row
+            self.rows.append((str(key), key_split(key), worker, time, start, held, *rest, pinned))
+
+    def next_run(self, key: Any, time: float) -> int:
+        """The execution that a wait which began at `time` was for, or -1."""
+        return next((row for row in self.history.get(key, ()) if self.rows[row][4] >= time), -1)
+
+
+def _samples(harvest: Harvest, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+    stacks: dict[str, int] = {}
+    parts = []
+    sources = [(CLIENT, harvest.client_samples, harvest.client_stacks, harvest.start)]
+    for worker, address in enumerate(harvest.addresses):
+        events = harvest.workers[address]
+        sources.append((worker, events["samples"], events["stacks"], harvest.zero(address)))
+    for worker, samples, texts, zero in sources:
+        rows = np.array(samples, dtype=float).reshape(-1, len(SCHEMAS["samples"]))
+        numbers = np.array([stacks.setdefault(text, len(stacks)) for text in texts], dtype=int)
+        rows[:, 1] -= zero
+        rows[:, 2] = numbers[rows[:, 2].astype(int)]
+        if worker != CLIENT:
+            rows[:, 0] = [tasks.row_of.get((worker, int(number)), -1) for number in rows[:, 0]]
+            rows = rows[rows[:, 0] >= 0]
+        parts.append(rows)
+    return {
+        "samples": table("samples", np.concatenate(parts)),
+        "stacks": table("stacks", {"frames": list(stacks)}),
+    }
+
+
+def _graphs(harvest: Harvest) -> pd.DataFrame:
+    zero = harvest.zero("scheduler")
+    arrived = [time - zero for time, ours, _ in harvest.scheduler["graphs"] if ours]
+    sent = [time - harvest.start for time in harvest.sent]
+    if len(sent) != len(arrived):
+        sent = [time for time in sent if arrived and time <= arrived[-1]]
+        arrived = [arrived[bisect_left(arrived, time)] for time in sent]
+    return table("graphs", {"start": sent, "stop": arrived})
+
+
+def _worker_tables(harvest: Harvest, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+    index = {address: worker for worker, address in enumerate(harvest.addresses)}
+    names = ("fetches", "transfers", "stalls", "marks", "load", "metrics", "telemetry")
+    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in names}
+    for _, label, start, stop in harvest.client_marks:
+        rows["marks"].append((CLIENT, label, start - harvest.start, stop - harvest.start))
+    for address, worker in index.items():
+        events, zero = harvest.workers[address], harvest.zero(address)
+        for key, start, stop in events["fetches"]:
+            task = tasks.next_run(key, start - zero)
+            rows["fetches"].append((worker, task, start - zero, stop - zero))
+        for source, start, stop, nbytes in events["transfers"]:
+            sender = index.get(source, -1)
+            rows["transfers"].append((worker, sender, start - zero, stop - zero, nbytes))
+        for kind, start, stop, nbytes in events["stalls"]:
+            rows["stalls"].append((worker, kind, start - zero, stop - zero, nbytes))
+        for number, label, start, stop in events["marks"]:
+            if (worker, number) in tasks.row_of:
+                task = tasks.row_of[worker, number]
+                rows["marks"].append((task, label, start - zero, stop - zero))
+        for name in ("load", "telemetry"):
+            rows[name].extend((worker, time - zero, *values) for time, *values in events[name])
+        rows["metrics"].extend((worker, *row) for row in events["metrics"])
+    return {name: table(name, found) for name, found in rows.items()}
+
+
+def _findings(harvest: Harvest, tasks: _Tasks) -> list[Finding]:
+    found = []
+
+    def unsound(code: str, message: str, fix: str) -> None:
+        found.append(Finding(code=code, message=message, fix=fix, severity="unsound"))
+
+    expected = set(harvest.chosen or harvest.offsets) - {"scheduler"}
+    lost = expected & (set(harvest.scheduler["lost"]) | (expected - set(harvest.workers)))
+    if harvest.scheduler["out_of_memory"] and lost:
+        fix = "Use smaller partitions or raise memory_limit."
+        unsound("worker_died", "A worker ran out of memory and was killed.", fix)
+    elif lost:
+        unsound("worker_died", f"{len(lost)} worker(s) died.", "See the workers' logs.")
+    elif tasks.recomputed:
+        fix = "Their results were lost; see the workers' logs."
+        unsound("recomputed", f"{tasks.recomputed} task(s) were computed twice.", fix)
+    others = [events for name, events in harvest.workers.items() if name not in expected]
+    if strays := sum(len(events["tasks"]) for events in others):
+        message = f"{strays} task(s) ran on workers outside the {len(expected)} being measured."
+        unsound("stray_tasks", message, "Keep the cluster's size fixed and its other users away.")
+    if running := sum(harvest.workers[name]["already_running"] for name in harvest.addresses):
+        message = f"{running} task(s) were already running when the recording began."
+        unsound("already_running", message, "Start on an idle cluster.")
+    return found
+
+
+def assemble(harvest: Harvest) -> Trace:
+    tasks = _Tasks(harvest)
+    workers = tuple(
+        WorkerInfo(
+            address=address,
+            clock_error=harvest.offsets[address].error,
+            **harvest.workers[address]["info"],
+        )
+        for address in harvest.addresses
+    )
+    one_host = all(
+        worker.host == harvest.scheduler["host"] and worker.clock_error == 0 for worker in workers
+    )
+    info = TraceInfo(
+        seconds=harvest.stop - harvest.start,
+        workers=workers,
+        cores=harvest.scheduler["cores"] if one_host else None,
+        scheduler_cpu=harvest.scheduler["cpu"],
+        loopback_bytes=harvest.loopback_bytes if one_host else None,
+        findings=tuple(_findings(harvest, tasks)),
+    )
+    tables = {
+        "tasks": table("tasks", tasks.rows),
+        "edges": table("edges", tasks.edges),
+        "graphs": _graphs(harvest),
+        **_samples(harvest, tasks),
+        **_worker_tables(harvest, tasks),
+    }
+    return Trace(info, tables)

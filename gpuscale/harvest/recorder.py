@@ -1,0 +1,110 @@
+"""Records one run on a live cluster, and leaves the cluster as it was."""
+
+import contextlib
+import pickle
+import threading
+import uuid
+from collections.abc import Collection
+from time import monotonic
+from types import TracebackType
+from typing import Any
+
+import psutil
+from distributed.metrics import context_meter
+
+from gpuscale.harvest.assemble import Harvest, assemble
+from gpuscale.harvest.clocks import measure_offsets
+from gpuscale.model.errors import InputError
+from gpuscale.model.trace import CLIENT, Trace
+from gpuscale.onsite import ship_by_value
+from gpuscale.onsite.dask_internals import Patches, tap_graphs
+from gpuscale.onsite.sampler import Sampler
+from gpuscale.onsite.scheduler_probe import RECORDING, SchedulerProbe, collect_scheduler
+from gpuscale.onsite.threads import SchedStats
+from gpuscale.onsite.worker_probe import TaskRun, WorkerProbe, collect_worker, read_clock
+
+
+def _loopback_bytes() -> int | None:
+    counters = psutil.net_io_counters(pernic=True).get("lo")
+    return counters.bytes_sent if counters else None
+
+
+class Recorder:
+    """A context manager; afterwards `trace` holds the events, also if the body raised.
+
+    `workers` names the addresses to account for, when a run uses only part of a cluster.
+    """
+
+    def __init__(self, client: Any, workers: Collection[str] | None = None) -> None:
+        if not hasattr(client, "run_on_scheduler") or client.asynchronous:
+            raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
+        self.client = client
+        self.workers = workers
+        self.trace: Trace | None = None
+
+    def __enter__(self) -> "Recorder":
+        client = self.client
+        ship_by_value()
+        self.name = RECORDING + uuid.uuid4().hex
+        with contextlib.ExitStack() as stack:
+            offsets = measure_offsets(lambda: client.run(read_clock))
+            if not offsets:
+                raise InputError("The cluster has no workers. Call client.wait_for_workers first.")
+            offsets |= measure_offsets(lambda: {"scheduler": client.run_on_scheduler(read_clock)})
+            client.register_plugin(SchedulerProbe(self.name, client.id), name=self.name)
+            stack.callback(self._remove, client.unregister_scheduler_plugin)
+            stack.callback(self._remove, client.unregister_worker_plugin)
+            client.register_plugin(WorkerProbe(), name=self.name)
+            self.harvest = Harvest(offsets, self.workers)
+            self._watch_client(stack)
+            self.loopback_before = _loopback_bytes()
+            self.cleanup = stack.pop_all()
+        self.harvest.start = monotonic()
+        return self
+
+    def _remove(self, unregister: Any) -> None:
+        # The cluster may be gone, or a restarted worker may never have had the plugin.
+        with contextlib.suppress(Exception):
+            unregister(self.name)
+
+    def _watch_client(self, stack: contextlib.ExitStack) -> None:
+        patches, stats = Patches(), SchedStats()
+        stack.callback(stats.close)
+        stack.callback(patches.undo)
+        tap_graphs(self.client, patches, self.harvest.sent)
+        marker = TaskRun(CLIENT, None, self.harvest.client_marks)
+        stack.enter_context(context_meter.add_callback(marker.metered))
+        self.sampler = Sampler(stats)
+        # Never "long-running": the client's short bursts between waits must still be seen.
+        started = float("inf")
+        thread = threading.get_native_id()
+        self.sampler.active[threading.get_ident()] = (CLIENT, thread, started, 0.0, 0.0)
+        self.sampler.start()
+        stack.callback(self.sampler.stop)
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        harvest = self.harvest
+        harvest.stop = monotonic()
+        with self.cleanup:
+            self.sampler.stop()
+            if kind is None:
+                self._collect()
+            elif issubclass(kind, Exception):
+                with contextlib.suppress(Exception):  # The body's error matters more.
+                    self._collect()
+
+    def _collect(self) -> None:
+        harvest, client = self.harvest, self.client
+        after = _loopback_bytes()
+        if after is not None and self.loopback_before is not None:
+            harvest.loopback_bytes = after - self.loopback_before
+        harvest.client_samples, harvest.client_stacks = self.sampler.samples, self.sampler.stacks
+        harvest.scheduler = pickle.loads(client.run_on_scheduler(collect_scheduler, self.name))
+        replies = client.run(collect_worker, self.name, on_error="ignore")
+        harvest.workers = {name: pickle.loads(blob) for name, blob in replies.items() if blob}
+        self.trace = assemble(harvest)

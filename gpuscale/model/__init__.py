@@ -1,0 +1,1 @@
+"""Frozen records that every other layer shares. Nothing here does any work."""

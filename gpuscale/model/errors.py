@@ -1,0 +1,9 @@
+"""The errors that users are meant to read."""
+
+
+class GpuscaleError(Exception):
+    """A trial, check or write failed. The command line exits with status 1."""
+
+
+class InputError(GpuscaleError, ValueError):
+    """Bad input, or a request of which nothing can run here. Exit status 2."""

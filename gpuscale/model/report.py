@@ -1,0 +1,224 @@
+"""Results. The field names are the JSON keys; what was not measured is None."""
+
+from typing import Any, Literal
+
+from gpuscale.model.base import Record
+from gpuscale.model.causes import LOSS_CLASSES
+from gpuscale.model.finding import Check, Flagged
+from gpuscale.model.hardware import Hardware
+from gpuscale.model.snapshot import DataInfo
+
+
+class CauseShare(Record):
+    cause: str
+    kind: str
+    seconds: float
+    groups: dict[str, float]
+    """The task groups most responsible, with their seconds."""
+
+
+class Advice(Record):
+    cause: str
+    text: str
+    gain_seconds: float | None
+    setting: str | None = None
+    """A setting that `tune` can apply, if the change is one."""
+    value: Any = None
+
+
+class GpuUsage(Record):
+    utilization: float | None
+    peak_memory_bytes: float | None
+    pcie_bytes_per_second: float | None
+    nvlink_bytes: float | None
+    energy_joules: float | None
+
+
+class PairRate(Record):
+    source: int
+    target: int
+    bytes: float
+    bytes_per_second: float
+
+
+class Achieved(Record):
+    resource: str
+    unit: str
+    achieved: float
+    ceiling: float
+
+
+class Roofline(Record):
+    flops_per_byte: float
+    flops_per_second: float
+    peak_flops_per_second: float
+    peak_bytes_per_second: float
+
+
+class Point(Flagged):
+    workers: int
+    status: Literal["ok", "failed", "timeout", "skipped"]
+    reason: str | None = None
+    traceback: str | None = None
+    seconds: float | None = None
+    speedup: float | None = None
+    efficiency: float | None = None
+    verdict: str | None = None
+    lost_seconds: float | None = None
+    loss: dict[str, float | None] = dict.fromkeys(LOSS_CLASSES)
+    slots: int | None = None
+    oversubscribed: bool | None = None
+    trial: int | None = None
+    trial_seconds: tuple[float, ...] = ()
+    spread: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    throughput: float | None = None
+    throughput_unit: str | None = None
+    tasks: int | None = None
+    task_seconds_p50: float | None = None
+    task_seconds_p95: float | None = None
+    first_task_seconds: float | None = None
+    startup_seconds: float | None = None
+    cold_seconds: float | None = None
+    unsynced_seconds: float | None = None
+    account: dict[str, float] | None = None
+    causes: tuple[CauseShare, ...] = ()
+    evidence: tuple[str, ...] = ()
+    advice: Advice | None = None
+    bottleneck: str | None = None
+    pop: dict[str, float] | None = None
+    karp_flatt: float | None = None
+    transport_used: str | None = None
+    pairs: tuple[PairRate, ...] = ()
+    gpu: GpuUsage | None = None
+    achieved: tuple[Achieved, ...] = ()
+    roofline: Roofline | None = None
+    data: DataInfo | None = None
+
+
+class SeriesName(Record):
+    workload: str
+    device: str
+    transport: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.workload} on {self.device.upper()} workers over {self.transport}"
+
+
+class Series(SeriesName):
+    scaling: str
+    shuffle: str
+    points: tuple[Point, ...]
+
+    @property
+    def measured(self) -> list[Point]:
+        return [point for point in self.points if point.status == "ok"]
+
+
+class Criterion(Record):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Report(Flagged):
+    run: str
+    created: str
+    finished: str | None
+    complete: bool
+    series: tuple[Series, ...]
+    criteria: tuple[Criterion, ...] = ()
+    config: dict[str, Any]
+    hardware: Hardware
+    versions: dict[str, str]
+    checks: tuple[Check, ...]
+
+    @property
+    def passed(self) -> bool:
+        points = [point for series in self.series for point in series.points]
+        return all(point.status in ("ok", "skipped") for point in points) and all(
+            criterion.passed for criterion in self.criteria
+        )
+
+
+class Explanation(Flagged):
+    """The account of one run that has no baseline."""
+
+    workers: int
+    slots: int
+    device: str
+    tasks: int
+    seconds: float
+    verdict: str
+    bottleneck: str | None
+    account: dict[str, float | None]
+    causes: tuple[CauseShare, ...]
+    evidence: tuple[str, ...]
+    advice: Advice | None
+    seconds_without: dict[str, float | None]
+
+
+class PredictedPoint(Record):
+    workers: int
+    seconds: float
+    low: float
+    high: float
+    measured_seconds: float | None = None
+    kind: Literal["predicted"] = "predicted"
+
+
+class PredictedSeries(SeriesName, Flagged):
+    points: tuple[PredictedPoint, ...] = ()
+    knee: int | None = None
+    replay_error: dict[int, float] = {}
+    """Relative error of the replay at each measured size."""
+    trusted: bool = False
+    limits: tuple[str, ...] = ()
+
+
+class Prediction(Flagged):
+    series: tuple[PredictedSeries, ...]
+    without: tuple[str, ...] = ()
+    link_bytes_per_second: float | None = None
+    cores: float | None = None
+
+
+class ComparedPoint(Record):
+    workers: int
+    before_seconds: float
+    after_seconds: float
+    ratio: float
+    low: float | None
+    high: float | None
+    result: Literal["faster", "slower", "no measurable difference", "too few repeats"]
+    moved: str | None
+    change: dict[str, float]
+    """Seconds of the run, after minus before, by class."""
+
+
+class ComparedSeries(Record):
+    before: SeriesName
+    after: SeriesName
+    points: tuple[ComparedPoint, ...]
+
+
+class Comparison(Flagged):
+    before: str
+    after: str
+    confidence: float
+    differences: dict[str, tuple[Any, Any]]
+    series: tuple[ComparedSeries, ...]
+
+
+class Tuning(Record):
+    series: SeriesName
+    workers: int
+    setting: str
+    value: Any
+    reason: str
+    expected_gain_seconds: float | None
+    observed_gain_seconds: float
+    helped: bool
+    comparison: Comparison

@@ -1,0 +1,94 @@
+"""A stored run: what was planned, and the trials that finished."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from gpuscale.model.base import Record
+from gpuscale.model.finding import Check, Finding
+from gpuscale.model.hardware import Ceilings, Hardware
+from gpuscale.model.snapshot import DataInfo
+from gpuscale.model.spec import Spec
+from gpuscale.model.trace import Trace
+
+RUN_FORMAT = 1
+
+
+class Answer(Record):
+    """A small summary of a job's result: what must match exactly, and numbers that nearly must."""
+
+    shape: str
+    numbers: tuple[float, ...]
+    scales: tuple[float, ...]
+    """The absolute tolerance of each number."""
+
+
+class PointPlan(Record):
+    workers: int
+    skipped: str | None = None
+    devices: tuple[str, ...] = ()
+    data: DataInfo | None = None
+    flops: float | None = None
+    memory_traffic_bytes: float | None = None
+    baseline_seconds: tuple[float, ...] = ()
+    """The same point's times in the run that `criteria.baseline` names."""
+
+
+class SeriesPlan(Record):
+    workload: str
+    builtin: bool
+    parameters: tuple[str, ...] = ()
+    job_digest: str | None = None
+    device: str
+    transport: str
+    shuffle: str
+    points: tuple[PointPlan, ...]
+
+
+class RunInfo(Record):
+    format: int = RUN_FORMAT
+    spec: Spec
+    spec_digest: str
+    command: str
+    created: str
+    versions: dict[str, str]
+    environment: dict[str, str]
+    hardware: Hardware
+    checks: tuple[Check, ...] = ()
+    ceilings: Ceilings | None = None
+    series: tuple[SeriesPlan, ...]
+    findings: tuple[Finding, ...] = ()
+
+
+class Trial(Record):
+    series: int
+    workers: int
+    round: int
+    kind: Literal["warmup", "timed", "unsynced"]
+    first: bool = False
+    """The first trial on its cluster."""
+    status: Literal["ok", "failed", "timeout"] = "ok"
+    reason: str | None = None
+    traceback: str | None = None
+    finished: str = ""
+    seconds: float | None = None
+    startup_seconds: float | None = None
+    answer: Answer | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class StoredRun:
+    path: Path
+    info: RunInfo
+    trials: dict[int, Trial]
+    """By number, in the order in which they ran."""
+    trace: Callable[[int], Trace]
+    """Reads the events of a trial. Raises InputError if they are damaged."""
+
+    def at(self, series: int, workers: int) -> dict[int, Trial]:
+        return {
+            number: trial
+            for number, trial in self.trials.items()
+            if (trial.series, trial.workers) == (series, workers)
+        }

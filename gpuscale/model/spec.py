@@ -1,0 +1,198 @@
+"""What a sweep is asked to do. The field names are the config keys."""
+
+import math
+import re
+from typing import Annotated, Any, Literal
+
+from dask.utils import parse_bytes, parse_timedelta
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from gpuscale.model.base import Settings
+from gpuscale.model.errors import InputError
+
+MAX_WORKERS = 1024
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return value if isinstance(value, list | tuple | range) else [value]
+
+
+def _one_or_many(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _not_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _seconds(value: Any) -> float:
+    try:
+        seconds = float(parse_timedelta(_not_bool(value)))
+    except (ValueError, KeyError, TypeError, IndexError, OverflowError):
+        seconds = math.nan
+    if not 0 < seconds < 1e7:
+        raise ValueError("should be a positive duration, such as 90s, 10m or 1h")
+    return seconds
+
+
+def _size(value: Any) -> int:
+    try:
+        size = int(parse_bytes(_not_bool(value)))
+    except (ValueError, AttributeError, TypeError, OverflowError):
+        size = 0
+    if size < 1024:
+        raise ValueError("should be a size of at least 1KiB, such as 256MiB or 4GB")
+    return size
+
+
+def as_size(value: Any, name: str) -> int:
+    try:
+        return _size(value)
+    except ValueError as error:
+        raise InputError(f"{name} is {value!r}, but {error}.") from None
+
+
+def as_duration(value: Any, name: str) -> float:
+    try:
+        return _seconds(value)
+    except ValueError as error:
+        raise InputError(f"{name} is {value!r}, but {error}.") from None
+
+
+def as_rate(value: str | float, name: str) -> float:
+    """Bytes a second, from 10GB/s, 25Gbit/s, 25Gbps or a number. A small b means bits."""
+    text = re.sub(r"(/s|ps)$", "", str(value).strip())
+    bits = text.endswith(("bit", "b"))
+    try:
+        return _size(text.removesuffix("it")) / (8 if bits else 1)
+    except ValueError:
+        raise InputError(f"{name} is {value!r}, but should be like 10GB/s or 25Gbit/s.") from None
+
+
+def _size_or_share(value: Any) -> float | int:
+    try:
+        if 0 < float(_not_bool(value)) <= 1:
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return _size(value)
+
+
+def _unique(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
+Duration = Annotated[float, BeforeValidator(_seconds)]
+Size = Annotated[int, BeforeValidator(_size)]
+SizeOrShare = Annotated[int | float, BeforeValidator(_size_or_share)]
+Transport = Literal["tcp", "ucx", "nvlink"]
+Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(_unique)]
+WorkerCounts = Annotated[
+    tuple[Annotated[Count, Field(le=MAX_WORKERS)], ...],
+    BeforeValidator(_listed),
+    AfterValidator(lambda counts: tuple(sorted(set(counts)))),
+    Field(min_length=1),
+]
+
+
+class GpuOptions(Settings):
+    devices: Annotated[
+        tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed)
+    ] = ()
+    rmm_pool_size: SizeOrShare = 0.85
+    device_memory_limit: SizeOrShare = 0.7
+    cudf_spill: bool = False
+
+
+class UcxOptions(Settings):
+    shared_memory: bool = False
+    infiniband: bool = False
+
+
+class ClusterOptions(Settings):
+    address: str | None = None
+    scheduler_file: str | None = None
+    class_path: str | None = Field(None, alias="class")
+    options: dict[str, Any] = {}
+    start_timeout: Duration = 300.0
+
+    @property
+    def existing(self) -> bool:
+        return bool(self.address or self.scheduler_file)
+
+    @property
+    def local(self) -> bool:
+        return not (self.existing or self.class_path)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "ClusterOptions":
+        if sum(map(bool, (self.address, self.scheduler_file, self.class_path))) > 1:
+            raise ValueError("give only one of address, scheduler_file and class")
+        if self.options and not self.class_path:
+            raise ValueError("options are the arguments of a cluster class; name it in class")
+        return self
+
+
+class Criteria(Settings):
+    min_efficiency: Annotated[float, Field(gt=0, le=1)] | None = None
+    max_spread: Annotated[float, Field(gt=0)] | None = None
+    max_slowdown: Annotated[float, Field(ge=1)] | None = None
+    baseline: str | None = None
+
+    @model_validator(mode="after")
+    def _paired(self) -> "Criteria":
+        if (self.max_slowdown is None) != (self.baseline is None):
+            raise ValueError("max_slowdown and baseline (a stored run) go together")
+        return self
+
+
+class Spec(Settings):
+    workload: Names = ()
+    data: str | None = None
+    dataset: Names = ()
+    params: dict[str, Any] = {}
+    workers: WorkerCounts = (1, 2, 4, 8)
+    device: Literal["auto", "gpu", "cpu"] = "auto"
+    transport: Annotated[
+        tuple[Transport, ...],
+        BeforeValidator(_listed),
+        AfterValidator(_unique),
+        Field(min_length=1),
+    ] = ("tcp",)
+    scaling: Literal["strong", "weak"] = "strong"
+    repeats: Annotated[Count, Field(le=10_000)] = 4
+    warmup: Annotated[int, BeforeValidator(_not_bool), Field(ge=0, le=100)] = 1
+    rounds: Count = 2
+    timeout: Duration = 1800.0
+    threads: Annotated[Count, Field(le=1024)] = 1
+    memory_limit: Size | None = None
+    shuffle: Literal["auto", "p2p", "tasks"] = "auto"
+    page_cache: Literal["warm", "cold"] = "warm"
+    time_unsynced: bool = False
+    performance_report: bool = False
+    ignore_checks: bool = False
+    dashboard: str = "127.0.0.1:8787"
+    out: str | None = None
+    gpu: GpuOptions = GpuOptions()
+    ucx: UcxOptions = UcxOptions()
+    cluster: ClusterOptions = ClusterOptions()
+    criteria: Criteria = Criteria()
+
+    @property
+    def workloads(self) -> tuple[str, ...]:
+        """The workloads to run, with the default filled in."""
+        return self.workload or (("scan",) if self.data else ("groupby", "matmul"))
+
+
+class BuiltinParams(Settings):
+    """The `params` that built-in workloads take."""
+
+    partition_size: Size | None = None
+    files_per_partition: Count = 1
+    split_out: Count = 1
+    steps: Count = 10

@@ -1,0 +1,121 @@
+"""The raw events of one trial. Times are seconds since it began, on the client's clock."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from gpuscale.model.base import Record
+from gpuscale.model.finding import Finding
+
+CLIENT = -1
+"""The `task` of samples and marks that were taken on the client."""
+
+_F, _I = "float64", "int64"
+SCHEMAS: dict[str, dict[str, str]] = {
+    "tasks": {
+        "key": "string[pyarrow]",
+        "group": "category",
+        "worker": _I,
+        "submitted": _F,
+        "start": _F,
+        "stop": _F,
+        "cpu": _F,
+        "core_wait": _F,
+        "sync": _F,
+        "nbytes": _F,
+        "pinned": "bool",
+    },
+    "edges": {"source": _I, "target": _I},
+    "fetches": {"worker": _I, "task": _I, "start": _F, "stop": _F},
+    "transfers": {"worker": _I, "source": _I, "start": _F, "stop": _F, "nbytes": _F},
+    "stalls": {"worker": _I, "kind": "category", "start": _F, "stop": _F, "nbytes": _F},
+    "samples": {"task": _I, "time": _F, "stack": _I, "cpu": _F, "core_wait": _F},
+    "stacks": {"frames": "string[pyarrow]"},
+    "marks": {"task": _I, "label": "category", "start": _F, "stop": _F},
+    "graphs": {"start": _F, "stop": _F},
+    "load": {
+        "worker": _I,
+        "time": _F,
+        "loop_cpu": _F,
+        "loop_wait": _F,
+        "helper_cpu": _F,
+        "helper_wait": _F,
+    },
+    "metrics": {"worker": _I, "name": "category", "unit": "category", "value": _F},
+    "telemetry": {
+        "worker": _I,
+        "time": _F,
+        "utilization": _F,
+        "memory_bytes": _F,
+        "pcie_rx_bytes_per_second": _F,
+        "pcie_tx_bytes_per_second": _F,
+        "nvlink_rx_bytes": _F,
+        "nvlink_tx_bytes": _F,
+        "energy_joules": _F,
+        "throttle_reasons": _F,
+    },
+}
+
+
+def table(name: str, rows: Any = ()) -> pd.DataFrame:
+    """Build one of a trace's tables from rows, or from a mapping of columns."""
+    schema = SCHEMAS[name]
+    data = rows if isinstance(rows, Mapping) or len(rows) else None
+    return pd.DataFrame(data, columns=list(schema)).astype(schema)
+
+
+class WorkerInfo(Record):
+    address: str
+    threads: int = 1
+    host: str | None = None
+    pid: int | None = None
+    cores: float | None = None
+    memory_limit: int | None = None
+    clock_error: float = 0.0
+    gpu_uuid: str | None = None
+    used_gpu: bool | None = None
+    result_types: tuple[str, ...] = ()
+    ucx_lanes: dict[str, tuple[str, ...]] | None = None
+    """What UCX chose for large messages, by memory type (`host`, `cuda`)."""
+
+
+class TraceInfo(Record):
+    seconds: float
+    workers: tuple[WorkerInfo, ...]
+    cores: float | None = None
+    """Cores that scheduler and workers share, when all are on one host."""
+    scheduler_cpu: float | None = None
+    loopback_bytes: int | None = None
+    stream_only: bool = False
+    """Imported from a task stream: no dependencies, stacks or client activity."""
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    info: TraceInfo
+    tables: Mapping[str, pd.DataFrame]
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        found = self.tables.get(name)
+        return table(name) if found is None else found
+
+    @property
+    def seconds(self) -> float:
+        return self.info.seconds
+
+    @property
+    def slots(self) -> int:
+        return sum(worker.threads for worker in self.info.workers)
+
+    def metric(self, name: str, unit: str) -> float:
+        """The sum over workers of one of Dask's fine performance metrics."""
+        metrics = self["metrics"]
+        return float(metrics["value"][(metrics["name"] == name) & (metrics["unit"] == unit)].sum())
+
+    @property
+    def shuffled_bytes(self) -> float:
+        """Bytes sent by P2P shuffles, which are in no transfer log. Includes sends to oneself."""
+        return self.metric("p2p/background-comms/process", "bytes")

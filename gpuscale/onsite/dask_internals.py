@@ -1,0 +1,259 @@
+"""The one module that touches Dask's private API. Tests marked `dask` cover it."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from time import monotonic
+from typing import Any
+
+from dask.sizeof import sizeof
+from distributed.metrics import context_meter
+
+
+class Patches:
+    """Instance attributes that are put back on `undo`."""
+
+    def __init__(self) -> None:
+        self.made: list[tuple[Any, str, Any]] = []
+
+    def put(self, target: Any, name: str, value: Any) -> None:
+        before = type(target) if name == "__class__" else vars(target).get(name)
+        self.made.append((target, name, before))
+        setattr(target, name, value)
+
+    def undo(self) -> None:
+        while self.made:
+            target, name, before = self.made.pop()
+            if before is None:
+                delattr(target, name)
+            else:
+                setattr(target, name, before)
+
+
+def tap_tasks(worker: Any, patches: Patches, probe: Any) -> None:
+    """Route each task through `probe.task_begins`, `probe.run_task` and `probe.task_ends`.
+
+    Plugin hooks fire on the event loop after a task's clock has stopped, too late to
+    synchronise a device or read the thread's counters; so the executors are wrapped.
+    """
+    current: ContextVar[Any] = ContextVar("gpuscale-task")
+    execute = worker.execute
+
+    async def tapped_execute(key: Any, *, stimulus_id: str) -> Any:
+        task = probe.task_begins(key)
+        current.set(task)
+        with context_meter.add_callback(task.metered):
+            event = await execute(key, stimulus_id=stimulus_id)
+        start, stop = getattr(event, "start", None), getattr(event, "stop", None)
+        seconds = stop - start if start and stop else 0.0
+        probe.task_ends(task, seconds, getattr(event, "nbytes", None), getattr(event, "type", None))
+        return event
+
+    def tapped(submit: Callable[..., Any]) -> Callable[..., Any]:
+        def tapped_submit(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+            task = current.get(None)
+            if task is None or args or kwargs:
+                return submit(function, *args, **kwargs)
+            return submit(probe.run_task, task, function)
+
+        return tapped_submit
+
+    patches.put(worker, "execute", tapped_execute)
+    for name, executor in worker.executors.items():
+        if name not in ("offload", "actor") and "ThreadPoolExecutor" in str(type(executor)):
+            patches.put(executor, "submit", tapped(executor.submit))
+
+
+def extend_task_clock(message: Any, seconds: float) -> None:
+    """Make Dask's own task stream count the wait for kernels as compute, too."""
+    if isinstance(message, dict) and "stop" in message:
+        message["stop"] += seconds
+
+
+def tap_transfers(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> None:
+    """Log (source, start, stop, bytes) of every transfer. Dask's own log keeps the last 1,000."""
+    gather = worker.gather_dep
+
+    async def tapped(source: str, keys: Any, total_nbytes: int, *, stimulus_id: str) -> Any:
+        start = monotonic()
+        event = await gather(source, keys, total_nbytes, stimulus_id=stimulus_id)
+        if getattr(event, "data", None):
+            log.append((source, start, monotonic(), total_nbytes))
+        return event
+
+    patches.put(worker, "gather_dep", tapped)
+
+
+def tap_serialization(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> None:
+    """Log (kind, start, stop, 0) while a sender packs data, which can hold up its own tasks."""
+    digest = worker.digest_metric
+
+    def tapped(name: Any, value: float) -> None:
+        if name == ("get-data", "serialize", "seconds") and value > 0.001:
+            now = monotonic()
+            log.append(("serialize", now - value, now, 0))
+        digest(name, value)
+
+    patches.put(worker, "digest_metric", tapped)
+
+
+def tap_spills(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> None:
+    """Log (kind, start, stop, bytes) of every move to or from a slower tier.
+
+    dask-cuda's device-to-host spill is in no Dask metric, so the tiers themselves are timed.
+    """
+
+    def timed(base: Any, tier: str) -> type:
+        def put(self: Any, key: Any, value: Any) -> None:
+            start = monotonic()
+            base.__setitem__(self, key, value)
+            log.append((f"spill-{tier}", start, monotonic(), sizeof(value)))
+
+        def get(self: Any, key: Any) -> Any:
+            start = monotonic()
+            value = base.__getitem__(self, key)
+            log.append((f"unspill-{tier}", start, monotonic(), sizeof(value)))
+            return value
+
+        members = {"__setitem__": put, "__getitem__": get, "__slots__": ()}
+        return type(base)(base.__name__, (base,), members)
+
+    data = worker.data
+    for tier, buffer in (
+        ("disk", data),
+        ("disk", getattr(data, "host_buffer", None)),
+        ("host", getattr(data, "device_buffer", None)),
+    ):
+        if hasattr(buffer, "fast_to_slow") and hasattr(buffer, "slow"):
+            patches.put(buffer.slow, "__class__", timed(type(buffer.slow), tier))
+
+
+def tap_graphs(client: Any, patches: Patches, log: list[float]) -> None:
+    """Log when the client hands each graph over."""
+    send = client._send_to_scheduler
+
+    def tapped(message: dict[str, Any]) -> None:
+        if message.get("op") == "update-graph":
+            log.append(monotonic())
+        send(message)
+
+    patches.put(client, "_send_to_scheduler", tapped)
+
+
+def awaits_inputs(worker: Any, key: Any) -> bool:
+    return bool(worker.state.tasks[key].waiting_for_data)
+
+
+def tasks_running(worker: Any) -> int:
+    return int(worker.state.executing_count)
+
+
+def worker_shape(worker: Any) -> tuple[int, int | None]:
+    """Threads and memory limit."""
+    return worker.state.nthreads, worker.memory_manager.memory_limit
+
+
+def fine_metrics(worker: Any) -> dict[tuple[str, str], float]:
+    """Cumulative fine performance metrics by (name, unit), summed over spans, and cuDF's spill."""
+    totals: dict[tuple[str, str], float] = {}
+    for label, value in list(worker.digests_total.items()):
+        if isinstance(label, tuple):
+            parts = (label[0], *label[2:-1]) if label[0] in ("execute", "p2p") else label[:-1]
+            name = ("/".join(map(str, parts)), str(label[-1]))
+            totals[name] = totals.get(name, 0.0) + value
+    module = sys.modules.get("cudf.core.buffer.spill_manager")
+    manager = module.get_global_manager() if module else None
+    if manager is not None:
+        for (source, target), (nbytes, seconds) in manager.statistics.spill_totals.items():
+            totals[f"cudf-spill/{source}-to-{target}", "bytes"] = nbytes
+            totals[f"cudf-spill/{source}-to-{target}", "seconds"] = seconds
+    return totals
+
+
+def new_tasks(scheduler: Any, keys: list[Any]) -> Iterator[tuple[Any, list[Any], bool]]:
+    """(key, dependencies, whether the user pinned it) of the keys that have yet to run."""
+    for key in keys:
+        task = scheduler.tasks[key]
+        if task.state == "released":
+            pinned = bool(task.worker_restrictions or task.host_restrictions)
+            yield key, [each.key for each in task.dependencies], pinned
+
+
+def confine(scheduler: Any, keys: list[Any], workers: set[str]) -> None:
+    """Let these tasks run only on `workers`. P2P shuffles follow their barrier's restriction."""
+    for key in keys:
+        task = scheduler.tasks[key]
+        if task.state == "released":
+            asked = {scheduler.coerce_address(each) for each in task.worker_restrictions or ()}
+            task.worker_restrictions = (asked & workers) or set(workers)
+            task.loose_restrictions = False
+
+
+def drop_worker_plugin(scheduler: Any, name: str) -> None:
+    """Remove a worker plugin from inside the scheduler."""
+    if name in scheduler.worker_plugins:
+        scheduler._ongoing_background_tasks.call_soon(
+            scheduler.unregister_worker_plugin, None, name
+        )
+
+
+def keys_held(client_id: str, dask_scheduler: Any) -> int:
+    """How many tasks the scheduler still keeps for a client, or is still running for no one."""
+    client = dask_scheduler.clients.get(client_id)
+    alone = len(dask_scheduler.clients.keys() - {client_id, "fire-and-forget"}) == 0
+    wanted = len(client.wants_what) if client else 0
+    return wanted + (sum(len(w.processing) for w in dask_scheduler.workers.values()) * alone)
+
+
+def release_futures(client: Any) -> None:
+    """Cancel every future of this client, also those that a job kept in a global."""
+    from distributed import Future
+
+    if client.futures:
+        client.cancel([Future(key, client) for key in list(client.futures)])
+
+
+def forget_plans() -> None:
+    """Empty the client-side caches through which one trial would reuse another's work.
+
+    dask.dataframe remembers Parquet footers, sort divisions and partition sizes, and its
+    expressions are interned for as long as anything refers to them.
+    """
+    for module, name in (
+        ("io.parquet", "_cached_plan"),
+        ("io.parquet", "_STATS_CACHE"),
+        ("_shuffle", "divisions_lru"),
+        ("_repartition", "mem_usages_lru"),
+    ):
+        loaded = sys.modules.get(f"dask.dataframe.dask_expr.{module}")
+        with contextlib.suppress(AttributeError):
+            cache = getattr(loaded, name)
+            getattr(cache, "data", cache).clear()
+
+
+def add_dashboard_page(scheduler: Any, name: str, build: Callable[[Any], None]) -> None:
+    """Serve a Bokeh document at /`name` in the running dashboard, and list it in the menu."""
+    from distributed.dashboard.components.scheduler import env
+    from distributed.dashboard.core import BokehApplication
+    from distributed.dashboard.scheduler import template_variables
+    from tornado.ioloop import IOLoop
+
+    for application in scheduler.http_application.applications:
+        for context in getattr(application, "_applications", {}).values():
+            for handler in context.application.handlers:
+                pages = handler._func.args[1].get("pages", [name])
+                if name not in pages:
+                    pages.append(name)
+
+    def document(_scheduler: Any, extra: dict[str, Any], doc: Any) -> None:
+        build(doc)
+        doc.template = env.get_template("simple.html")
+        doc.template_variables.update(extra)
+
+    variables = template_variables(scheduler)
+    variables["pages"].append(name)
+    page = BokehApplication({f"/{name}": document}, scheduler, template_variables=variables)
+    scheduler.http_application.add_application(page)
+    page.initialize(IOLoop.current())
+    page.start()

@@ -1,0 +1,100 @@
+"""How long threads ran on a core, and how long they waited for one."""
+
+import ctypes
+import math
+import os
+import sys
+from typing import Any
+
+
+def usable_cores(cgroup_root: str = "/sys/fs/cgroup", member: str = "/proc/self/cgroup") -> float:
+    """Cores in this process's affinity mask, capped by the tightest cgroup quota above it."""
+
+    def words(*path: str) -> list[str]:
+        try:
+            with open(os.path.join(*path)) as file:
+                return file.read().split()
+        except OSError:
+            return []
+
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = float(len(affinity(0)) if affinity else os.cpu_count() or 1)
+    groups = {""}
+    for line in words(member):
+        parts = line.split(":", 2)[-1].strip("/").split("/")
+        groups.update("/".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+    for group in groups:
+        version_1 = os.path.join(cgroup_root, "cpu", group)
+        limit = words(cgroup_root, group, "cpu.max") or (
+            words(version_1, "cpu.cfs_quota_us") + words(version_1, "cpu.cfs_period_us")
+        )
+        if len(limit) == 2 and limit[0].isdigit():
+            cores = min(cores, int(limit[0]) / int(limit[1]))
+    return cores
+
+
+class SchedStats:
+    """Reads Linux's scheduler statistics for this process's threads. NaN on other systems."""
+
+    def __init__(self) -> None:
+        self.files: dict[int, int] = {}
+        self.pread: Any = None
+        if sys.platform == "linux" and os.path.exists("/proc/self/schedstat"):
+            # PyDLL keeps the GIL. Releasing it twice a task would reorder the threads we measure.
+            self.pread = ctypes.PyDLL(None).pread
+            self.pread.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_long]
+        self.buffer = ctypes.c_char * 96
+
+    def read(self, thread: int) -> tuple[float, float]:
+        """Seconds on a core and seconds in the run queue, since the thread began."""
+        pread = self.pread
+        if pread is None:
+            return math.nan, math.nan
+        try:
+            file = self.files.get(thread)
+            if file is None:
+                file = os.open(f"/proc/self/task/{thread}/schedstat", os.O_RDONLY)
+                self.files[thread] = file
+            buffer = self.buffer()
+            pread(file, buffer, 95, 0)
+            running, waiting, _ = buffer.value.split()
+        except (OSError, ValueError):
+            return math.nan, math.nan
+        return int(running) * 1e-9, int(waiting) * 1e-9
+
+    def threads(self) -> list[int]:
+        """The live threads. Lets go of the files of those that ended."""
+        alive = set(map(int, os.listdir("/proc/self/task"))) if self.pread else set()
+        for thread in set(self.files) - alive:
+            os.close(self.files.pop(thread))
+        return list(alive)
+
+    def close(self) -> None:
+        self.pread = None
+        while self.files:
+            os.close(self.files.popitem()[1])
+
+
+class LoadLog:
+    """Running totals for the event loop, and for helper threads such as Arrow's and BLAS's."""
+
+    def __init__(self, stats: SchedStats, loop_thread: int) -> None:
+        self.stats = stats
+        self.loop_thread = loop_thread
+        self.not_helpers: set[int] = set()
+        self.last = {thread: stats.read(thread) for thread in stats.threads()}
+        self.totals = [0.0, 0.0, 0.0, 0.0]
+        self.rows: list[tuple[float, ...]] = []
+
+    def tick(self, now: float) -> None:
+        if len(self.rows) % 8 == 0:
+            self.last = {each: self.last.get(each, (0.0, 0.0)) for each in self.stats.threads()}
+        for thread, before in self.last.items():
+            if thread not in self.not_helpers:
+                running, waiting = reading = self.stats.read(thread)
+                if running > before[0]:
+                    column = 0 if thread == self.loop_thread else 2
+                    self.totals[column] += running - before[0]
+                    self.totals[column + 1] += waiting - before[1]
+                    self.last[thread] = reading
+        self.rows.append((now, *self.totals))

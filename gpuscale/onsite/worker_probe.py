@@ -1,0 +1,213 @@
+"""The worker plugin: records tasks, fetches, transfers, spills, stacks and device use."""
+
+import math
+import os
+import pickle
+import socket
+import threading
+from collections.abc import Callable
+from time import monotonic, thread_time
+from typing import Any
+
+from distributed import WorkerPlugin
+
+from gpuscale.onsite.cuda import CudaDriver
+from gpuscale.onsite.dask_internals import (
+    Patches,
+    awaits_inputs,
+    extend_task_clock,
+    fine_metrics,
+    tap_serialization,
+    tap_spills,
+    tap_tasks,
+    tap_transfers,
+    tasks_running,
+    worker_shape,
+)
+from gpuscale.onsite.sampler import Sampler
+from gpuscale.onsite.telemetry import Telemetry
+from gpuscale.onsite.threads import LoadLog, SchedStats, usable_cores
+from gpuscale.onsite.ucx_log import own_lanes
+
+
+def is_mark(label: Any) -> bool:
+    """Whether a `context_meter` label is a region that the user marked."""
+    return isinstance(label, str) and (label == "I/O" or label.startswith("gpuscale:"))
+
+
+class TaskRun:
+    """One execution of a task."""
+
+    start = stop = cpu = core_wait = math.nan
+    sync = 0.0
+    seceded = math.inf
+
+    def __init__(self, number: int, key: Any, marks: list[tuple[Any, ...]]) -> None:
+        self.number, self.key, self.marks = number, key, marks
+
+    def metered(self, label: Any, value: float, unit: str) -> None:
+        if unit == "seconds" and is_mark(label):
+            now = monotonic()
+            self.marks.append((self.number, label, now - value, now))
+
+
+class WorkerProbe(WorkerPlugin):
+    """Records from `setup` until `collect` or `teardown`, on the worker's monotonic clock."""
+
+    def setup(self, worker: Any) -> None:
+        self.worker = worker
+        self.count = 0
+        self.running: dict[Any, TaskRun] = {}
+        self.fetching: dict[Any, float] = {}
+        self.tasks: list[tuple[Any, ...]] = []
+        self.fetches: list[tuple[Any, ...]] = []
+        self.transfers: list[tuple[Any, ...]] = []
+        self.stalls: list[tuple[Any, ...]] = []
+        self.marks: list[tuple[Any, ...]] = []
+        self.types: set[type | None] = set()
+        self.paused_since: float | None = None
+        self.already_running = tasks_running(worker)
+        self.metrics_before = fine_metrics(worker)
+
+        self.cuda = CudaDriver()
+        self.gpu_uuid = self.cuda.device_uuid()
+        self.used_gpu = False
+        try:
+            self.telemetry = Telemetry(self.gpu_uuid) if self.gpu_uuid else None
+        except LookupError:
+            self.telemetry = None
+
+        self.stats = SchedStats()
+        self.load = LoadLog(self.stats, threading.get_native_id())
+        self.load.tick(monotonic())
+        self.sampler = Sampler(self.stats, self.slow_tick)
+        self.patches = Patches()
+        tap_tasks(worker, self.patches, self)
+        tap_transfers(worker, self.patches, self.transfers)
+        tap_serialization(worker, self.patches, self.stalls)
+        tap_spills(worker, self.patches, self.stalls)
+        self.sampler.start()
+
+    def teardown(self, worker: Any) -> None:
+        self.sampler.stop()
+        if self.telemetry:
+            self.telemetry.stop()
+        self.stats.close()
+        self.patches.undo()
+
+    def slow_tick(self, now: float) -> None:
+        self.load.not_helpers.add(self.sampler.thread.native_id or 0)
+        self.load.tick(now)
+        if self.worker.status.name == "paused":
+            self.paused_since = self.paused_since or now
+        elif self.paused_since:
+            self.stalls.append(("paused", self.paused_since, now, 0))
+            self.paused_since = None
+
+    def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
+        if finish == "waiting":
+            if awaits_inputs(self.worker, key):
+                self.fetching[key] = monotonic()
+        elif start == "waiting":
+            if key in self.fetching:
+                self.fetches.append((key, self.fetching.pop(key), monotonic()))
+        elif finish == "long-running" and key in self.running:
+            self.running[key].seceded = monotonic()
+
+    def task_begins(self, key: Any) -> TaskRun:
+        task = self.running[key] = TaskRun(self.count, key, self.marks)
+        self.count += 1
+        return task
+
+    def run_task(self, task: TaskRun, function: Callable[[], Any]) -> Any:
+        """Runs in the task's own thread."""
+        ident, thread = threading.get_ident(), threading.get_native_id()
+        self.load.not_helpers.add(thread)
+        cpu, wait = self.stats.read(thread)
+        exact_cpu = thread_time()
+        task.start = monotonic()
+        self.sampler.active[ident] = (task.number, thread, task.start, cpu, wait)
+        try:
+            message = function()
+        finally:
+            del self.sampler.active[ident]
+            task.cpu = thread_time() - exact_cpu
+            task.core_wait = self.stats.read(thread)[1] - wait
+            task.stop = monotonic()
+        if self.cuda.has_context():
+            self.cuda.synchronize()
+            task.sync = monotonic() - task.stop
+            task.stop += task.sync
+            extend_task_clock(message, task.sync)
+            if not self.used_gpu:
+                self.used_gpu, self.gpu_uuid = True, self.cuda.device_uuid()
+        return message
+
+    def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
+        self.running.pop(task.key, None)
+        self.types.add(kind)
+        if math.isnan(task.start):  # A coroutine, or a task in a process pool.
+            task.stop = monotonic()
+            task.start = task.stop - seconds
+        self.log(task, math.nan if nbytes is None else nbytes)
+
+    def log(self, task: TaskRun, nbytes: float) -> None:
+        held = min(task.stop, task.seceded)  # A task that secedes gives up its slot.
+        counters = (task.cpu, task.core_wait, task.sync) if held == task.stop else (0.0, 0.0, 0.0)
+        self.tasks.append((task.key, task.number, task.start, held, task.stop, *counters, nbytes))
+
+    def collect(self) -> bytes:
+        """Stop, and return all events as one pickle, which Dask passes on without looking in."""
+        self.sampler.stop()
+        now = monotonic()
+        self.load.tick(now)
+        for task in list(self.running.values()):
+            if not math.isnan(task.start):
+                task.stop = now if math.isnan(task.stop) else task.stop
+                self.log(task, math.nan)
+        self.fetches.extend((key, start, now) for key, start in self.fetching.items())
+        if self.paused_since:
+            self.stalls.append(("paused", self.paused_since, now, 0))
+        if self.telemetry:
+            self.telemetry.stop()
+        threads, memory_limit = worker_shape(self.worker)
+        changes = (
+            (*name, value - self.metrics_before.get(name, 0.0))
+            for name, value in fine_metrics(self.worker).items()
+        )
+        info = {
+            "threads": threads,
+            "memory_limit": memory_limit,
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "cores": usable_cores(),
+            "gpu_uuid": self.gpu_uuid,
+            "used_gpu": self.used_gpu,
+            "result_types": sorted(f"{t.__module__}.{t.__name__}" for t in self.types if t),
+            "ucx_lanes": own_lanes(),
+        }
+        return pickle.dumps(
+            {
+                "info": info,
+                "already_running": self.already_running,
+                "tasks": self.tasks,
+                "fetches": self.fetches,
+                "transfers": self.transfers,
+                "stalls": self.stalls,
+                "marks": self.marks,
+                "samples": self.sampler.samples,
+                "stacks": self.sampler.stacks,
+                "load": self.load.rows,
+                "metrics": [row for row in changes if row[-1]],
+                "telemetry": self.telemetry.rows if self.telemetry else [],
+            }
+        )
+
+
+def collect_worker(name: str, dask_worker: Any) -> bytes | None:
+    probe = dask_worker.plugins.get(name)
+    return probe.collect() if probe else None
+
+
+def read_clock() -> float:
+    return monotonic()

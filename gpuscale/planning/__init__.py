@@ -1,0 +1,1 @@
+"""Pure decisions from measurements: cost, capacity and autoscaling."""

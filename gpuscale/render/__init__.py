@@ -1,0 +1,1 @@
+"""Results as text, JSON, CSV, Markdown, HTML and a dashboard page."""

@@ -1,0 +1,136 @@
+"""A result as headings, paragraphs and tables, and those as text, Markdown or HTML."""
+
+import html
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from gpuscale.render.words import printable
+
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: str = "plain"
+    """`plain`, `lead`, `warning` or `code`."""
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def cells(self) -> list[list[str]]:
+        return [
+            [" ".join(printable(str(c)).split()) for c in row] for row in (self.columns, *self.rows)
+        ]
+
+    def numeric(self) -> list[bool]:
+        columns = list(zip(*self.cells(), strict=True))
+        return [
+            all(re.match(r"[-+$]?\d|-$", c) and len(c) < 24 for c in col[1:]) for col in columns
+        ]
+
+
+Block = Heading | Text | Table
+
+
+def _text_table(table: Table) -> str:
+    cells, numeric = table.cells(), table.numeric()
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = [
+        "  ".join(
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(row, widths, numeric, strict=True)
+        ).rstrip()
+        for row in cells
+    ]
+    return "\n".join([*textwrap.wrap(printable(table.caption), WIDTH), *lines])
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            parts.append(f"\n{_text_table(block)}\n")
+        elif isinstance(block, Heading):
+            parts.append(f"\n== {printable(block.text)} ==")
+        elif block.style == "code":
+            parts.append(textwrap.indent(printable(block.text).rstrip(), "    "))
+        else:
+            warning = block.style == "warning"
+            wrapper = textwrap.TextWrapper(
+                WIDTH,
+                initial_indent="Warning: " * warning,
+                subsequent_indent="  ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            parts.append("\n" * (block.style == "lead") + wrapper.fill(printable(block.text)))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(parts)).strip("\n") + "\n"
+
+
+def _literal(text: str) -> str:
+    text = html.escape(" ".join(printable(text).split()), quote=False)
+    return re.sub(r"([\\`*\[\]|]|\b_|_\b)", r"\\\1", text)
+
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            head, *body = ([_literal(cell) for cell in row] for row in block.cells())
+            rule = ["--:" if right else "---" for right in block.numeric()]
+            rows = "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
+            parts += [_literal(block.caption), rows]
+        elif isinstance(block, Heading):
+            parts.append(f"## {_literal(block.text)}")
+        elif block.style == "code":
+            parts.append(textwrap.indent(printable(block.text).rstrip(), "    "))
+        else:
+            form = {"warning": "> Warning: {}", "lead": "**{}**"}.get(block.style, "{}")
+            parts.append(form.format(_literal(block.text)))
+    return "\n\n".join(parts) + "\n"
+
+
+def _html_table(table: Table) -> str:
+    sides = ["right" if right else "left" for right in table.numeric()]
+    rows = "".join(
+        "<tr>"
+        + "".join(
+            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
+            for cell, side in zip(row, sides, strict=True)
+        )
+        + "</tr>"
+        for index, row in enumerate(table.cells())
+        for tag in ["td" if index else "th"]
+    )
+    caption = f'<p class="caption">{html.escape(table.caption)}</p>'
+    return f'{caption}<div class="table" style="overflow-x:auto"><table>{rows}</table></div>'
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    forms = {
+        "plain": "<p>{}</p>",
+        "lead": '<p class="lead"><strong>{}</strong></p>',
+        "warning": '<p class="warning"><strong>Warning:</strong> {}</p>',
+        "code": "<pre>{}</pre>",
+    }
+    return "\n".join(
+        _html_table(block)
+        if isinstance(block, Table)
+        else ("<h3>{}</h3>" if isinstance(block, Heading) else forms[block.style]).format(
+            html.escape(printable(block.text))
+        )
+        for block in blocks
+    )

@@ -1,0 +1,126 @@
+"""What `explain`, `predict`, `compare` and `tune` say."""
+
+from collections.abc import Iterator
+
+from gpuscale.model.causes import CLASSES, LABELS
+from gpuscale.model.finding import Flagged
+from gpuscale.model.report import Comparison, Explanation, Prediction, Tuning
+from gpuscale.render.blocks import Block, Heading, Table, Text
+from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
+
+
+def warning_blocks(result: Flagged) -> Iterator[Text]:
+    return (Text(warning, "warning") for warning in result.warnings)
+
+
+def workers_kind(device: str) -> str:
+    return f"{device.upper()} workers" if device != "unknown" else "workers of unknown device"
+
+
+def explanation_blocks(result: Explanation) -> Iterator[Block]:
+    yield Text(f"Verdict: {result.verdict}. {result.evidence[0]}", "lead")
+    yield from map(Text, result.evidence[1:])
+    if result.advice:
+        yield Text(f"Next: {result.advice.text}")
+    rows = [
+        (
+            LABELS[name],
+            number(None if seconds is None else seconds / result.slots),
+            percent(None if seconds is None else seconds / result.slots / result.seconds),
+            number(result.seconds_without.get(name)),
+        )
+        for name in CLASSES
+        for seconds in [result.account[name]]
+    ]
+    yield Table(
+        f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {result.workers} "
+        f"{workers_kind(result.device)}, {plural(result.slots, 'thread')} in all",
+        ("class", "measured s", "share", "predicted time without it, s"),
+        rows,
+    )
+    yield from warning_blocks(result)
+
+
+def prediction_blocks(result: Prediction) -> Iterator[Block]:
+    changes = [f"without {listed(list(result.without))}"] * bool(result.without)
+    changes += [f"links of {scaled(result.link_bytes_per_second, 'B/s')}"] * bool(
+        result.link_bytes_per_second
+    )
+    changes += [plural(result.cores or 0, "core")] * bool(result.cores)
+    for series in result.series:
+        yield Heading(series.title)
+        if series.points:
+            rows = [
+                (
+                    p.workers,
+                    number(p.seconds),
+                    f"{p.low:.2f}-{p.high:.2f}",
+                    number(p.measured_seconds),
+                )
+                for p in series.points
+            ]
+            caption = f"Predicted, not measured, for {series.device.upper()} workers"
+            columns = ("workers", "predicted s", "range", "measured as it was, s")
+            yield Table(", ".join([caption, *changes]), columns, rows)
+            errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
+            yield Text(f"The replay's error on the measured sizes: {errors}.")
+            yield Text(f"Limits seen: {'; '.join(series.limits)}.")
+            yield Text(
+                f"The knee is at {plural(series.knee, 'worker')}: doubling them gains under 25%."
+                if series.knee
+                else "There is no knee up to 1,024 workers."
+            )
+        yield from warning_blocks(series)
+    yield from warning_blocks(result)
+
+
+def comparison_blocks(result: Comparison) -> Iterator[Block]:
+    yield Text(f"Before: {result.before}")
+    yield Text(f"After: {result.after}")
+    if result.differences:
+        rows = [(key, str(a)[:40], str(b)[:40]) for key, (a, b) in result.differences.items()]
+        yield Table("What differs", ("setting", "before", "after"), rows)
+    else:
+        yield Text("Environment, config and data are the same.")
+    for series in result.series:
+        same = series.before == series.after
+        title = series.before.title + ("" if same else f", then {series.after.title}")
+        yield Table(
+            f"Measured: {title}",
+            (
+                "workers",
+                "before s",
+                "after s",
+                "ratio",
+                f"{result.confidence:.0%}",
+                "result",
+                "moved",
+            ),
+            [
+                (
+                    p.workers,
+                    number(p.before_seconds),
+                    number(p.after_seconds),
+                    number(p.ratio),
+                    f"{p.low:.2f}-{p.high:.2f}" if p.low else MISSING,
+                    p.result,
+                    f"{LABELS[p.moved]} {p.change[p.moved]:+.2f} s" if p.moved else MISSING,
+                )
+                for p in series.points
+            ],
+        )
+    yield from warning_blocks(result)
+
+
+def tuning_blocks(result: Tuning) -> Iterator[Block]:
+    yield Text(f"Tried {result.setting} = {result.value}. {result.reason}")
+    yield from comparison_blocks(result.comparison)
+    expected = result.expected_gain_seconds
+    point = result.comparison.series[0].points[0]
+    yield Text(
+        ("It helped" if result.helped else f"It did not help ({point.result})")
+        + f": the measured gain is {result.observed_gain_seconds:.2f} s of "
+        + f"{point.before_seconds:.2f}"
+        + ("." if expected is None else f"; {expected:.2f} s was predicted."),
+        "lead",
+    )

@@ -1,0 +1,93 @@
+"""Progress on stderr, or as a bar in a notebook."""
+
+import html
+import sys
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+
+from gpuscale.render.words import printable
+
+
+class Progress:
+    """Silent. Subclasses show it."""
+
+    def begin(self, trials: int) -> None:
+        pass
+
+    def note(self, message: str) -> None:
+        pass
+
+    def advance(self, message: str, trials: int = 1) -> None:
+        pass
+
+    def end(self) -> None:
+        pass
+
+
+class TerminalProgress(Progress):
+    """A bar on a terminal, and a line for each trial in a log."""
+
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self.bar: Bar | None = None
+        self.done = self.total = 0
+
+    def begin(self, trials: int) -> None:
+        self.done, self.total = 0, trials
+        if self.console.is_terminal:
+            label = TextColumn("{task.description}", markup=False)
+            columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), label)
+            self.bar = Bar(*columns, console=self.console, transient=True, refresh_per_second=1)
+            self.task = self.bar.add_task("", total=trials)
+            self.bar.start()
+
+    def note(self, message: str) -> None:
+        self.console.print(printable(message), soft_wrap=True)
+
+    def advance(self, message: str, trials: int = 1) -> None:
+        self.done += trials
+        if self.bar:
+            self.bar.update(self.task, completed=self.done, description=printable(message))
+        else:
+            self.note(f"[{self.done}/{self.total}] {message}")
+
+    def end(self) -> None:
+        if self.bar:
+            self.bar.stop()
+            self.bar = None
+
+
+class NotebookProgress(Progress):
+    """Plain HTML, so that it needs no widget extension."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        self.handle: Any = display({"text/plain": ""}, raw=True, display_id=True)
+        self.done, self.total = 0, 1
+        self.notes: list[str] = []
+
+    def _show(self, message: str) -> None:
+        lines = "".join(f"<div>{html.escape(line)}</div>" for line in self.notes)
+        count = f"{self.done}/{self.total} {message}"
+        bar = f'<progress value="{self.done}" max="{self.total}"></progress> {html.escape(count)}'
+        self.handle.update({"text/html": lines + bar, "text/plain": count}, raw=True)
+
+    def begin(self, trials: int) -> None:
+        self.done, self.total = 0, trials
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+        self._show("")
+
+    def advance(self, message: str, trials: int = 1) -> None:
+        self.done += trials
+        self._show(message)
+
+
+def progress_here() -> Progress:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return NotebookProgress() if hasattr(shell, "kernel") else TerminalProgress()

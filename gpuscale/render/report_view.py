@@ -1,0 +1,253 @@
+"""What a sweep's report says, whatever the medium."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from gpuscale.model.causes import LABELS, LOSS_CLASSES
+from gpuscale.model.hardware import Hardware
+from gpuscale.model.report import Point, Report, Series
+from gpuscale.render.blocks import Block, Heading, Table, Text
+from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
+
+SHORT_LABELS = ("I/O", "comm", "sched", "memory", "contend", "other")
+VERDICTS = {
+    "none": "it scales well",
+    "mixed": "two causes share the loss",
+    "unknown": "the cause is not known",
+}
+
+
+def hardware_line(hardware: Hardware, device: str) -> str:
+    gpus = Counter(gpu.name or "unknown GPU" for gpu in hardware.gpus)
+    host = f"{plural(hardware.cores, 'core')} ({hardware.cpu}), {hardware.memory_bytes / 2**30:.0f} GiB"
+    if device == "gpu" and gpus:
+        return (
+            f"Measured on GPU workers: {listed([f'{n} x {k}' for k, n in gpus.items()])}; {host}."
+        )
+    if device == "gpu":
+        return "Measured on the GPU workers of another cluster."
+    return f"Measured on CPU workers, not GPUs: {host}."
+
+
+def protocol_line(report: Report) -> str:
+    config = report.config
+    cache = {
+        "warm": "warm (the data was read before the first trial)",
+        "cold": "cold (the data was dropped from it before each trial)",
+    }[config["page_cache"]]
+    clusters = plural(min(config["rounds"], config["repeats"]), "fresh cluster")
+    if config["cluster"]["address"] or config["cluster"]["scheduler_file"]:
+        clusters = "an existing cluster"
+    return (
+        f"{config['scaling'].capitalize()} scaling. Each time is the median of "
+        f"{plural(config['repeats'], 'repeat')} on {clusters}, after "
+        f"{plural(config['warmup'], 'warm-up')} on each. Shuffle: {report.series[0].shuffle}. "
+        f"Page cache: {cache}."
+    )
+
+
+def _workers(point: Point) -> str:
+    return f"{point.workers}{'*' if point.oversubscribed else ''}"
+
+
+def scaling_table(series: Series) -> Table:
+    rows = [
+        (
+            _workers(point),
+            number(point.seconds),
+            number(point.speedup),
+            percent(point.efficiency),
+            number(point.lost_seconds),
+            *(number(point.loss[name]) for name in LOSS_CLASSES),
+            point.verdict or f"({point.status})",
+        )
+        for point in series.points
+    ]
+    caption = f"Measured on {series.device.upper()} workers: seconds, and those lost against ideal"
+    caption += " (* more workers than cores)" * any(p.oversubscribed for p in series.points)
+    columns = ("workers", "time", "speed-up", "efficiency", "lost", *SHORT_LABELS, "verdict")
+    return Table(caption, columns, rows)
+
+
+def detail_table(series: Series) -> Table:
+    points = series.measured
+
+    def milliseconds(value: float | None) -> str:
+        return number(value and value * 1e3, ".1f" if value and value < 0.01 else ".0f")
+
+    columns: dict[str, list[Any]] = {
+        "workers": [_workers(p) for p in points],
+        "spread": [percent(p.spread) for p in points],
+        "speed-up, 95%": [
+            f"{p.speedup_low:.2f}-{p.speedup_high:.2f}" if p.speedup_low else MISSING
+            for p in points
+        ],
+        points[0].throughput_unit or "": [scaled(p.throughput) for p in points],
+        "task p50/p95 ms": [
+            f"{milliseconds(p.task_seconds_p50)}/{milliseconds(p.task_seconds_p95)}" for p in points
+        ],
+        "start-up s": [number(p.startup_seconds, ".1f") for p in points],
+        "cold s": [number(p.cold_seconds) for p in points],
+        "bottleneck": [p.bottleneck for p in points],
+    }
+    if any(p.unsynced_seconds for p in points):
+        columns["unsynced s"] = [number(p.unsynced_seconds) for p in points]
+    if series.transport != "tcp":
+        columns["carried by"] = [p.transport_used or MISSING for p in points]
+    caption = f"Measured on {series.device.upper()} workers: repeats, tasks and first runs"
+    return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def hardware_tables(series: Series) -> Iterator[Table]:
+    where = f"Measured on {series.device.upper()} workers"
+    usage = [
+        (
+            p.workers,
+            percent(p.gpu.utilization),
+            scaled(p.gpu.peak_memory_bytes, "B"),
+            scaled(p.gpu.pcie_bytes_per_second, "B/s"),
+            scaled(p.gpu.nvlink_bytes, "B"),
+            scaled(p.gpu.energy_joules, "J"),
+        )
+        for p in series.measured
+        if p.gpu
+    ]
+    if usage:
+        columns = ("workers", "utilisation", "peak memory", "PCIe", "NVLink", "energy")
+        yield Table(f"{where}: NVML during the median trial", columns, usage)
+    rates = [
+        (
+            p.workers,
+            each.resource,
+            scaled(each.achieved, each.unit),
+            scaled(each.ceiling, each.unit),
+            percent(each.achieved / each.ceiling),
+        )
+        for p in series.measured
+        for each in p.achieved
+    ]
+    if rates:
+        heads = ("workers", "resource", "achieved", "ceiling", "share")
+        yield Table(f"{where}: each worker against the calibrated ceilings", heads, rates)
+
+
+def problems(series: Series) -> Iterator[Block]:
+    """Points that did not run, then warnings; each once, with the sizes it applies to."""
+    sizes: dict[tuple[str, str, str | None], list[str]] = {}
+    for point in series.points:
+        if point.status != "ok":
+            entry = (point.status, point.reason or "", point.traceback)
+            sizes.setdefault(entry, []).append(str(point.workers))
+        for finding in point.findings:
+            if finding.severity != "note" and finding.code != "oversubscribed":
+                sizes.setdefault(("", str(finding), None), []).append(str(point.workers))
+    for (status, message, traceback), counts in sizes.items():
+        where = f"{listed(counts)} worker{'' if counts == ['1'] else 's'}"
+        if status:
+            yield Text(f"{status.capitalize()} at {where}: {message}")
+        else:
+            yield Text(f"{series.workload} at {where}: {message}", "warning")
+        if traceback:
+            yield Text(traceback, "code")
+
+
+def crowding(report: Report) -> Iterator[Text]:
+    crowded = sorted({p.workers for s in report.series for p in s.measured if p.oversubscribed})
+    if crowded:
+        threads = report.config["threads"]
+        cores = "too few cores"
+        if all(finding.code != "foreign_cluster" for finding in report.findings):
+            cores = plural(report.hardware.cores, "core")
+        yield Text(
+            f"{listed([str(count) for count in crowded])} workers"
+            + f" of {threads} threads" * (threads > 1)
+            + f" share {cores}: they are oversubscribed, so a job that computes on the CPU shows "
+            "this machine's limit there, not how it would scale on a larger one.",
+            "warning",
+        )
+
+
+def headline(series: Series) -> str:
+    if not series.measured:
+        return f"{series.title}: nothing was measured."
+    first, last = series.measured[0], series.measured[-1]
+    if first is last:
+        return (
+            f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
+            "Only this size ran, so nothing is known of scaling."
+        )
+    verdict = str(last.verdict)
+    cause = VERDICTS.get(verdict) or f"the scaling is lost to {LABELS[verdict]}"
+    gain = "work done in a second" if series.scaling == "weak" else "speed"
+    return (
+        f"{series.title}: {last.workers} workers give {last.speedup:.2f} times the {gain} of "
+        f"{first.workers} ({last.efficiency:.0%} efficiency); {cause}."
+    )
+
+
+def conclusion(series: Series) -> Iterator[Text]:
+    yield Text(headline(series), "lead")
+    if len(series.measured) > 1:
+        last = series.measured[-1]
+        if last.verdict != "none":
+            yield Text(" ".join(last.evidence))
+        if last.advice:
+            tune = " `gpuscale tune` can try it." * bool(last.advice.setting)
+            yield Text(f"Next: {last.advice.text}{tune}")
+
+
+def run_notes(report: Report) -> Iterator[Text]:
+    yield from crowding(report)
+    for finding in report.findings:
+        yield Text(str(finding), "plain" if finding.severity == "note" else "warning")
+    for criterion in report.criteria:
+        if not criterion.passed:
+            yield Text(f"Criterion {criterion.name} FAILED: {criterion.detail}.", "warning")
+    if report.criteria and all(criterion.passed for criterion in report.criteria):
+        yield Text(f"All {len(report.criteria)} criteria passed.")
+
+
+def transports_table(report: Report) -> Iterator[Table]:
+    transports = list(dict.fromkeys(series.transport for series in report.series))
+    if len(transports) > 1:
+        rows: dict[tuple[str, int], list[str]] = {}
+        for series in report.series:
+            for p in series.points:
+                wrong = any(finding.code == "transport_fallback" for finding in p.findings)
+                cell = number(p.seconds) + f" (ran over {p.transport_used})" * wrong
+                rows.setdefault((series.workload, p.workers), []).append(cell)
+        caption = f"Measured on {report.series[0].device.upper()} workers: seconds by transport"
+        yield Table(
+            caption, ("workload", "workers", *transports), [(*k, *v) for k, v in rows.items()]
+        )
+
+
+def report_blocks(report: Report) -> Iterator[Block]:
+    yield Text(f"Run {report.run}")
+    yield Text(hardware_line(report.hardware, report.series[0].device))
+    yield Text(protocol_line(report))
+    for series in report.series:
+        yield Heading(series.title)
+        if series.measured:
+            yield from (detail_table(series), *hardware_tables(series), scaling_table(series))
+        yield from problems(series)
+    yield Heading("Verdict")
+    yield from transports_table(report)
+    yield from run_notes(report)
+    for series in report.series:
+        yield from conclusion(series)
+
+
+def report_rows(report: Report) -> list[dict[str, Any]]:
+    """One flat row for each point."""
+    nested = {"loss", "account", "causes", "pop", "pairs", "gpu", "achieved", "roofline", "data"}
+    nested |= {"findings", "warnings", "evidence", "advice", "trial_seconds", "traceback"}
+    return [
+        series.model_dump(exclude={"points"})
+        | point.model_dump(exclude=nested)
+        | {f"loss_{name}": seconds for name, seconds in point.loss.items()}
+        | {"advice": point.advice and point.advice.text, "warnings": " ".join(point.warnings)}
+        for series in report.series
+        for point in series.points
+    ]

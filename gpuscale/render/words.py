@@ -1,0 +1,44 @@
+"""Numbers and names as a reader sees them."""
+
+import re
+
+MISSING = "-"
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Task names and paths may hold escape sequences; a terminal must not obey them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def number(value: float | None, pattern: str = ".2f") -> str:
+    if value is None:
+        return MISSING
+    text = format(value, pattern)
+    return text if text.strip("-0.%") else text.lstrip("-")
+
+
+def percent(value: float | None) -> str:
+    return number(value, ".0%")
+
+
+def scaled(value: float | None, unit: str = "") -> str:
+    """Three figures and an SI prefix."""
+    if value is None:
+        return MISSING
+    for factor, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= 0.9995 * factor:
+            value, unit = (
+                value / factor,
+                f"{prefix} {unit}" if unit[:1].islower() else prefix + unit,
+            )
+            break
+    return f"{value:.3g} {unit}".strip()
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:g} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))

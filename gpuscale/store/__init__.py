@@ -1,0 +1,1 @@
+"""Files: stored runs, configs, and the reports and tables that users bring."""

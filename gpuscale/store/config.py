@@ -1,0 +1,69 @@
+"""A sweep's settings, from a config file with flags laid over it."""
+
+import copy
+import glob
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gpuscale.model.spec import Spec
+from gpuscale.store.places import find_shipped
+from gpuscale.store.settings import merged, read_mapping, validated
+
+
+def _located(value: Any, folder: Path) -> Any:
+    """A path made absolute: from `folder` if it is there, else from the working directory."""
+    if isinstance(value, list | tuple):
+        return [_located(each, folder) for each in value]
+    if not isinstance(value, str | os.PathLike) or "://" in str(value) or not str(value):
+        return value
+    path = os.path.expanduser(value)
+    candidates = [folder / path, folder / path.replace("\\", "/"), Path(path.replace("\\", "/"))]
+    found = (each for each in candidates if os.path.exists(each) or glob.glob(str(each)))
+    return os.path.abspath(next(found, path))
+
+
+def _located_name(value: Any, folder: Path) -> Any:
+    """The same for a workload or recipe, which may be a bare name instead."""
+    if isinstance(value, list | tuple):
+        return [_located_name(each, folder) for each in value]
+    if not isinstance(value, str):
+        return value
+    file, _, function = value.rpartition(":")
+    if file.endswith(".py"):
+        return f"{_located(file, folder)}:{function}"
+    if "," in value and ":" not in value:
+        return [_located_name(each.strip(), folder) for each in value.split(",")]
+    return _located(value, folder) if value.endswith((".yaml", ".yml")) else value
+
+
+def _with_absolute_paths(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    result = {key: copy.copy(value) for key, value in values.items()}
+    for key in {"workload", "dataset"} & set(result):
+        names = _located_name(result[key], folder)
+        if isinstance(names, list):
+            names = [n for each in names for n in (each if isinstance(each, list) else [each])]
+        result[key] = names
+    if "data" in result:
+        result["data"] = _located(result["data"], folder)
+    if isinstance(result.get("out"), os.PathLike):
+        result["out"] = os.fspath(result["out"])
+    for section, key in (("cluster", "scheduler_file"), ("criteria", "baseline")):
+        if isinstance(result.get(section), dict) and key in result[section]:
+            result[section][key] = _located(result[section][key], folder)
+    return result
+
+
+def read_config(config: str | Path | None, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a config, given by path or shipped name, under the overrides."""
+    values: dict[str, Any] = {}
+    if config is not None:
+        path = find_shipped(config, "configs", "config")
+        typed = {k: v for k, v in read_mapping(path, "config").items() if v is not None}
+        values = _with_absolute_paths(typed, path.parent)
+    return merged(values, _with_absolute_paths(overrides, Path.cwd()))
+
+
+def load_spec(config: str | Path | None, overrides: Mapping[str, Any]) -> Spec:
+    return validated(Spec, read_config(config, overrides), str(config or "Settings"))

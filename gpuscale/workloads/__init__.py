@@ -1,0 +1,1 @@
+"""The built-in jobs, and the loading and running of the user's own."""

@@ -1,0 +1,176 @@
+"""Finds a job without running any of it; and, in the driver process, loads it."""
+
+import ast
+import difflib
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from gpuscale.model.errors import InputError
+from gpuscale.workloads.catalogue import BUILTINS, Builtin
+
+GIVEN = ("client", "workers", "data", "device")
+"""The arguments that a job gets by naming them."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    module: str = ""
+    function: str = ""
+    root: str | None = None
+    """The folder to import it from, unless it is installed."""
+    files: tuple[str, ...] = ()
+    """Its source and the modules beside it that it imports, relative to the root."""
+    pickled: bytes | None = None
+    digest: str | None = None
+
+    @property
+    def builtin(self) -> Builtin | None:
+        return None if self.pickled else BUILTINS.get(self.name)
+
+
+def _imported_files(root: Path, first: Path) -> list[Path]:
+    """A file and, by their import statements, the modules and packages of `root` that it uses."""
+    found, queue = {first}, [first]
+    while queue:
+        try:
+            nodes = list(ast.walk(ast.parse(queue.pop().read_bytes())))
+        except (SyntaxError, ValueError):
+            continue  # Importing it will say what is wrong.
+        names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
+        names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
+        names.append(first.relative_to(root).parts[0])
+        for top in {name.split(".")[0] for name in names} - {"gpuscale"}:
+            new = {*root.glob(f"{top}.py"), *root.glob(f"{top}/**/*.py")} - found
+            found |= new
+            queue += new
+    return sorted(found)
+
+
+def _local_job(name: str, module: str, function: str, root: Path, file: Path) -> Job:
+    files = _imported_files(root, file)
+    digest = hashlib.sha256(b"\0".join(each.read_bytes() for each in files)).hexdigest()
+    relative = tuple(str(each.relative_to(root)) for each in files)
+    return Job(name, module, function, str(root), relative, digest=digest)
+
+
+def find_job(workload: str) -> Job:
+    """From NAME, FILE.py:FUNC or MODULE:FUNC. Raises InputError if it is not there."""
+    if workload in BUILTINS:
+        builtin = BUILTINS[workload]
+        return Job(workload, f"gpuscale.workloads.{builtin.module}", builtin.function)
+    where, _, function = workload.rpartition(":")
+    if not where or not function.isidentifier():
+        if ".py" in workload:
+            file = workload.partition(".py")[0]
+            raise InputError(f"Name the function to run in {workload}: {file}.py:FUNCTION")
+        close = difflib.get_close_matches(workload.lower(), BUILTINS, 1)
+        raise InputError(
+            f"There is no workload {workload!r}{f'; did you mean {close[0]!r}?' if close else '.'} "
+            f"Choose from {', '.join(BUILTINS)}, or give FILE.py:FUNCTION or MODULE:FUNCTION."
+        )
+    if where.endswith(".py"):
+        file = Path(where).absolute()
+        if not file.is_file():
+            raise InputError(f"There is no job file {where}.")
+        return _local_job(f"{file.name}:{function}", file.stem, function, file.parent, file)
+    for root in (Path.cwd(), *map(Path, filter(os.path.isdir, sys.path))):
+        base = root.joinpath(*where.split("."))
+        for file in (base.with_name(f"{base.name}.py"), base / "__init__.py"):
+            if file.is_file() and root.name not in ("site-packages", "dist-packages"):
+                return _local_job(workload, where, function, root.absolute(), file.absolute())
+    return Job(workload, where, function)
+
+
+def job_from_function(function: Callable[..., Any]) -> Job:
+    """For a function of the calling process, such as one from a notebook cell."""
+    try:
+        pickled = cloudpickle.dumps(function)
+    except Exception as error:
+        raise InputError(
+            f"The job cannot be sent to another process: {error}. It must not refer to a live "
+            "Client or an open file; name `client` as an argument instead."
+        ) from None
+    name = getattr(function, "__name__", type(function).__name__)
+    try:
+        source = inspect.getsource(function).encode()
+    except (OSError, TypeError):
+        source = pickled
+    file = getattr(inspect.getmodule(function), "__file__", None)
+    module = getattr(function, "__module__", None) or "__main__"
+    if file and "site-packages" not in file and os.path.isfile(file):
+        path = Path(file).absolute()
+        root = path.parents[module.count(".") + (path.stem == "__init__")]
+        local = _local_job(name, module, name, root, path)
+        return Job(name, root=local.root, files=local.files, pickled=pickled, digest=local.digest)
+    digest = hashlib.sha256(source).hexdigest()
+    return Job(name, root=os.getcwd(), pickled=pickled, digest=digest)
+
+
+def user_traceback(error: BaseException) -> str:
+    """The traceback without gpuscale's own frames."""
+    summary = traceback.TracebackException.from_exception(error)
+    package = str(Path(__file__).parent.parent) + os.sep
+    summary.stack[:] = [
+        frame for frame in summary.stack if not frame.filename.startswith((package, "<frozen"))
+    ]
+    return "".join(summary.format())
+
+
+def _import(job: Job) -> Any:
+    file = Path(job.root or "", f"{job.module}.py")
+    if not (job.root and job.name.startswith(file.name + ":")):
+        return importlib.import_module(job.module)
+    known = None if "." in job.module else importlib.util.find_spec(job.module)
+    if known and known.origin == str(file):
+        return importlib.import_module(job.module)
+    # The name is taken (json.py) or cannot be imported (job.v2.py): send the module by value.
+    name = f"gpuscale_job_{job.digest}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    cloudpickle.register_pickle_by_value(module)
+    return module
+
+
+def load_job(job: Job) -> Callable[..., Any]:
+    """Import the job. Raises InputError, with the user's traceback, if that fails."""
+    if job.root and job.root not in sys.path:
+        sys.path.append(job.root)
+    try:
+        if job.pickled:
+            return cloudpickle.loads(job.pickled)
+        module = _import(job)
+    except BaseException as error:
+        raise InputError(f"Cannot load {job.name}:\n{user_traceback(error)}") from None
+    function = getattr(module, job.function, None)
+    if not callable(function):
+        own = [k for k, v in vars(module).items() if getattr(v, "__module__", 0) == module.__name__]
+        raise InputError(
+            f"{job.name} is not a function. That file defines: {', '.join(own) or 'nothing'}."
+        )
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"{job.name} is async. Give a plain function.")
+    return function
+
+
+def parameters_of(function: Callable[..., Any]) -> dict[str, bool]:
+    """Whether each parameter is required. `**` stands for any other keyword."""
+    return {
+        "**" if each.kind is each.VAR_KEYWORD else name: each.default is each.empty
+        and each.kind is not each.VAR_KEYWORD
+        for name, each in inspect.signature(function).parameters.items()
+        if each.kind is not each.VAR_POSITIONAL
+    }
