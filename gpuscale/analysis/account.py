@@ -34,6 +34,8 @@ class Account:
     """By worker: seconds a slot spent in tasks, communication aside."""
     timeline: Floats | None
     """Share of slots by worker, time bin and class."""
+    occupied: Floats | None
+    """Share of slots that ran a task, by worker and time bin."""
 
     @property
     def classes(self) -> dict[str, float]:
@@ -52,6 +54,7 @@ class _Books:
         bins = max(len(edges) - 1, 0)
         self.own = np.zeros((len(trace.info.workers), bins, len(CLASSES)))
         self.spare = np.zeros((len(trace.info.workers), bins))
+        self.occupied = np.zeros((len(trace.info.workers), bins))
         self.shared = np.zeros((bins, len(CLASSES)))
 
     @property
@@ -138,6 +141,8 @@ def account(
         surplus += slots.surplus
         if books.drawing:
             books.spare[worker] = books.binned(slots.spare)
+            capacity = np.diff(edges) * trace.info.workers[worker].threads
+            books.occupied[worker] = books.binned(slots.running) / capacity
             for cause, seconds in inside.items():
                 if seconds[here].any():
                     share = ratio(seconds[here], duration[here])
@@ -194,6 +199,7 @@ def account(
         client=client,
         busy=np.bincount(tasks["worker"], useful * kept, len(threads)) / threads,
         timeline=books.timeline(),
+        occupied=books.occupied if bins else None,
     )
 
 

@@ -1,7 +1,7 @@
 """One run, recorded on any cluster or read from a report of Dask's."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from gpuscale.api.results import Result
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.report import Explanation
 from gpuscale.model.trace import Trace
+from gpuscale.render.colors import account_bar_html
 from gpuscale.store.task_streams import read_task_stream
 
 
@@ -41,10 +42,13 @@ class Recording(Result):
         """One row for each task."""
         return self._events["tasks"].copy()
 
-    def _page(self, record: Any) -> str:
+    def _page(self, shown: Callable[[Any], Any]) -> str:
         from gpuscale.render.pages import explanation_page
 
-        return explanation_page(record, self._events)
+        return explanation_page(shown(self._record), self._events)
+
+    def _repr_html_(self) -> str:
+        return account_bar_html(self._record.account) + super()._repr_html_()
 
     def __repr__(self) -> str:
         return "<recording>" if self._trace is None else super().__repr__()

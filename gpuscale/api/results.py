@@ -1,5 +1,6 @@
 """What every result can do: print, show in a notebook, and be saved."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +39,10 @@ class Result:
 
     def render(self, format: str = "text", anonymize: bool = False) -> str:
         """As text, json, markdown or html; a run also as csv."""
-        anonymizer = Anonymizer(self._private) if anonymize else None
-        record = anonymizer.record(self._record) if anonymizer else self._record
+        shown: Any = Anonymizer(self._private).record if anonymize else lambda record: record
+        record = shown(self._record)
         if format == "html":
-            return self._page(record)
+            return self._page(shown)
         if format not in ("text", "json", "markdown") and not (
             format == "csv" and isinstance(record, Report)
         ):
@@ -53,10 +54,10 @@ class Result:
         form = format or SUFFIXES.get(Path(path).suffix.lower(), "text")
         write_text(Path(path), self.render(form, anonymize))
 
-    def _page(self, record: Any) -> str:
+    def _page(self, shown: Callable[[Any], Any]) -> str:
         from gpuscale.render.pages import result_page
 
-        return result_page(record)
+        return result_page(shown(self._record))
 
     def __repr__(self) -> str:
         return self.render()

@@ -1,5 +1,6 @@
 """Sweeps and stored runs."""
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import MAX_WORKERS, Spec, as_rate
 from gpuscale.render.progress import Progress, progress_here
 from gpuscale.render.report_view import report_rows
+from gpuscale.store.attachments import read_attachment
 from gpuscale.store.config import read_config
 from gpuscale.store.runs import open_run
 from gpuscale.store.settings import merged, validated
@@ -40,6 +42,7 @@ class Run(Result):
 
     def __init__(self, stored: StoredRun, functions: Sequence[Callable[..., Any]] = ()) -> None:
         self._run, self._functions, self._private = stored, functions, private_names(stored)
+        self._extras: tuple[Any, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -77,10 +80,20 @@ class Run(Result):
         rate = None if link is None else as_rate(link, "link")
         return Result(predict(self._run, counts, removed, rate, cores), self._private)
 
-    def _page(self, record: Any) -> str:
+    def including(self, *results: Result | str | Path) -> "Run":
+        """The same run, whose page also shows these layout, plan or autoscale results."""
+        run = copy.copy(self)
+        run._extras = tuple(
+            each._record if isinstance(each, Result) else read_attachment(each) for each in results
+        )
+        return run
+
+    def _page(self, shown: Callable[[Any], Any]) -> str:
         from gpuscale.render.report_page import report_page
 
-        return report_page(record, self._run, self._measured)
+        return report_page(
+            shown(self._record), self._run, self._measured, list(map(shown, self._extras))
+        )
 
 
 def load(path: str | Path) -> Run:
@@ -119,6 +132,8 @@ def sweep(
     spec = validated(Spec, values, str(config or "Settings"))
     shown = progress_here() if progress else Progress()
     run = Run(run_sweeps([spec], shown, resume, functions)[0], functions)
+    run.save(run.path / "report.html")
+    shown.note(f"Report page: {run.path / 'report.html'}")
     return run
 
 

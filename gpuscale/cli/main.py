@@ -3,12 +3,15 @@
 import os
 import signal
 import sys
+from importlib import import_module
 
 import click
 
 import gpuscale
-from gpuscale.cli import calibrate, compare, doctor, explain, predict, report, snapshot, sweep, tune
 from gpuscale.model.errors import GpuscaleError, InputError
+
+COMMANDS = """sweep report snapshot doctor calibrate explain predict compare tune live layout plan
+autoscale"""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -21,8 +24,8 @@ def cli() -> None:
     """
 
 
-for _module in (sweep, report, snapshot, doctor, calibrate, explain, predict, compare, tune):
-    cli.add_command(_module.command)
+for _name in COMMANDS.split():
+    cli.add_command(import_module(f"gpuscale.cli.{_name}").command)
 
 
 def run(arguments: list[str] | None = None) -> int:

@@ -74,6 +74,12 @@ job_options = stacked(
     click.option("--timeout", metavar="DURATION", help="For each trial. Default: 30m."),
 )
 
+source_options = stacked(
+    click.option("--workload", help="Which of the run's workloads. Default: the first."),
+    click.option("--price", metavar="DOLLARS", help="Of one worker for an hour."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark."),
+)
+
 protocol_options = stacked(
     click.option("--repeats", metavar="N", help="Timed trials at each size. Default: 4."),
     click.option("--warmup", metavar="N", help="Untimed trials on each cluster. Default: 1."),

@@ -7,10 +7,18 @@ from gpuscale.cli import options
 
 @click.command("report")
 @click.argument("run")
+@click.option(
+    "--include",
+    multiple=True,
+    metavar="FILE.json",
+    help="Add a saved layout, plan or autoscale result to the page.",
+)
 @options.output_options("csv", "html")
 @options.anonymize_option
-def command(run: str, form: str | None, output: Path | None, anonymize: bool) -> None:
+def command(
+    run: str, include: tuple[str, ...], form: str | None, output: Path | None, anonymize: bool
+) -> None:
     """Show a stored run again. Needs no cluster."""
     from gpuscale.api import load
 
-    options.emit(load(run), form, output, anonymize)
+    options.emit(load(run).including(*include), form, output, anonymize)

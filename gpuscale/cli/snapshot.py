@@ -57,3 +57,22 @@ def verify(path: str, form: str | None) -> int:
     problems = tuple(differences(manifest))
     _show(manifest, form, problems=problems)
     return 1 if problems else 0
+
+
+@command.command()
+@click.argument("path")
+@click.option("--out", required=True, metavar="DIR|URL", help="A new folder.")
+@click.option("--files", metavar="N", help="Default: 32.")
+@click.option("--row-group-rows", metavar="N", help="Default: 1,000,000.")
+@click.option("--compression", metavar="CODEC", help="Default: snappy.")
+@click.option("--partition-by", metavar="COLUMN", help="Make a hive folder for each value.")
+@options.format_option()
+def rewrite(path: str, out: str, form: str | None, **flags: Any) -> None:
+    """Store the rows of PATH in another layout, and check that they are the same."""
+    from gpuscale.model.planning import Layout
+    from gpuscale.snapshots import pins
+    from gpuscale.snapshots import rewrite as rewriting
+    from gpuscale.store.settings import validated
+
+    layout = validated(Layout, options.overrides(flags), "rewrite")
+    _show(rewriting.rewrite(pins.pinned(path), layout, out), form)

@@ -44,6 +44,7 @@ class Bench:
         self.client: Any = None
         self.workers: list[str] = []
         self.frozen = False
+        self.page: str | None = None
 
     def load(self, job: Job) -> dict[str, bool]:
         """Import a job, and return whether each of its parameters is required."""

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
@@ -36,24 +37,25 @@ class Driver:
             known = variables.get("PYTHONPATH")
             variables["PYTHONPATH"] = os.pathsep.join(filter(None, (known, str(home))))
         self.connection, theirs = Pipe()
-        listening, self.lifeline = os.pipe()
+        listening, self.lifeline = Pipe(duplex=False)
         fork = "fork" if self.local and device == "cpu" else "spawn"
         command = "from gpuscale.experiments.driver_main import main; main()"
-        arguments = map(str, (theirs.fileno(), listening, self.scratch, fork))
+        arguments = map(str, (theirs.fileno(), listening.fileno(), self.scratch, fork))
         # Appended to by the driver and all its workers, so a job's prints never reach stdout.
         self.log = open(self.scratch / "log", "a+b")  # noqa: SIM115
         self.log_read = 0
+        self.hanging_up = threading.Lock()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", command, *arguments],
             env=variables,
             stdin=subprocess.DEVNULL,
             stdout=self.log,
             stderr=self.log,
-            pass_fds=(theirs.fileno(), listening),
+            pass_fds=(theirs.fileno(), listening.fileno()),
             start_new_session=True,
         )
         theirs.close()
-        os.close(listening)
+        listening.close()
 
     @property
     def alive(self) -> bool:
@@ -90,12 +92,17 @@ class Driver:
         self.log_read = self.log_read if keep else size
         return os.pread(self.log.fileno(), size - first, first)
 
+    def hang_up(self) -> None:
+        """Make the driver end by itself. A call that another thread is in raises DriverLost."""
+        with self.hanging_up:
+            self.lifeline.close()
+
     def close(self) -> None:
         """End the driver and every process that it started."""
         if self.connection.closed:
             return
         self.connection.close()
-        os.close(self.lifeline)
+        self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(3 if self.local else 25)
         if self.process.returncode != 0:

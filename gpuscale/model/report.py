@@ -222,3 +222,23 @@ class Tuning(Record):
     observed_gain_seconds: float
     helped: bool
     comparison: Comparison
+
+
+class LiveSetting(Record):
+    """One row for each setting tried."""
+
+    settings: dict[str, Any]
+    rounds: int
+    seconds: float | None
+    """The median, without the first round after a change unless it is the only one."""
+    bottleneck: str | None
+    error: str | None = None
+
+
+class LiveState(Record):
+    workload: str
+    device: str
+    rounds: int
+    settings: dict[str, Any]
+    latest: Explanation | None
+    tried: tuple[LiveSetting, ...]

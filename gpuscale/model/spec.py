@@ -56,13 +56,6 @@ def as_size(value: Any, name: str) -> int:
         raise InputError(f"{name} is {value!r}, but {error}.") from None
 
 
-def as_duration(value: Any, name: str) -> float:
-    try:
-        return _seconds(value)
-    except ValueError as error:
-        raise InputError(f"{name} is {value!r}, but {error}.") from None
-
-
 def as_rate(value: str | float, name: str) -> float:
     """Bytes a second, from 10GB/s, 25Gbit/s, 25Gbps or a number. A small b means bits."""
     text = re.sub(r"(/s|ps)$", "", str(value).strip())
@@ -88,6 +81,7 @@ def _unique(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 Count = Annotated[int, BeforeValidator(_not_bool), Field(ge=1)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
+Pause = Annotated[float, BeforeValidator(lambda v: 0.0 if v in (0, "0", "0s") else _seconds(v))]
 Size = Annotated[int, BeforeValidator(_size)]
 SizeOrShare = Annotated[int | float, BeforeValidator(_size_or_share)]
 Transport = Literal["tcp", "ucx", "nvlink"]

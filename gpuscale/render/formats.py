@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from gpuscale.model.hardware import Ceilings, Diagnosis
-from gpuscale.model.report import Comparison, Explanation, Prediction, Report, Tuning
+from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
+from gpuscale.model.report import Comparison, Explanation, LiveState, Prediction, Report, Tuning
 from gpuscale.model.snapshot import SnapshotSummary
-from gpuscale.render import diagnosis_view, machine_view, report_view
+from gpuscale.render import dashboard, diagnosis_view, machine_view, planning_view, report_view
 from gpuscale.render.blocks import Block, as_markdown, as_text
 from gpuscale.render.words import printable
 
@@ -20,6 +21,10 @@ VIEWS: dict[type, Callable[[Any], Iterator[Block]]] = {
     Prediction: diagnosis_view.prediction_blocks,
     Comparison: diagnosis_view.comparison_blocks,
     Tuning: diagnosis_view.tuning_blocks,
+    LiveState: dashboard.live_blocks,
+    LayoutStudy: planning_view.layout_blocks,
+    CostPlan: planning_view.cost_blocks,
+    AutoscalePlan: planning_view.autoscale_blocks,
     Diagnosis: machine_view.diagnosis_blocks,
     Ceilings: machine_view.ceilings_blocks,
     SnapshotSummary: machine_view.snapshot_blocks,

@@ -1,0 +1,182 @@
+"""Decisions from measurements: layout, cost and autoscaling."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from gpuscale.api.results import Result
+from gpuscale.api.runs import Run, load
+from gpuscale.experiments.layout import study_layouts
+from gpuscale.model.base import Settings
+from gpuscale.model.errors import InputError
+from gpuscale.model.finding import Finding
+from gpuscale.model.planning import LayoutSpec, Measurement, Needs, Policy, Positive, Service
+from gpuscale.model.spec import Count, Duration, Pause
+from gpuscale.planning.autoscale import plan_autoscale
+from gpuscale.planning.cost import plan_cost
+from gpuscale.planning.demand import SHAPES, shaped
+from gpuscale.planning.measurements import chosen_series, doubts, measurements_of
+from gpuscale.render.progress import Progress, progress_here
+from gpuscale.store.catalogues import load_catalogue
+from gpuscale.store.config import read_config
+from gpuscale.store.settings import validated
+from gpuscale.store.tables import read_demand, read_timings
+
+Source = Run | str | Path
+SHAPED_JOBS = 10_000
+"""A built-in demand lasts an hour, or a day if daily; but by default no longer than these jobs."""
+
+
+def layout(
+    config: str | Path = "layout",
+    *,
+    rewrite: str | Path | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Result:
+    """Sweep the same rows in each of the config's `layouts`, and rank them.
+
+    `settings` override the config. `rewrite` is a new folder for the data in the winning layout.
+    """
+    values = read_config(config, settings) | {k: v for k, v in settings.items() if k == "layouts"}
+    spec = validated(LayoutSpec, values, str(config))
+    shown = progress_here() if progress else Progress()
+    study = Result(study_layouts(spec, shown, str(rewrite) if rewrite else None), (spec.data,))
+    study.save(Path(study.folder, "layout.json"))
+    study.save(Path(study.folder, "report.html"))
+    return study
+
+
+def _measurements(
+    sources: Sequence[Source], workload: str | None, decimal: str | None
+) -> tuple[list[Measurement], list[Finding]]:
+    first = sources[0]
+    if not isinstance(first, Run) and not Path(first).is_dir() and Path(first).name != "run.json":
+        if len(sources) > 1:
+            raise InputError("Give one table, or one or more runs.")
+        return read_timings(first, decimal)
+    measurements, findings, jobs = [], [], set()
+    for run in (each if isinstance(each, Run) else load(each) for each in sources):
+        chosen = chosen_series(run._record, workload)
+        if others := {s.workload for s in chosen} - {chosen[0].workload}:
+            message = f"This is for {chosen[0].workload}; the run also has {', '.join(others)}."
+            findings.append(Finding(code="one_workload", message=message, fix="See --workload."))
+        workload = chosen[0].workload
+        for series in (each for each in chosen if each.workload == workload):
+            label = f"{workload} over {series.transport}" + f" ({run.path})" * (len(sources) > 1)
+            measurements += measurements_of(run._record, series, label)
+            findings += doubts(series)
+            jobs.add((getattr(series.measured[0].data, "digest", None), repr(run.config["params"])))
+    if len(jobs) > 1:
+        raise InputError("These runs had different data or params, so their costs do not compare.")
+    return measurements, list(dict.fromkeys(findings))
+
+
+def plan(
+    *sources: Source,
+    workload: str | None = None,
+    catalogue: str | Path | None = None,
+    decimal: str | None = None,
+    **needs: Any,
+) -> Result:
+    """Cost each size of one or more runs, or of a CSV table, and rank the instances.
+
+    `needs` are price, jobs, deadline, budget, boot, spot_discount, quota and memory.
+    """
+    if not sources:
+        raise InputError("plan needs a run or a table.")
+    wanted = validated(Needs, needs, "plan")
+    measurements, findings = _measurements(sources, workload, decimal)
+    if (wanted.deadline or wanted.budget) and not measurements[0].seconds:
+        raise InputError("A deadline or budget needs a job's time. Add a seconds column.")
+    return Result(plan_cost(measurements, load_catalogue(catalogue), wanted, findings))
+
+
+class _Scenario(Settings):
+    service_time: Duration | None = None
+    startup: Pause | None = None
+    variability: Literal["exponential", "fixed"] = "exponential"
+    rate: Positive | None = None
+    duration: Duration | None = None
+    slo: Duration | None = None
+    price: Positive | None = None
+    quota: Count | None = None
+    seed: Count = 1
+
+
+def _service(scenario: _Scenario, measured: list[Measurement]) -> Service:
+    if scenario.service_time:
+        seconds = {1: scenario.service_time}
+    elif measured:
+        seconds = {each.workers: 3600 * each.workers / each.throughput for each in measured}
+    else:
+        raise InputError("autoscale needs a run, a table of timings, or --service-time.")
+    from_run = measured and measured[0].device != "unknown"
+    if scenario.startup is None and not from_run:
+        raise InputError("Give --startup, the time that a new worker takes to join, such as 90s.")
+    return Service(
+        seconds=seconds,
+        startup_seconds=measured[0].startup_seconds
+        if scenario.startup is None
+        else scenario.startup,
+        variability=scenario.variability,
+        device=("cpu" if measured[0].device == "cpu" else "gpu") if from_run else "unknown",
+    )
+
+
+def autoscale(
+    source: Source | None = None,
+    *,
+    demand: str | Path = "spike",
+    workload: str | None = None,
+    decimal: str | None = None,
+    **settings: Any,
+) -> Result:
+    """Simulate a scaling policy, and search for the cheapest that meets a p95 SLO.
+
+    `demand` is steady, daily, spike or a CSV. `settings` are the policy (signal, target, floor,
+    ceiling, cooldown, interval, quota) and service_time, startup, variability, rate, duration,
+    slo, price and seed.
+    """
+    rules = {key: settings.pop(key) for key in Policy.model_fields if key in settings}
+    scenario = validated(_Scenario, settings, "autoscale")
+    measured, findings = _measurements([source], workload, decimal) if source else ([], [])
+    measured = [each for each in measured if each.source == measured[0].source]
+    service = _service(scenario, measured)
+    job = service.seconds[min(service.seconds)]
+    slo = scenario.slo or 5 * job
+    known = max(service.seconds) if measured and not scenario.service_time else None
+    defaults = {
+        "ceiling": known or 16,
+        "target": {"utilization": 0.7, "latency": 0.7 * slo}.get(rules.get("signal", ""), 1),
+        "interval": max(5.0, round(job / 10)),
+    }
+    policy = validated(Policy, defaults | rules, "autoscale")
+    if scenario.quota and scenario.quota < policy.ceiling:
+        policy = validated(Policy, policy.model_dump() | {"ceiling": scenario.quota}, "autoscale")
+    if known and policy.ceiling > known:
+        message = f"Above {known} workers, efficiency is assumed to stay as measured there."
+        findings.append(Finding(code="beyond_measured", message=message))
+    if scenario.startup is None:
+        message = "Start-up is that of a worker process; a new machine takes minutes more."
+        findings.append(Finding(code="process_startup", message=message, fix="Give --startup."))
+    if demand in SHAPES:
+        capacity = max(n / s for n, s in service.seconds.items()) if known else policy.ceiling / job
+        rate = scenario.rate or capacity / 6
+        usual = max(86400 if demand == "daily" else 3600, 500 / rate)
+        load_over_time = shaped(
+            str(demand), rate, scenario.duration or min(usual, SHAPED_JOBS / rate)
+        )
+    elif not Path(demand).exists():
+        raise InputError(
+            f"demand is {str(demand)!r}, but should be {', '.join(SHAPES)} or a CSV file."
+        )
+    elif scenario.rate or scenario.duration:
+        raise InputError("rate and duration shape a built-in demand; a CSV has its own.")
+    else:
+        load_over_time = read_demand(demand, decimal)
+    return Result(
+        plan_autoscale(
+            load_over_time, service, policy, slo, scenario.price, scenario.seed, findings
+        )
+    )

@@ -1,0 +1,108 @@
+"""Sweeps the same rows stored in several ways."""
+
+import hashlib
+from pathlib import Path
+
+from filelock import FileLock
+
+from gpuscale.analysis.answers import same_answer
+from gpuscale.analysis.measured import measure
+from gpuscale.analysis.report import build_report
+from gpuscale.experiments.sweep import new_folder, run_sweeps
+from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.finding import Finding
+from gpuscale.model.planning import Layout, LayoutSpec, LayoutStudy
+from gpuscale.model.snapshot import Manifest
+from gpuscale.model.spec import Spec
+from gpuscale.onsite.page_cache import can_evict
+from gpuscale.planning.layouts import rank_layouts
+from gpuscale.planning.measurements import doubts
+from gpuscale.render.progress import Progress
+from gpuscale.snapshots.files import list_files
+from gpuscale.snapshots.generate import load_recipe, make
+from gpuscale.snapshots.pins import find_manifest, pinned
+from gpuscale.snapshots.rewrite import rewrite
+from gpuscale.store.places import cache_dir
+from gpuscale.store.runs import require_unused
+
+
+def _copy(spec: LayoutSpec, original: Manifest, layout: Layout, progress: Progress) -> str:
+    """Where the rows lie in this layout. Copies are kept, and verified by the sweep."""
+    name = hashlib.sha256(f"{original.digest}{layout.model_dump_json()}".encode()).hexdigest()[:16]
+    cache = cache_dir() / "layouts"
+    cache.mkdir(parents=True, exist_ok=True)
+    target = f"{(spec.storage or str(cache)).rstrip('/')}/{name}"
+    with FileLock(cache / f".{name}.lock"):
+        manifest = find_manifest(target)
+        if manifest is None:
+            progress.note(f"Writing {target}: {layout}")
+            manifest = rewrite(original, layout, target)
+    return manifest.source
+
+
+def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) -> LayoutStudy:
+    workloads = spec.workload or ("scan",)
+    if len(workloads) > 1 or len(spec.transport) > 1 or spec.scaling == "weak":
+        raise InputError("A layout study takes one workload and one transport, in strong scaling.")
+    if rewrite_to and list_files(rewrite_to).stamps:
+        raise InputError(f"{rewrite_to} is not empty. Choose another folder to rewrite into.")
+    folder = Path(spec.out) if spec.out else new_folder("layout")
+    require_unused(folder)
+    original = (
+        pinned(spec.data) if spec.data else make(load_recipe((*spec.dataset, "table-tiny")[0]))
+    )
+    copies = {name: _copy(spec, original, each, progress) for name, each in spec.layouts.items()}
+    findings = []
+    caches = ["cold", "warm"]
+    if "://" in (spec.storage or "") or not can_evict():
+        caches = ["warm"]
+        message = "Only warm runs: the page cache can be emptied only for local files on Linux."
+        findings.append(Finding(code="no_cold_runs", message=message))
+    if "://" in original.root and "://" not in (spec.storage or ""):
+        message = "The data is on object storage, but the layouts were timed on a local disk."
+        findings.append(Finding(code="local_copies", message=message, fix="Set storage to a URL."))
+
+    common = spec.model_dump(exclude={"layouts", "storage", "dataset"}) | {"workload": workloads}
+    cases = [(cache, name) for cache in caches for name in copies]
+    specs = [
+        Spec.model_validate(
+            common
+            | {"data": copies[name], "page_cache": cache, "out": str(folder / f"{name}-{cache}")}
+        )
+        for cache, name in cases
+    ]
+    largest, answers = {}, {}
+    for case, run in zip(cases, run_sweeps(specs, progress), strict=True):
+        measured = measure(run, 0)
+        (series,) = build_report(run, [measured]).series
+        if bad := [point for point in series.points if point.status in ("failed", "timeout")]:
+            raise GpuscaleError(f"The job failed in {run.path}: {bad[0].reason}")
+        largest[case] = (series.measured[-1], measured[-1])
+        answers[case[1]] = run.trials[measured[-1].trial].answer
+        findings += doubts(series)
+    first = next(iter(answers.values()))
+    if odd := [
+        name for name, each in answers.items() if not (first and each and same_answer(first, each))
+    ]:
+        message = f"The job's answer is another on {', '.join(odd)}, though the rows are the same."
+        fix = "A hive column is read as a category, not as a number."
+        findings.append(Finding(code="answer_differs", message=message, fix=fix))
+    results = [
+        result
+        for cache in caches
+        for result in rank_layouts(cache, {name: largest[cache, name] for name in copies})
+    ]
+    winner = min(copies, key=lambda name: sum(r.seconds for r in results if r.name == name))
+    return LayoutStudy(
+        folder=str(folder),
+        workload=series.workload,
+        device=series.device,
+        workers=series.measured[-1].workers,
+        layouts=spec.layouts,
+        results=tuple(results),
+        winner=winner,
+        rewritten=rewrite(original, spec.layouts[winner], rewrite_to).source
+        if rewrite_to
+        else None,
+        findings=tuple(dict.fromkeys(findings)),
+    )

@@ -1,0 +1,164 @@
+"""Keeps one cluster up with a job repeating, and takes changes between rounds."""
+
+import statistics
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from gpuscale.analysis.advice import Knobs
+from gpuscale.analysis.explain import explain
+from gpuscale.experiments.calls import Outcome
+from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.inputs import Inputs, check_parameters, shuffle_method
+from gpuscale.experiments.plan import make_plan
+from gpuscale.experiments.sweep import run_call
+from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.report import Explanation, LiveSetting, LiveState
+from gpuscale.model.spec import Spec
+from gpuscale.render.dashboard import PAGE, live_html
+from gpuscale.render.progress import Progress
+from gpuscale.store.settings import merged, validated
+
+PATIENCE = 300
+
+
+class LiveLoop:
+    """Rounds run on a background thread until `close`, or until the cluster is lost."""
+
+    def __init__(
+        self, spec: Spec, progress: Progress, functions: Sequence[Callable[..., Any]] = ()
+    ) -> None:
+        if len(spec.workers) > 1 or len(spec.workload) + len(functions) > 1 or spec.transport[1:]:
+            raise InputError(
+                "live runs one workload on one transport, at one worker count at a time."
+            )
+        if not spec.cluster.local or spec.scaling == "weak":
+            raise InputError("live needs strong scaling on its own cluster; on yours, use record.")
+        self.drivers = Drivers()
+        try:
+            plan = make_plan(spec, self.drivers, progress, functions)
+            self.ground, self.inputs = plan.ground, plan.inputs[0]
+            job, transport = self.inputs.job, spec.transport[0]
+            self.driver = self.drivers.get(spec, self.ground.device, transport, job.root)
+            # Every GPU is named, so that the cluster can grow later.
+            request = replace(
+                self.ground.request(transport, spec.workers[0]), devices=self.ground.devices
+            )
+            _, link = self.driver.call("bench:Bench.start", request, job, patience=PATIENCE)
+            self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
+            self.tried: list[tuple[dict[str, Any], list[float], LiveSetting]] = []
+            self.state = self._state(self.inputs, None, 0)
+            self.driver.call("live_bench:show", live_html(self.state), patience=PATIENCE)
+        except BaseException:
+            self.drivers.__exit__()
+            raise
+        self.changed = threading.Condition()
+        self.closing = False
+        self.error: GpuscaleError | None = None
+        self.thread = threading.Thread(target=self._run, name="gpuscale-live", daemon=True)
+        self.thread.start()
+
+    def settings(self, inputs: Inputs) -> dict[str, Any]:
+        spec = inputs.spec
+        shuffle = shuffle_method(spec, self.ground.device)
+        return {"workers": spec.workers[0], "shuffle": shuffle, **spec.params}
+
+    def _state(self, inputs: Inputs, latest: Explanation | None, rounds: int) -> LiveState:
+        return LiveState(
+            workload=inputs.job.name,
+            device=self.ground.device,
+            rounds=rounds,
+            settings=self.settings(inputs),
+            latest=latest,
+            tried=tuple(row for _, _, row in self.tried),
+        )
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """Takes effect in the next round. A bad change raises InputError and changes nothing."""
+        own = {key: value for key, value in changes.items() if key in ("workers", "shuffle")}
+        params = {key: value for key, value in changes.items() if key not in own}
+        values = merged(self.inputs.spec.model_dump(), own | {"params": params})
+        spec = validated(Spec, values, "live")
+        check_parameters(spec, {self.inputs.job: self.inputs.parameters})
+        if obstacle := "Give one count." * bool(spec.workers[1:]) or self.ground.obstacle(
+            spec.workers[0]
+        ):
+            raise InputError(f"workers is {changes['workers']}. {obstacle}")
+        inputs = replace(self.inputs, spec=spec)
+        inputs.call(self.ground.device, spec.workers[0])
+        self.inputs = inputs
+
+    def wait(self, rounds: int, timeout: float | None) -> LiveState:
+        """Wait for that many more rounds with the present settings."""
+        with self.changed:
+            wanted, goal = self.settings(self.inputs), rounds
+
+            def done() -> int:
+                return sum(row.rounds for row in self.state.tried if row.settings == wanted)
+
+            goal += done()
+            if not self.changed.wait_for(lambda: done() >= goal or self.closing, timeout):
+                raise GpuscaleError(f"No round ended within {timeout} s.")
+            if self.error:
+                raise self.error
+            return self.state
+
+    def _round(self, inputs: Inputs) -> Outcome:
+        workers = inputs.spec.workers[0]
+        self.driver.call("live_bench:resize", workers, patience=PATIENCE)
+        outcome = run_call(self.driver, inputs.call(self.ground.device, workers))
+        latest, settings = None, self.settings(inputs)
+        if outcome.status == "ok" and outcome.trace:
+            spec, parameters = inputs.spec, tuple(inputs.parameters)
+            knobs = Knobs(
+                self.ground.device, spec.transport[0], inputs.data(workers), parameters, spec.params
+            )
+            latest = explain(outcome.trace, knobs)
+        place = next(
+            (i for i, each in enumerate(self.tried) if each[0] == settings), len(self.tried)
+        )
+        times, rounds = (
+            (self.tried[place][1], self.tried[place][2].rounds) if self.tried[place:] else ([], 0)
+        )
+        times += [latest.seconds] if latest else []
+        row = LiveSetting(
+            settings=settings,
+            rounds=rounds + 1,
+            seconds=statistics.median_low(times[1:] or times) if times else None,
+            bottleneck=latest and latest.bottleneck,
+            error=outcome.reason,
+        )
+        self.tried[place : place + 1] = [(settings, times, row)]
+        state = self._state(inputs, latest, self.state.rounds + 1)
+        if outcome.status != "timeout" and self.driver.alive:
+            self.driver.call("live_bench:show", live_html(state), patience=PATIENCE)
+        with self.changed:
+            self.state = state
+            self.changed.notify_all()
+        return outcome
+
+    def _run(self) -> None:
+        good: Inputs | None = None
+        try:
+            while not self.closing:
+                inputs = self.inputs
+                outcome = self._round(inputs)
+                if outcome.status == "ok":
+                    good = inputs
+                elif good in (None, inputs) or outcome.status == "timeout" or not self.driver.alive:
+                    raise GpuscaleError(f"{outcome.reason}\n{outcome.traceback or ''}".strip())
+                elif good and self.inputs is inputs:
+                    self.inputs = good  # The change broke the job, so go back.
+        except (GpuscaleError, OSError) as error:
+            self.error = None if self.closing else GpuscaleError(str(error))
+        finally:
+            with self.changed:
+                self.closing = True
+                self.changed.notify_all()
+            self.drivers.__exit__()
+
+    def close(self) -> None:
+        self.closing = True
+        self.driver.hang_up()
+        self.thread.join()

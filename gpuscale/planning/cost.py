@@ -1,0 +1,210 @@
+"""What each size costs, and which instance to rent."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dask.utils import format_bytes
+
+from gpuscale.model.finding import Finding
+from gpuscale.model.planning import (
+    Candidate,
+    Catalogue,
+    CostPlan,
+    CostPoint,
+    Instance,
+    Measurement,
+    Needs,
+)
+
+
+def same_device(instance: Instance, measured: Measurement) -> bool:
+    """By model and memory. An L4 is no L40S, and a PCIe H100 is slower than an SXM one."""
+    words, wanted = (
+        set(re.findall("[A-Z0-9]+", n.upper())) for n in (measured.device, instance.gpu)
+    )
+    variant = (words - wanted) & {"PCIE", "NVL", "MIG"}
+    memory = measured.gpu_memory_bytes or 0
+    return wanted <= words and not variant and abs(memory / instance.gpu_memory - 1) < 0.15
+
+
+def _hosts(catalogue: Catalogue, measured: Measurement) -> list[Instance]:
+    """The instances to which a measurement carries over, cheapest first."""
+    over_nvlink = measured.transport == "nvlink" and measured.workers > 1
+    return sorted(
+        (
+            instance
+            for instance in catalogue.instances
+            if same_device(instance, measured)
+            and instance.gpus >= measured.workers
+            and not (over_nvlink and instance.nvlink == "none")
+        ),
+        key=lambda instance: instance.price_per_hour,
+    )
+
+
+def _rental_seconds(measured: Measurement, needs: Needs) -> float | None:
+    if measured.seconds is None:
+        return None
+    return needs.boot + measured.startup_seconds + needs.jobs * measured.seconds
+
+
+def _own_price(measured: Measurement, needs: Needs) -> float | None:
+    return needs.price * measured.workers if needs.price else measured.cost_per_hour
+
+
+def _point(
+    measured: Measurement, base: Measurement, catalogue: Catalogue, needs: Needs
+) -> CostPoint:
+    price, host = _own_price(measured, needs), None
+    if price is None and (hosts := _hosts(catalogue, measured)):
+        host, price = hosts[0], hosts[0].price_per_hour
+    price = price and price * (1 - needs.spot_discount)
+    seconds = _rental_seconds(measured, needs)
+    hours = seconds and seconds / 3600 / needs.jobs
+    billed = host.gpus if host else measured.workers
+    return CostPoint(
+        source=measured.source,
+        device=measured.device,
+        workers=measured.workers,
+        seconds=measured.seconds,
+        throughput=measured.throughput,
+        efficiency=measured.throughput * base.workers / (base.throughput * measured.workers),
+        instance=host.name if host else None,
+        cost_per_hour=price,
+        throughput_per_dollar=price and measured.throughput / price,
+        cost_per_job=price and hours and price * hours,
+        gpu_hours=hours * billed if hours and measured.device != "cpu" else None,
+    )
+
+
+def _judged(measured: Measurement, host: Instance | None, price: float, needs: Needs) -> Candidate:
+    gpus, seconds = host.gpus if host else measured.workers, _rental_seconds(measured, needs)
+    price *= 1 - needs.spot_discount
+    cost = seconds and price * seconds / 3600
+    problems = [f"over the quota of {needs.quota}"] * (gpus > (needs.quota or gpus))
+    if seconds and cost:
+        problems += ["misses the deadline"] * (seconds > (needs.deadline or seconds))
+        problems += ["over budget"] * (cost > (needs.budget or cost))
+    if host and needs.memory and needs.memory > measured.workers * host.gpu_memory:
+        problems.append("too little GPU memory")
+    return Candidate(
+        instance=host.name if host else f"{measured.workers} x {measured.source}",
+        gpus=gpus,
+        workers=measured.workers,
+        transport=measured.transport,
+        nvlink=host.nvlink if host else None,
+        status="misses" if problems else "meets",
+        reason=", ".join(problems) or "measured",
+        cost_per_hour=price,
+        total_seconds=seconds,
+        total_cost=cost,
+    )
+
+
+def _unmeasured(instance: Instance, measurements: Sequence[Measurement], needs: Needs) -> Candidate:
+    need = needs.memory or 2 * max(each.data_bytes or 0 for each in measurements)
+    room, problems = instance.gpus * instance.gpu_memory, []
+    if need > room:
+        problems.append(f"{format_bytes(room)} of GPU memory for {format_bytes(need)}")
+    if instance.gpus > (needs.quota or instance.gpus):
+        problems.append(f"over the quota of {needs.quota}")
+    fits = "fits" if need else "memory need unknown"
+    if instance.nvlink == "none" and any(each.transport == "nvlink" for each in measurements):
+        fits += ", no NVLink"
+    return Candidate(
+        instance=instance.name,
+        gpus=instance.gpus,
+        workers=None,
+        nvlink=instance.nvlink,
+        status="unfit" if problems else "unmeasured",
+        reason=", ".join(problems) or f"{fits}; not measured on {instance.gpu}",
+        cost_per_hour=instance.price_per_hour * (1 - needs.spot_discount),
+    )
+
+
+def _candidates(
+    measurements: Sequence[Measurement], catalogue: Catalogue, needs: Needs
+) -> Iterator[Candidate]:
+    """Each instance once, with the measured size that serves best on it."""
+    for measured in measurements:
+        if (price := _own_price(measured, needs)) and measured.seconds:
+            yield _judged(measured, None, price, needs)
+    if all(_own_price(each, needs) or each.device == "unknown" for each in measurements):
+        return
+    for instance in catalogue.instances:
+        options = [
+            _judged(each, instance, instance.price_per_hour, needs)
+            for each in measurements
+            if instance in _hosts(catalogue, each)
+        ]
+        if options:
+            yield min(options, key=lambda each: (each.status != "meets", each.total_seconds))
+        else:
+            yield _unmeasured(instance, measurements, needs)
+
+
+def _advice(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Needs) -> str:
+    priced = [point for point in points if point.throughput_per_dollar]
+    if not priced:
+        return "No price applies to these workers. Give --price, or sweep on the GPUs to be rented."
+    sentences = []
+    if ranked and ranked[0].status == "meets":
+        best, goal = ranked[0], "fastest" if needs.budget and not needs.deadline else "cheapest"
+        sentences.append(
+            f"Rent {best.instance} and run {best.workers} worker(s): ${best.total_cost:.3g} and "
+            f"{best.total_seconds:.3g} s in all, the {goal} measured choice that meets your limits."
+        )
+    elif ranked:
+        sentences.append("No measured choice meets your limits.")
+    value = max(
+        priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
+    )
+    largest = max((p for p in priced if p.source == value.source), key=lambda point: point.workers)
+    if value.workers < largest.workers:
+        more = (value.throughput_per_dollar or 0) / (largest.throughput_per_dollar or 1) - 1
+        sentences.append(
+            f"Fewer {'workers' if value.device == 'cpu' else 'GPUs'} are the better buy: "
+            f"a dollar does {more:.0%} more on {value.workers} than on {largest.workers}."
+        )
+    else:
+        sentences.append(f"A dollar does most on {value.workers} worker(s).")
+    return " ".join(sentences)
+
+
+def plan_cost(
+    measurements: Sequence[Measurement],
+    catalogue: Catalogue,
+    needs: Needs,
+    findings: Sequence[Finding] = (),
+) -> CostPlan:
+    bases = {m.source: m for m in sorted(measurements, key=lambda each: -each.workers)}
+    points = tuple(_point(each, bases[each.source], catalogue, needs) for each in measurements)
+
+    def rank(each: Candidate) -> tuple[float, ...]:
+        goals = (each.total_cost or each.cost_per_hour, each.total_seconds or 0)
+        fastest_first = needs.budget and not needs.deadline
+        status = ("meets", "misses", "unmeasured", "unfit").index(each.status)
+        return status, *(goals[::-1] if fastest_first else goals)
+
+    ranked = sorted(_candidates(measurements, catalogue, needs), key=rank)
+    meeting = [each for each in ranked if each.status == "meets"]
+    from_catalogue = any(each.nvlink for each in ranked)
+    notes = list(findings)
+    if from_catalogue and not catalogue.nvlink_verified:
+        notes.append(Finding(code="nvlink_unverified", message="The NVLink column is unverified."))
+    if needs.spot_discount and meeting:
+        full = (meeting[0].total_cost or 0) / (1 - needs.spot_discount)
+        message = (
+            f"Spot capacity can be taken away mid-run. On demand, the choice costs ${full:.3g}."
+        )
+        notes.append(Finding(code="spot", message=message))
+    return CostPlan(
+        points=points,
+        candidates=tuple(ranked),
+        choice=meeting[0] if meeting else None,
+        fallback=meeting[1] if len(meeting) > 1 else None,
+        advice=_advice(points, ranked, needs),
+        needs=needs,
+        catalogue_date=catalogue.date if from_catalogue else None,
+        findings=tuple(notes),
+    )

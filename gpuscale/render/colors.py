@@ -1,0 +1,39 @@
+"""The colour of each class, everywhere: Okabe and Ito's colour-blind-safe set, and two greys."""
+
+from gpuscale.model.causes import CLASSES, LABELS
+
+COLORS = {
+    "useful": "#c4c9cf",
+    "io": "#E69F00",
+    "communication": "#0072B2",
+    "scheduling": "#009E73",
+    "memory": "#CC79A7",
+    "contention": "#D55E00",
+    "unexplained": "#3a3a3a",
+}
+LINES = ("#222222", "#332288", "#882255")
+"""For series and policies, apart from the classes' colours. Markers differ too."""
+MARKERS = ("circle", "square", "triangle")
+
+
+def legend_html(classes: tuple[str, ...] = CLASSES) -> str:
+    swatch = "display:inline-block;width:.8em;height:.8em;margin-right:.3em;background:"
+    items = "".join(
+        f'<span style="margin-right:1em;white-space:nowrap"><span style="{swatch}{COLORS[name]}">'
+        f"</span>{LABELS[name]}</span> "
+        for name in classes
+    )
+    return f'<p class="legend">{items}</p>'
+
+
+def account_bar_html(account: dict[str, float | None]) -> str:
+    """One run's account as a stacked bar that needs no script."""
+    parts = "".join(
+        f'<div title="{LABELS[name]}" style="flex:{seconds:.6f} 0 0;background:{COLORS[name]}"></div>'
+        for name, seconds in account.items()
+        if seconds
+    )
+    known = tuple(name for name, seconds in account.items() if seconds is not None)
+    return (
+        f'<div style="display:flex;height:28px;margin-top:.8em">{parts}</div>{legend_html(known)}'
+    )

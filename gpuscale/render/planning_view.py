@@ -1,0 +1,162 @@
+"""What `layout`, `plan` and `autoscale` say."""
+
+from collections.abc import Iterator
+
+from gpuscale.model.causes import CAUSES, LABELS
+from gpuscale.model.planning import (
+    AutoscalePlan,
+    CostPlan,
+    LayoutResult,
+    LayoutStudy,
+    PolicyOutcome,
+)
+from gpuscale.render.blocks import Block, Table, Text
+from gpuscale.render.diagnosis_view import warning_blocks, workers_kind
+from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
+
+
+def _why_slower(result: LayoutResult) -> str:
+    kind = max(result.behind, key=result.behind.__getitem__)
+    return (
+        f"{result.name} ({result.page_cache}) is {sum(result.behind.values()):.2f} s behind, "
+        f"{result.behind[kind]:.2f} s of it in the class {LABELS[kind]}; the largest single cause "
+        f"is {CAUSES[str(result.cause)].phrase}."
+    )
+
+
+def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
+    slower = {result.name for result in study.results if result.measurably_slower}
+    tied = [name for name in study.layouts if name not in slower and name != study.winner]
+    yield Text(
+        f"The fastest layout for {study.workload} is {study.winner}"
+        + (f", with no measurable difference from {listed(tied)}." if tied else "."),
+        "lead",
+    )
+    yield from (Text(_why_slower(result)) for result in study.results if result.measurably_slower)
+    yield Table(
+        f"Measured on {plural(study.workers, f'{study.device.upper()} worker')}; ranks in brackets",
+        (
+            "layout",
+            "cache",
+            "files",
+            "size",
+            "seconds",
+            "first task s",
+            "steady rows/s",
+            "I/O loss s",
+        ),
+        [
+            (
+                r.name,
+                r.page_cache,
+                r.files,
+                scaled(r.bytes, "B"),
+                f"{r.seconds:.2f} ({r.ranks['seconds']})",
+                f"{r.first_task_seconds:.2f} ({r.ranks['first_task_seconds']})",
+                f"{scaled(r.steady_rows_per_second)} ({r.ranks['steady_rows_per_second']})",
+                f"{number(r.io_lost_seconds)} ({r.ranks['io_lost_seconds']})",
+            )
+            for r in study.results
+        ],
+    )
+    yield from warning_blocks(study)
+    if study.rewritten:
+        yield Text(f"The same rows, checked, are in that layout at {study.rewritten}.")
+    else:
+        settings = study.layouts[study.winner].model_dump(exclude_none=True)
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in settings.items())
+        yield Text(f"To store data that way: gpuscale snapshot rewrite DATA --out NEW {flags}")
+
+
+def _money(value: float | None) -> str:
+    return MISSING if value is None else f"${value:.2f}" if value >= 1 else f"${value:.3g}"
+
+
+def cost_blocks(plan: CostPlan) -> Iterator[Block]:
+    yield Text(plan.advice, "lead")
+    if plan.fallback:
+        yield Text(f"Fallback: {plan.fallback.instance}, at {_money(plan.fallback.total_cost)}.")
+    for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
+        origin = f"{source}, measured on {device.upper() if device in ('cpu', 'gpu') else device} workers"
+        yield Table(
+            "From your table (device unknown)"
+            if device == "unknown"
+            else f"{origin}; jobs an hour",
+            (
+                *("workers", "seconds", "throughput", "efficiency", "instance", "$/hour"),
+                *("throughput/$", "$/job", "GPU-hours"),
+            ),
+            [
+                (
+                    p.workers,
+                    number(p.seconds),
+                    number(p.throughput, ".1f"),
+                    percent(p.efficiency),
+                    p.instance or MISSING,
+                    _money(p.cost_per_hour),
+                    number(p.throughput_per_dollar, ".1f"),
+                    _money(p.cost_per_job),
+                    number(p.gpu_hours, ".3g"),
+                )
+                for p in plan.points
+                if p.source == source
+            ],
+        )
+    if plan.candidates:
+        prices = f"; prices of {plan.catalogue_date}" if plan.catalogue_date else ""
+        unverified = any(finding.code == "nvlink_unverified" for finding in plan.findings)
+        yield Table(
+            f"Candidates for {plural(plan.needs.jobs, 'job')}, start-up included{prices}. "
+            "Totals are predicted from times measured on the same device",
+            (
+                *("instance", "workers", "NVLink" + " (unverified)" * unverified, "$/hour"),
+                *("total s", "total", "status"),
+            ),
+            [
+                (
+                    c.instance,
+                    c.workers or MISSING,
+                    c.nvlink or MISSING,
+                    _money(c.cost_per_hour),
+                    number(c.total_seconds, ".1f"),
+                    _money(c.total_cost),
+                    c.status if c.status == "meets" else f"{c.status}: {c.reason}",
+                )
+                for c in plan.candidates
+            ],
+        )
+    yield from (Text(str(note)) for note in plan.findings if note.severity == "note")
+    yield from warning_blocks(plan)
+
+
+def outcomes(plan: AutoscalePlan) -> dict[str, PolicyOutcome]:
+    best = {"cheapest found": plan.best} if plan.best else {}
+    return {"your policy": plan.policy, "fixed capacity": plan.fixed} | best
+
+
+def autoscale_blocks(plan: AutoscalePlan) -> Iterator[Block]:
+    service = plan.service
+    yield Text(plan.advice, "lead")
+    yield Table(
+        f"Simulated, not measured, for {workers_kind(service.device)}: {plan.demand.name} demand "
+        f"over {plan.demand.times[-1]:.0f} s; jobs of {service.seconds[min(service.seconds)]:.3g} s "
+        f"({service.variability}); workers start in {service.startup_seconds:.3g} s",
+        ("", "policy", "p50 s", "p95 s", "p99 s", "outside SLO s", "worker-hours", "cost"),
+        [
+            (
+                label,
+                each.name,
+                *map(number, (each.p50_seconds, each.p95_seconds, each.p99_seconds)),
+                number(each.seconds_outside_slo, ".0f"),
+                number(each.worker_hours),
+                _money(each.cost),
+            )
+            for label, each in outcomes(plan).items()
+        ],
+    )
+    if plan.adaptive:
+        arguments = ", ".join(f"{key}={value!r}" for key, value in plan.adaptive.items())
+        yield Text("The cheapest found, as Dask's adaptive settings:")
+        yield Text(f"cluster.adapt({arguments})", "code")
+        yield from map(Text, plan.not_expressed)
+    yield from warning_blocks(plan)
