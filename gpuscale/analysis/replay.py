@@ -69,9 +69,10 @@ class _Cluster:
         self.model, self.workers = model, workers
         self.clock = _Clock(model.cores)
         count = len(model.cpu)
-        self.cpu = (model.cpu + model.decode + model.packing + model.gap).tolist()
+        self.cpu = (model.cpu + model.decode + model.packing + model.gap * model.weight).tolist()
         self.waits = {"storage": model.storage.tolist(), "blocked": model.blocked.tolist()}
         self.spill, self.nbytes = model.spill.tolist(), model.nbytes.tolist()
+        self.weight = model.weight.tolist()
         crossing = (1 - 1 / workers) / (1 - 1 / model.workers) if model.workers > 1 else 0.0
         own_links = 1.0 if model.link.shared else model.workers / workers
         self.shuffle = (model.shuffle * crossing * own_links).tolist()
@@ -112,7 +113,7 @@ class _Cluster:
         if self.unscheduled and not self.scheduling:
             self.scheduling = True
             task = heapq.heappop(self.unscheduled)
-            self.clock.compute(self.model.scheduler_cpu, self.place, task)
+            self.clock.compute(self.model.scheduler_cpu * self.weight[task], self.place, task)
 
     def place(self, task: int) -> None:
         self.scheduling = False
@@ -195,7 +196,9 @@ class _Cluster:
         self.backlog[worker] -= self.estimate[task]
         self.free[worker] += 1
         if self.model.worker_cpu > self.model.gap:  # The event loop's work beside the tasks.
-            self.clock.compute(self.model.worker_cpu - self.model.gap, lambda _: None, task)
+            self.clock.compute(
+                (self.model.worker_cpu - self.model.gap) * self.weight[task], lambda _: None, task
+            )
         for dependent in self.dependents[task]:
             self.unblock(dependent)
         self.fill(worker)

@@ -9,11 +9,21 @@ import numpy as np
 from gpuscale.analysis.account import Account
 from gpuscale.analysis.client import client_phases
 from gpuscale.analysis.inside import inside_tasks
-from gpuscale.analysis.intervals import Floats, Grid, Ints, overlap, ratio, spans, union_seconds
+from gpuscale.analysis.intervals import (
+    Floats,
+    Grid,
+    Ints,
+    growth,
+    overlap,
+    ratio,
+    spans,
+    union_seconds,
+)
+from gpuscale.analysis.slots import LONG_SECONDS, slow_sends
 from gpuscale.analysis.stages import SHAPE_CAUSES, STRAGGLER, stages
-from gpuscale.model.trace import Trace
+from gpuscale.model.trace import SPILLS, Trace
 
-QUEUEING = 1.1
+QUEUEING = 1.05
 """Waits must grow by this factor over the baseline's to count as queueing for something."""
 
 
@@ -52,6 +62,8 @@ class Model:
     shuffle: Floats
     """Seconds of the link that a P2P shuffle needed."""
     spill: Floats
+    weight: Floats
+    """How much of Dask's cost for one task it bears."""
     client: dict[str, float]
     queued: dict[str, float]
     """For `storage` and `blocked`, the seconds measured, where they grew over the baseline's."""
@@ -81,7 +93,11 @@ def _link(trace: Trace) -> Link:
     large = (nbytes >= 0.2 * nbytes.max()) & (stop - start > 3 * latency)
     if not large.any():
         return Link(latency)
-    rates = [nbytes[large].sum() / seconds[large].sum() for seconds in (apart, together)]
+    # Time in which either end waited for a core is the cores' doing, not the link's.
+    ends = (transfers["source"].to_numpy(), receiver)
+    starved = sum(growth(trace["load"], "loop_wait", end, start, stop) for end in ends)
+    moving = np.clip(1 - ratio(np.asarray(starved), stop - start), 0.05, 1)
+    rates = [nbytes[large].sum() / (seconds * moving)[large].sum() for seconds in (apart, together)]
     # The right way of sharing gives every transfer about the same rate.
     scatter = [np.std(np.log((nbytes[large] + 1) / s[large])) for s in (apart, together)]
     shared = trace.info.cores is not None and not any(w.used_gpu for w in trace.info.workers)
@@ -117,7 +133,7 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
     queued = {}
 
     def unqueued(name: str, now: Floats, before: Floats) -> Floats:
-        if now.sum() <= QUEUEING * before.sum() + 0.02 * trace.seconds * trace.slots:
+        if now.sum() <= QUEUEING * before.sum() + 0.01 * trace.seconds * trace.slots:
             return now
         queued[name] = float(now.sum())
         usual = base["tasks"].assign(seconds=before).groupby("group", observed=True)["seconds"]
@@ -153,6 +169,9 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
     shuffle = density * grid.integral(1 / at_once, start, stop)
 
     shape = stages(trace, cpu + blocked + storage + inside["decode"], storage + inside["decode"])
+    if (sends := slow_sends(trace))[0].size:  # The barrier, when it could not even start.
+        held = overlap(shape.ready, start, *sends) * (shape.width == 1)
+        shuffle += held * (held >= LONG_SECONDS)
     inputs: list[list[int]] = [[] for _ in range(len(tasks))]
     for source, target in trace["edges"].itertuples(index=False):
         inputs[target].append(source)
@@ -166,7 +185,7 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
     by_group = tasks.groupby("group", observed=True)["worker"]
     spread = tasks["pinned"] & (by_group.transform("nunique") == workers)
     nbytes = tasks["nbytes"].fillna(0).to_numpy()
-    stalls = trace["stalls"][trace["stalls"]["kind"] != "serialize"]
+    stalls = trace["stalls"][trace["stalls"]["kind"].isin([*SPILLS, "paused"])]
     stalled = min(
         sum(union_seconds(*spans(rows)) for _, rows in stalls.groupby("worker")),
         account.classes["memory"],
@@ -194,6 +213,7 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
         blocked=blocked + waits * local_share,
         shuffle=shuffle,
         spill=inside["spill"] + stalled * touched / touched.sum(),
+        weight=np.ones(len(tasks)),
         client=account.client,
         queued=queued,
         capacity={},
@@ -205,13 +225,11 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
     )
 
 
-_DEMANDS = ("cpu", "decode", "packing", "storage", "blocked", "shuffle", "spill")
+_DEMANDS = ("cpu", "decode", "packing", "storage", "blocked", "shuffle", "spill", "weight")
 
 
 def _split(model: Model, rows: Ints, slots: int) -> Model:
     """Spread each of these tasks evenly: its pieces run side by side, and it only joins them."""
-    seconds = sum(getattr(model, name) for name in _DEMANDS)
-    rows = rows[np.asarray(seconds)[rows] > slots * 2 * model.gap]
     copies = np.ones(len(model.cpu), dtype=int)
     copies[rows] = slots + 1
     old = np.repeat(np.arange(len(copies)), copies)

@@ -5,7 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuscale.analysis.intervals import Floats, Grid, growth, overlap, ratio, spans
-from gpuscale.model.trace import Trace
+from gpuscale.model.trace import SPILLS, Trace
+
+LONG_SECONDS = 0.1
+"""Far beyond a usual gap between tasks, or a usual P2P message."""
+
+
+def slow_sends(trace: Trace) -> tuple[Floats, Floats]:
+    stalls = trace["stalls"]
+    slow = stalls["stop"] - stalls["start"] >= LONG_SECONDS
+    return spans(stalls[slow & (stalls["kind"] == "p2p-send")])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +39,7 @@ class SlotReader:
         self.start, self.stop = spans(trace["tasks"])
         self.work_waiting = grid.level(ready, self.start) > 0
         self.stalls = trace["stalls"]
+        self.link_full = grid.level(*slow_sends(trace)) > 0
         self.transfers = trace["transfers"].assign(**self._transfer_shares())
 
     def _transfer_shares(self) -> dict[str, Floats]:
@@ -38,7 +48,7 @@ class SlotReader:
         start, stop = spans(transfers)
         source, receiver = transfers["source"].to_numpy(), transfers["worker"].to_numpy()
         spill = np.zeros(len(start))
-        spills = self.stalls[~self.stalls["kind"].isin(["paused", "serialize"])]
+        spills = self.stalls[self.stalls["kind"].isin(SPILLS)]
         for worker, stalls in spills.groupby("worker"):
             sent = source == worker
             spill[sent] = overlap(start[sent], stop[sent], *spans(stalls))
@@ -64,7 +74,7 @@ class SlotReader:
         stalls = self.stalls[self.stalls["worker"] == worker]
         stalled = np.zeros(len(idle), dtype=bool)
         for cause, rows in (
-            ("spill", stalls[~stalls["kind"].isin(["paused", "serialize"])]),
+            ("spill", stalls[stalls["kind"].isin(SPILLS)]),
             ("paused", stalls[stalls["kind"] == "paused"]),
         ):
             if len(rows):
@@ -99,5 +109,11 @@ class SlotReader:
             now = grid.level(*spans(packing)) > 0
             block("serialization", gaps * now)
             gaps = gaps * ~now
+        if self.link_full.any():
+            # Dask's own messages queue behind a shuffle's data, so ready tasks do not start.
+            stretch = np.cumsum(gaps == 0)
+            long = np.bincount(stretch, grid.widths * (gaps > 0))[stretch] >= LONG_SECONDS
+            block("shuffle", gaps * (long & self.link_full))
+            gaps = gaps * ~(long & self.link_full)
         block("dispatch", gaps)
         return WorkerSlots(running, crowding, blocked, fetch_rate, spare, surplus)

@@ -39,9 +39,8 @@ def scaling_verdict(
     if top == "unexplained":
         return "unknown", f"The evidence does not cover {most:.2f} s, the largest part of the loss."
     leads = [each.classes[top] - each.classes[second] for each in repeats]
-    if runner_up >= CLOSE * most or (
-        runner_up > 0 and most - runner_up < 2 * standard_error(leads)
-    ):
+    repeats_disagree = min(leads) <= 0 and most - runner_up < 2 * standard_error(leads)
+    if runner_up >= CLOSE * most or (runner_up > 0 and repeats_disagree):
         return "mixed", (
             f"Of {median.seconds:.2f} s lost, {LABELS[top]} ({most:.2f} s) and {LABELS[second]} "
             f"({runner_up:.2f} s) cannot be told apart."

@@ -126,7 +126,7 @@ class LiveLoop:
             settings=settings,
             rounds=rounds + 1,
             seconds=statistics.median_low(times[1:] or times) if times else None,
-            bottleneck=latest and latest.bottleneck,
+            bottleneck=latest.bottleneck if latest else None,
             error=outcome.reason,
         )
         self.tried[place : place + 1] = [(settings, times, row)]

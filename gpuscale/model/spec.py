@@ -111,7 +111,7 @@ class UcxOptions(Settings):
 class ClusterOptions(Settings):
     address: str | None = None
     scheduler_file: str | None = None
-    class_path: str | None = Field(None, alias="class")
+    class_path: str | None = Field(default=None, alias="class")
     options: dict[str, Any] = {}
     start_timeout: Duration = 300.0
 

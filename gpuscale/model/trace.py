@@ -12,6 +12,9 @@ from gpuscale.model.finding import Finding
 CLIENT = -1
 """The `task` of samples and marks that were taken on the client."""
 
+SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host")
+"""Kinds of stall. The others are `paused`, `serialize` and `p2p-send`."""
+
 _F, _I = "float64", "int64"
 SCHEMAS: dict[str, dict[str, str]] = {
     "tasks": {

@@ -85,14 +85,17 @@ def tap_transfers(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> 
     patches.put(worker, "gather_dep", tapped)
 
 
-def tap_serialization(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> None:
-    """Log (kind, start, stop, 0) while a sender packs data, which can hold up its own tasks."""
+def tap_sending(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> None:
+    """Log (kind, start, stop, 0) while data is packed for a peer, or a P2P message is on its way."""
     digest = worker.digest_metric
 
     def tapped(name: Any, value: float) -> None:
         if name == ("get-data", "serialize", "seconds") and value > 0.001:
             now = monotonic()
             log.append(("serialize", now - value, now, 0))
+        elif type(name) is tuple and name[2:] == ("background-comms", "send", "seconds"):
+            now = monotonic()
+            log.append(("p2p-send", now - value, now, 0))
         digest(name, value)
 
     patches.put(worker, "digest_metric", tapped)
@@ -125,7 +128,7 @@ def tap_spills(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> Non
         ("disk", getattr(data, "host_buffer", None)),
         ("host", getattr(data, "device_buffer", None)),
     ):
-        if hasattr(buffer, "fast_to_slow") and hasattr(buffer, "slow"):
+        if buffer is not None and hasattr(buffer, "fast_to_slow"):
             patches.put(buffer.slow, "__class__", timed(type(buffer.slow), tier))
 
 

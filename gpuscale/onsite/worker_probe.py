@@ -17,7 +17,7 @@ from gpuscale.onsite.dask_internals import (
     awaits_inputs,
     extend_task_clock,
     fine_metrics,
-    tap_serialization,
+    tap_sending,
     tap_spills,
     tap_tasks,
     tap_transfers,
@@ -84,7 +84,7 @@ class WorkerProbe(WorkerPlugin):
         self.patches = Patches()
         tap_tasks(worker, self.patches, self)
         tap_transfers(worker, self.patches, self.transfers)
-        tap_serialization(worker, self.patches, self.stalls)
+        tap_sending(worker, self.patches, self.stalls)
         tap_spills(worker, self.patches, self.stalls)
         self.sampler.start()
 

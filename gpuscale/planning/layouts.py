@@ -45,7 +45,7 @@ def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) ->
                 behind=by_class(behind),
                 measurably_slower=slower,
                 cause=max(behind, key=behind.__getitem__) if slower else None,
-                **figures[name],  # type: ignore[arg-type]
+                **figures[name],
             )
         )
     return results

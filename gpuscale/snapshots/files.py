@@ -49,7 +49,7 @@ def list_files(source: str) -> Listing:
             root, found = posixpath.dirname(fixed), {}
             for name, info in fs.glob(path, detail=True).items():
                 found |= fs.find(name, detail=True) if info["type"] == "directory" else {name: info}
-        stamps = {}
+        stamps: dict[str, tuple[int, str]] = {}
         for name, info in sorted(found.items()):
             relative = posixpath.relpath(name, root)
             if info.get("islink") and os.path.isdir(name):

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,7 @@ def _write_file(recipe: Recipe, index: int, folder: Path) -> None:
         compression=recipe.compression,
         use_dictionary=["key"],
     ) as writer:
-        for start, stop in zip(cuts, cuts[1:], strict=False):
+        for start, stop in pairwise(cuts):
             writer.write_table(_row_group(recipe, start, stop), row_group_size=MAX_GROUP_VALUES)
 
 

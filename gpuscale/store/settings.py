@@ -33,17 +33,16 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _integer(loader: Any, node: Any) -> int:
+    return int(node.value) if str(node.value).isdigit() else loader.construct_yaml_int(node)
+
+
 # YAML 1.1 reads 1e6 as text, 010 as eight and 2026-01-02 as a date.
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
 )
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-_Loader.add_constructor(
-    "tag:yaml.org,2002:int",
-    lambda loader, node: (
-        int(node.value) if node.value.isdigit() else loader.construct_yaml_int(node)
-    ),
-)
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 
 
 def _check_size(text: str, source: str) -> None:

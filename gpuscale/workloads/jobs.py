@@ -73,8 +73,8 @@ def find_job(workload: str) -> Job:
     where, _, function = workload.rpartition(":")
     if not where or not function.isidentifier():
         if ".py" in workload:
-            file = workload.partition(".py")[0]
-            raise InputError(f"Name the function to run in {workload}: {file}.py:FUNCTION")
+            stem = workload.partition(".py")[0]
+            raise InputError(f"Name the function to run in {workload}: {stem}.py:FUNCTION")
         close = difflib.get_close_matches(workload.lower(), BUILTINS, 1)
         raise InputError(
             f"There is no workload {workload!r}{f'; did you mean {close[0]!r}?' if close else '.'} "

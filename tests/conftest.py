@@ -1,0 +1,78 @@
+import json
+import os
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from gpuscale.api.runs import Run
+from gpuscale.cli.main import run as run_command
+from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.sweep import run_sweeps
+from gpuscale.render.progress import Progress
+from gpuscale.store.config import load_spec
+from tests.helpers import JOBS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI provides everything but a GPU, so any other skip is a fault in CI."""
+    report = yield
+    if (
+        report.skipped
+        and os.environ.get("GPUSCALE_NO_SKIPS")
+        and not item.get_closest_marker("gpu")
+    ):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GPUSCALE_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sweep(cache, tmp_path_factory):
+    """Real sweeps that share their driver processes. A name with no colon is in tests/jobs.py."""
+    with Drivers() as drivers:
+
+        def run(job=None, **settings):
+            values = {"device": "cpu", "workers": [1, 2], "repeats": 1, "warmup": 0, "rounds": 1}
+            values |= {"workload": f"{JOBS}:{job}"} if job else {}
+            values |= {"out": str(tmp_path_factory.mktemp("run"))} | settings
+            return Run(run_sweeps([load_spec(None, values)], Progress(), drivers=drivers)[0])
+
+        yield run
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        status = run_command([str(each) for each in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err, json=lambda: json.loads(out))
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def client():
+    from distributed import Client, LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as c,
+    ):
+        yield c

@@ -1,0 +1,59 @@
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+JOBS = ROOT / "tests" / "jobs.py"
+FIXTURES = ROOT / "tests" / "fixtures"
+STORED_RUN = FIXTURES / "run-format-1"
+GPUSCALE = [sys.executable, "-m", "gpuscale"]
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def need_program(*names):
+    found = next(filter(None, map(shutil.which, names)), None)
+    return found or pytest.skip(f"needs {names[0]} on PATH")
+
+
+def need_namespaces():
+    for name in ("unshare", "ip"):
+        need_program(name)
+    if subprocess.run(["unshare", "-n", "-m", "true"], capture_output=True).returncode:
+        pytest.skip("needs root, to make namespaces")
+
+
+def on_loopback_only(command):
+    """UCX listens on every interface, so it gets a network namespace with just one."""
+    need_namespaces()
+    return ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
+
+
+def fake_driver_environment(**variables):
+    paths = [str(ROOT / "tests" / "fake_driver"), os.environ.get("PYTHONPATH")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))} | variables
+
+
+def execute(command, **options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]

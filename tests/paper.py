@@ -1,0 +1,68 @@
+"""Builds traces small enough to solve on paper."""
+
+from gpuscale.model.trace import CLIENT, Trace, TraceInfo, WorkerInfo, table
+
+STACKS = {
+    "compute": "job:work;:sleep",
+    "io": "job:load;pyarrow.parquet.core:read;:read",
+    "shuffle": "distributed.shuffle._core:add_partition;distributed.utils:sync;threading:wait;:acquire",
+    "gather": "distributed.client:gather;distributed.utils:sync;threading:wait;:acquire",
+    "graph": "job:main;dask.base:optimize;:",
+}
+
+
+class Paper:
+    def __init__(self, seconds, workers, threads=1, **info):
+        workers = [WorkerInfo(address=f"tcp://w{i}", threads=threads) for i in range(workers)]
+        self.info = TraceInfo(seconds=seconds, workers=workers, **info)
+        names = ("tasks", "edges", "fetches", "transfers", "stalls", "samples", "marks")
+        self.rows = {name: [] for name in names}
+
+    def task(self, worker, start, stop, group="work", after=(), doing=None, submitted=0.0, **more):
+        """`doing` maps stacks to tenths of the task, in order. Returns the task's number."""
+        number = len(self.rows["tasks"])
+        values = {"cpu": 0.0, "core_wait": 0.0, "sync": 0.0, "nbytes": 8.0, "pinned": False} | more
+        row = (f"{group}-{number}", group, worker, submitted, start, stop, *values.values())
+        self.rows["tasks"].append(row)
+        self.rows["edges"] += [(each, number) for each in after]
+        tenths = [name for name, count in (doing or {}).items() for _ in range(count)]
+        for index, name in enumerate(tenths):
+            share = (index + 0.5) / len(tenths)
+            counters = (values["cpu"] * share, values["core_wait"] * share)
+            self.sample(number, start + (stop - start) * share, name, *counters)
+        return number
+
+    def sample(self, task, time, stack, cpu=0.0, wait=0.0):
+        self.rows["samples"].append((task, time, list(STACKS).index(stack), cpu, wait))
+
+    def client(self, *phases):
+        """(stack, start, stop) that follow each other."""
+        for stack, start, stop in phases:
+            self.sample(CLIENT, start + 1e-9, stack)
+            self.sample(CLIENT, stop - 1e-9, stack)
+
+    def transfer(self, task, worker, source, start, stop, nbytes=1e6):
+        self.rows["fetches"].append((worker, task, start, stop))
+        self.rows["transfers"].append((worker, source, start, stop, nbytes))
+
+    def stall(self, worker, kind, start, stop):
+        self.rows["stalls"].append((worker, kind, start, stop, 0))
+
+    @property
+    def trace(self):
+        tables = {name: table(name, rows) for name, rows in self.rows.items()}
+        return Trace(
+            self.info, tables | {"stacks": table("stacks", {"frames": list(STACKS.values())})}
+        )
+
+
+def in_turn(durations, workers, **options):
+    """Independent tasks dealt out in turn, with no gaps."""
+    ends, placed = [0.0] * workers, []
+    for index, seconds in enumerate(durations):
+        placed.append((ends[index % workers], index % workers, seconds))
+        ends[index % workers] += seconds
+    paper = Paper(max(ends), workers)
+    for start, worker, seconds in sorted(placed):
+        paper.task(worker, start, start + seconds, **options)
+    return paper

@@ -1,0 +1,106 @@
+"""Our calls into the GPU libraries, against what is installed. None of them can run here."""
+
+import ast
+import inspect
+import pkgutil
+
+import numpy as np
+import pytest
+
+from gpuscale.clusters.environment import ucx_lanes
+from gpuscale.clusters.local import cuda_arguments
+from gpuscale.model.spec import Spec
+from gpuscale.onsite.dask_internals import Patches, tap_spills
+from tests.helpers import ROOT
+
+pytestmark = pytest.mark.rapids
+LIBRARIES = {"cudf": "cudf", "cupy": "cupy", "cupyx": "cupyx", "xp": "cupy"}
+# Calls that reach the GPU libraries through Dask's or NumPy's dispatch, or as methods.
+DISPATCHED = {"dd.read_parquet": "dask_cudf.io.parquet:read_parquet_expr"}
+DISPATCHED |= {f"np.{name}": f"cupy:{name}" for name in ("exp", "arange")}
+MEMBERS = {
+    "cudf:DataFrame": "to_pandas head dtypes groupby merge sort_values",
+    "cudf:Series": "to_cupy values sum abs astype to_pandas",
+    "cupy:ndarray": "get set reshape sum __cuda_array_interface__ __array_function__",
+    "cupy.cuda:Device": "synchronize",
+    "cupy.random": "random",
+    "cudf.core.buffer.spill_manager": "get_global_manager SpillStatistics",
+    "cudf.core.buffer.spillable_buffer:SpillableBufferOwner": "spill",
+    "cupy._creation.from_data": "asarray array",
+    "cuda.bindings.driver": "cuCtxGetCurrent cuCtxSynchronize cuCtxGetDevice cuDeviceGetUuid",
+}
+
+
+def calls():
+    for path in (ROOT / "gpuscale").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            name = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+            owner, _, rest = name.partition(".")
+            if owner in LIBRARIES and "(" not in name:
+                yield f"{LIBRARIES[owner]}:{rest}", node
+            elif name in DISPATCHED and path.parent.name == "workloads":
+                yield DISPATCHED[name], node
+
+
+def test_every_call_binds_to_the_installed_signature():
+    checked = set()
+    for name, node in calls():
+        function = pkgutil.resolve_name(name)
+        if inspect.isfunction(function):  # Compiled ufuncs have no signature to read.
+            signature = inspect.signature(function)
+            keywords = {keyword.arg for keyword in node.keywords} - {"like"}
+            signature.bind(*node.args, **dict.fromkeys(keywords))
+            assert keywords <= set(signature.parameters), f"{name} would swallow {keywords}"
+        checked.add(name)
+    assert {"cudf:read_parquet", "cupy:asarray", "cupy:matmul", *DISPATCHED.values()} <= checked
+
+
+@pytest.mark.parametrize("owner", MEMBERS)
+def test_the_members_that_we_use_exist(owner):
+    found = pkgutil.resolve_name(owner)
+    assert [name for name in MEMBERS[owner].split() if not hasattr(found, name)] == []
+
+
+def test_every_nvml_function_that_we_name_exists():
+    import re
+
+    import pynvml
+
+    sources = [
+        (ROOT / "gpuscale" / name).read_text()
+        for name in ("preflight/nvml.py", "onsite/telemetry.py")
+    ]
+    names = re.findall(r'(?:_get|\.ask)\(\s*"(\w+)"', "".join(sources))
+    assert len(names) > 15 and all(hasattr(pynvml, f"nvmlDeviceGet{name}") for name in names)
+
+
+@pytest.mark.parametrize("transport", ["ucx", "nvlink"])
+@pytest.mark.parametrize("infiniband", [False, True])
+def test_our_flags_and_our_ucx_tls_name_the_same_lanes(transport, infiniband):
+    import dask
+    from dask_cuda import LocalCUDACluster
+    from dask_cuda.utils import get_ucx_config
+    from distributed_ucxx.ucxx import _prepare_ucx_config
+
+    spec = Spec(ucx={"infiniband": infiniband}, gpu={"cudf_spill": True})
+    arguments = cuda_arguments(spec, transport, ("3", "1"))
+    assert set(arguments) <= set(inspect.signature(LocalCUDACluster).parameters)
+    flags = {k: v for k, v in arguments.items() if k.startswith("enable_") and "cudf" not in k}
+    with dask.config.set({"distributed-ucxx": dict(dask.config.get("distributed-ucxx", {}))}):
+        dask.config.set({"distributed-ucxx": get_ucx_config(**flags)})
+        lanes = _prepare_ucx_config()[0]["TLS"]
+    assert set(lanes.split(",")) == set(ucx_lanes(spec, "gpu", transport).split(","))
+
+
+def test_dask_cudas_device_to_host_spill_is_timed(tmp_path):
+    from types import SimpleNamespace
+
+    from dask_cuda.device_host_file import DeviceHostFile
+
+    data = DeviceHostFile(str(tmp_path), device_memory_limit=10_000, memory_limit=10**9)
+    log, patches = [], Patches()
+    tap_spills(SimpleNamespace(data=data), patches, log)
+    data.device_buffer["a"], data.device_buffer["b"] = np.ones(1000), np.ones(1000)
+    assert data.device_buffer["a"].sum() == 1000
+    patches.undo()
+    assert {row[0] for row in log} == {"spill-host", "unspill-host"}

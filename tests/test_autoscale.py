@@ -1,0 +1,71 @@
+import inspect
+import math
+
+import pytest
+from distributed.deploy import Adaptive
+
+import gpuscale
+from gpuscale.model.planning import Policy, Service
+from gpuscale.planning.autoscale import Judge
+from gpuscale.planning.demand import shaped
+from gpuscale.store.tables import parse_demand
+from tests.helpers import STORED_RUN
+
+
+@pytest.mark.parametrize(("workers", "rate"), [(1, 0.5), (4, 3.0), (8, 6.5)])
+def test_fixed_capacity_agrees_with_m_m_c(workers, rate):
+    queued = rate**workers / math.factorial(workers) / (1 - rate / workers)
+    waits = queued / (queued + sum(rate**k / math.factorial(k) for k in range(workers)))
+    drain = workers - rate
+    judge = Judge(
+        shaped("steady", rate, 150_000 / rate), Service(seconds={1: 1}, startup_seconds=0), 9, 1, 0
+    )
+    outcome = judge.outcome(Policy(signal="fixed", floor=workers, ceiling=workers, interval=100))
+    assert outcome.mean_seconds == pytest.approx(1 + waits / drain, rel=0.03)
+    own, queue = math.exp(-outcome.p95_seconds), math.exp(-drain * outcome.p95_seconds)
+    beyond = (
+        own + waits * (own - queue) / (drain - 1)
+        if drain != 1
+        else own * (1 + waits * outcome.p95_seconds)
+    )
+    assert beyond == pytest.approx(0.05, abs=0.007)
+    assert outcome.cost == pytest.approx(workers * judge.seconds / 3600, rel=0.01)
+
+
+SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}
+
+
+def test_slow_starts_make_a_cheap_policy_break_p95_in_a_spike():
+    plan = gpuscale.autoscale(startup="2m", **SPIKE)
+    assert plan.policy.worker_hours < plan.fixed.worker_hours
+    assert (
+        plan.fixed.meets_slo and not plan.policy.meets_slo and plan.policy.seconds_outside_slo > 60
+    )
+    assert "with instant starts it would hold" in plan.advice
+    assert plan.best.meets_slo and plan.best.worker_hours <= plan.fixed.worker_hours
+    assert set(plan.adaptive) <= set(inspect.signature(Adaptive).parameters)
+
+
+def test_it_says_when_no_policy_can():
+    plan = gpuscale.autoscale(startup="10s", quota=3, signal="latency", **SPIKE)
+    assert plan.best is plan.adaptive is None and "No policy with up to 3 workers" in plan.advice
+    assert max(plan.policy.workers) == pytest.approx(3)
+
+
+def test_a_run_and_a_demand_file(cli, tmp_path):
+    (tmp_path / "d.csv").write_text(
+        "Time;Jobs per minute\n2026-01-01 09:00;6\n2026-01-01 09:10;30,5\n"
+    )
+    result = cli(
+        "autoscale", STORED_RUN, "--demand", "d.csv", "--signal", "utilization", "--format", "json"
+    )
+    assert result.json()["demand"]["times"] == [0, 600, 1200]
+    assert result.json()["demand"]["rates"] == pytest.approx([0.1, 30.5 / 60])
+    assert result.json()["service"]["device"] == "cpu"
+
+
+def test_bad_input(cli):
+    with pytest.raises(gpuscale.InputError, match="write dates as"):
+        parse_demand("time,rate\n01/02/2026,1\n01/03/2026,1", "d")
+    assert "--startup" in cli("autoscale", "--service-time", "1s").err
+    assert "above ceiling" in cli("autoscale", STORED_RUN, "--floor", 9).err

@@ -1,0 +1,93 @@
+"""Planted causes on real clusters of eight workers, and the cures for them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuscale
+from gpuscale.onsite.threads import usable_cores
+from tests.helpers import STORED_RUN, codes
+
+PROTOCOL = {"workers": [1, 8], "warmup": 1}
+
+
+def largest(run):
+    point = run.series[0].points[-1]
+    assert point.status == "ok", point.reason
+    assert sum(point.loss.values()) == pytest.approx(point.lost_seconds)
+    return point
+
+
+@pytest.mark.dask
+def test_an_even_job_scales(sweep):
+    run = sweep("even", params={"seconds": 0.8, "tasks": 8}, workers=[2, 8], warmup=1)
+    assert [point.verdict for point in run.series[0].points] == ["none", "none"]
+
+
+def test_readers_that_queue_on_one_volume(sweep, tmp_path):
+    pd.DataFrame({"a": [1]}).to_parquet("one.parquet")
+    point = largest(sweep("one_volume", data="one.parquet", **PROTOCOL))
+    assert (point.verdict, point.causes[0].cause, *point.causes[0].groups) == (
+        "io",
+        "storage",
+        "load",
+    )
+
+
+@pytest.mark.dask
+def test_slow_transfers(sweep):
+    assert largest(sweep("slow_transfers", **PROTOCOL)).verdict == "communication"
+
+
+def test_a_straggler(sweep):
+    point = largest(sweep("straggler", **PROTOCOL))
+    assert (point.verdict, point.advice.cause) == ("scheduling", "straggler")
+
+
+def test_more_workers_than_cores(sweep):
+    if usable_cores() > 4:
+        pytest.skip("needs at most 4 cores; run under taskset")
+    run = sweep("busy", **PROTOCOL)
+    assert largest(run).verdict == "contention" and "oversubscribed" in codes(largest(run))
+    assert "8 workers share" in run.render()
+
+
+def test_tune_wins_time_back_from_too_few_partitions(sweep):
+    pd.DataFrame({"a": np.arange(50_000.0)}).to_parquet("one.parquet", row_group_size=3125)
+    run = sweep("partitions", data="one.parquet", workers=[1, 4], warmup=1)
+    assert largest(run).advice.text.startswith("1 partition(s) feed 4 slots")
+    tuned = gpuscale.tune(run, repeats=4, progress=False)
+    assert tuned.setting == "partition_size" and tuned.helped
+    assert tuned.observed_gain_seconds > 0.3 and tuned.expected_gain_seconds > 0.3
+    assert tuned.comparison.series[0].points[0].moved == "scheduling"
+    assert "config.params.partition_size" in tuned.comparison.differences
+
+
+def test_small_files_are_advised_to_be_merged(sweep, tmp_path):
+    (tmp_path / "r.yaml").write_text("rows: 3000\nfiles: 300")
+    advice = largest(sweep(workload="scan", dataset="r.yaml", workers=[1, 2], warmup=1)).advice
+    assert advice is None or (advice.setting, advice.value) == ("files_per_partition", 38)
+
+
+def test_tune_says_when_the_advice_is_no_setting(cli):
+    result = cli("tune", STORED_RUN)
+    assert result.status == 2 and "slowest" in result.err and "--set" in result.err
+
+
+def test_compare_and_criteria(sweep, cli):
+    quick = sweep("even", params={"seconds": 0.1}, workers=1, repeats=4, warmup=1)
+    criteria = {"max_slowdown": 1.3, "baseline": str(quick.path), "min_efficiency": 0.5}
+    slow = sweep(
+        "even", params={"seconds": 0.25}, workers=1, repeats=4, warmup=1, criteria=criteria
+    )
+    (point,) = gpuscale.compare(quick, slow).series[0].points
+    assert (point.result, point.moved) == ("slower", "useful") and point.low > 1
+    assert "no measurable difference" in cli("compare", quick.path, quick.path).out
+    assert {c.name: c.passed for c in slow.criteria} == {
+        "max_slowdown": False,
+        "min_efficiency": True,
+    }
+    assert not slow.passed
+    refused = cli("compare", quick.path, STORED_RUN)
+    assert refused.status == 2 and "--force" in refused.err
+    assert cli("compare", quick.path, STORED_RUN, "--force").status == 0

@@ -1,0 +1,169 @@
+"""gpuscale.record on a cluster that is not ours."""
+
+import sys
+import time
+
+import dask
+import numpy as np
+import pytest
+from distributed import (
+    Client,
+    LocalCluster,
+    get_task_stream,
+    performance_report,
+    wait,
+    worker_client,
+)
+from distributed.metrics import context_meter
+
+import gpuscale
+from tests import jobs
+from tests.helpers import codes, execute, fake_driver_environment
+
+pytestmark = pytest.mark.dask
+
+
+def fingerprint(client):
+    def of_worker(dask_worker):
+        import threading
+
+        ours = [t.name for t in threading.enumerate() if "gpuscale" in t.name]
+        patched = {"execute", "gather_dep", "digest_metric"} & set(vars(dask_worker))
+        tapped = "submit" in vars(dask_worker.executors["default"])
+        return repr((list(dask_worker.plugins), ours, patched, tapped, type(dask_worker.data.slow)))
+
+    def of_scheduler(dask_scheduler):
+        return sorted(dask_scheduler.plugins), sorted(dask_scheduler.worker_plugins)
+
+    return client.run(of_worker), client.run_on_scheduler(of_scheduler), set(vars(client))
+
+
+def test_the_cluster_is_left_as_it_was_even_after_an_error(client):
+    before = fingerprint(client)
+    with pytest.raises(ZeroDivisionError), gpuscale.record(client) as trace:
+        assert fingerprint(client) != before
+        with pytest.raises(RuntimeError, match="already being recorded"), gpuscale.record(client):
+            pass
+        client.submit(lambda: 1 / 0).result()
+    assert fingerprint(client) == before and trace.tasks == 1
+
+
+def test_reads_are_found_by_stack_by_region_and_by_dasks_meter(client, tmp_path):
+    def marked():
+        with gpuscale.region("io"):
+            time.sleep(0.3)
+        with context_meter.meter("I/O"):
+            time.sleep(0.3)
+        time.sleep(0.3)
+
+    def piped():
+        import subprocess
+
+        subprocess.Popen(["sleep", "0.3"], stdout=subprocess.PIPE).stdout.read()
+
+    client.run(lambda: gpuscale.region and None)
+    with gpuscale.record(client) as trace:
+        client.gather([client.submit(marked), client.submit(piped)])
+    assert trace.account["io"] == pytest.approx(0.9, abs=0.15)
+    assert trace.account["useful"] == pytest.approx(0.3, abs=0.15)
+    assert "<table>" in trace._repr_html_()
+
+
+def test_nothing_is_capped_at_dasks_thousand_transfers(client):
+    one, other = client.nthreads()
+    client.run(lambda dask_worker: setattr(dask_worker.state, "transfer_message_bytes_limit", 1))
+    try:
+        with gpuscale.record(client) as trace:
+            parts = client.map(str, range(1100), workers=[one], pure=False)
+            client.submit(len, parts, workers=[other]).result()
+    finally:
+        client.run(
+            lambda dask_worker: setattr(dask_worker.state, "transfer_message_bytes_limit", 5e7)
+        )
+    assert [len(trace._events[name]) for name in ("tasks", "edges", "transfers")] == [
+        1101,
+        1100,
+        1100,
+    ]
+
+
+def test_coroutines_and_tasks_that_secede_still_add_up(client):
+    async def coroutine():
+        import asyncio
+
+        await asyncio.sleep(0.2)
+
+    def parent():
+        with worker_client() as inner:
+            return inner.submit(time.sleep, 0.3, pure=False).result()
+
+    with gpuscale.record(client) as trace:
+        client.gather([client.submit(coroutine), client.submit(parent)])
+    tasks = trace.to_frame().set_index("group")
+    held = tasks["stop"] - tasks["start"]
+    assert held["coroutine"] > 0.19 and held["parent"] < 0.25 < held["sleep"]
+    assert sum(trace.account.values()) == pytest.approx(2 * trace.seconds)
+
+
+def test_unsound_evidence_gives_unknown(client):
+    with gpuscale.record(client) as empty:
+        pass
+    running = client.submit(time.sleep, 1, pure=False)
+    time.sleep(0.3)
+    with gpuscale.record(client) as late:
+        wait(running)
+    assert (empty.verdict, late.verdict) == ("unknown", "unknown")
+    assert "no_tasks" in codes(empty) and "already_running" in codes(late)
+
+
+def test_dasks_own_reports_agree_with_the_recording(client):
+    client.submit(jobs.nap, 0).result()
+    with (
+        performance_report("report.html"),
+        get_task_stream(client, plot="save", filename="stream.html"),
+        gpuscale.record(client) as recorded,
+    ):
+        dask.compute([jobs.task(jobs.nap, seconds) for seconds in (1.5, 0.1, 0.1, 0.1)])
+    for imported in map(gpuscale.explain, ("report.html", "stream.html")):
+        assert (imported.workers, imported.tasks) == (recorded.workers, recorded.tasks)
+        assert imported.verdict == recorded.verdict == "scheduling"
+        assert imported.seconds == pytest.approx(recorded.seconds, rel=0.2)
+        assert imported.account["useful"] == pytest.approx(recorded.account["useful"], rel=0.05)
+
+
+def test_spilling_is_memory():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "2GB"}
+    with (
+        dask.config.set({"distributed.worker.memory.target": 0.02}),
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        gpuscale.record(client) as trace,
+    ):
+        parts = [client.submit(np.ones, 4_000_000, pure=False) for _ in range(8)]
+        wait(parts)
+        client.gather(client.map(len, parts))
+    assert set(trace._events["stalls"]["kind"]) >= {"spill-disk", "unspill-disk"}
+    assert trace.account["memory"] > 0.02
+
+
+KERNELS = """
+import fake_nvidia, gpuscale
+from distributed import Client, LocalCluster
+
+if __name__ == "__main__":
+    options = dict(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        one, other = client.nthreads()
+        with gpuscale.record(client) as trace:
+            made = client.submit(fake_nvidia.launch, 1.0, workers=[one])
+            client.submit(bool, made, workers=[other]).result()
+    print(trace.account["useful"], trace.account["communication"])
+"""
+
+
+def test_an_asynchronous_kernel_is_compute_not_communication(tmp_path):
+    (tmp_path / "kernels.py").write_text(KERNELS)
+    result = execute([sys.executable, "kernels.py"], env=fake_driver_environment())
+    assert result.returncode == 0, result.stderr
+    useful, communication = map(float, result.stdout.split())
+    assert useful > 0.95 and communication < 0.5

@@ -1,0 +1,91 @@
+"""Proof of the transport and of GPU use, on made-up evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gpuscale.analysis.symptoms import symptoms
+from gpuscale.analysis.transport import gpu_usage, transport_used
+from gpuscale.model.spec import UcxOptions
+from gpuscale.model.trace import table
+from gpuscale.onsite.ucx_log import parse_lanes
+from tests.paper import Paper
+
+MOVED = 1e8
+LOG = """
+[1.0] [h:1:0]  | ucp_context_0 intra-node cfg#1 | remote memory write by ucp_put* from host memory |
+[1.0] [h:1:0]  |       0..inf | zero-copy | cma/memory |
+[1.0] [h:1:0]  | ucp_context_0 intra-node cfg#2 | tagged message by ucp_tag_send* from cuda/GPU0 |
+[1.0] [h:1:0]  |        0..92 | eager short | tcp/lo |
+[1.0] [h:1:0]  |      8K..inf | (?) rendezvous zero-copy read from remote | cuda_ipc/cuda |
+[1.0] [h:1:0]  | ucp_context_0 inter-node cfg#3 | tagged message by ucp_tag_send* from host memory |
+[1.0] [h:1:0]  |      8K..inf | (?) rendezvous | 50% on rc_mlx5/mlx5_0:1 and 50% on tcp/eth0 |
+"""
+
+
+def test_the_selection_log_gives_the_lanes_of_large_messages():
+    assert parse_lanes(LOG) == {"cuda": ["cuda_ipc"], "host": ["rc_mlx5", "tcp"]}
+
+
+def evidence(lanes=("cuda_ipc",), counted=(MOVED, MOVED), shuffled=0, throttle=0, **worker):
+    paper = Paper(2, 2)
+    for index in (0, 1):
+        paper.transfer(paper.task(index, 1, 2), index, 1 - index, 0, 1, MOVED)
+    trace = paper.trace
+    facts = {"address": "ucx://w", "ucx_lanes": {"cuda": lanes}, "used_gpu": True}
+    workers = [
+        each.model_copy(update=facts | {"gpu_uuid": f"GPU-{index}"} | worker)
+        for index, each in enumerate(trace.info.workers)
+    ]
+    telemetry = [
+        (index, time, 0.5, 1e9, np.nan, np.nan, time * counted[index], 0, 100 * time, throttle)
+        for index in (0, 1)
+        for time in (0, 1)
+    ]
+    metrics = table("metrics", [(0, "p2p/background-comms/process", "bytes", shuffled)])
+    tables = {**trace.tables, "telemetry": table("telemetry", telemetry), "metrics": metrics}
+    return replace(trace, info=trace.info.model_copy(update={"workers": workers}), tables=tables)
+
+
+@pytest.mark.parametrize(
+    ("trace", "asked", "used", "code"),
+    [
+        (evidence(), "nvlink", "nvlink", None),
+        (evidence(lanes=("tcp",)), "nvlink", "ucx:tcp", "transport_fallback"),
+        (evidence(counted=(MOVED, 0)), "nvlink", "nvlink:partly", "transport_fallback"),
+        (evidence(counted=(0, 0)), "nvlink", "ucx:no-nvlink", "transport_fallback"),
+        (evidence(counted=(np.nan, np.nan)), "nvlink", "ucx:cuda_ipc", "transport_unproven"),
+        (evidence(shuffled=9 * MOVED), "nvlink", "ucx:tcp", "transport_fallback"),
+        (evidence(address="tcp://w"), "nvlink", "tcp", "transport_fallback"),
+        (evidence(), "ucx", "ucx:cuda_ipc", "transport_fallback"),
+        (evidence(lanes=("tcp",)), "ucx", "ucx:tcp", None),
+        (evidence(lanes=()), "ucx", None, "transport_unproven"),
+    ],
+)
+def test_a_transport_is_claimed_only_on_proof(trace, asked, used, code):
+    found, finding = transport_used(trace, asked, UcxOptions())
+    assert (found, finding and finding.code) == (used, code)
+
+
+@pytest.mark.parametrize(
+    ("trace", "found"),
+    [
+        (evidence(), set()),
+        (evidence(gpu_uuid="GPU-0"), {"shared_gpu"}),
+        (evidence(used_gpu=False), {"gpu_unused"}),
+        (evidence(gpu_uuid=None), {"gpu_unproven"}),
+        (evidence(throttle=64), {"throttled"}),
+    ],
+)
+def test_gpu_findings(trace, found):
+    assert {finding.code for finding in symptoms(trace, "gpu")} == found
+
+
+def test_what_nvml_did_not_report_is_none():
+    usage = gpu_usage(evidence())
+    assert (usage.energy_joules, usage.nvlink_bytes, usage.pcie_bytes_per_second) == (
+        200,
+        2 * MOVED,
+        None,
+    )

@@ -1,0 +1,53 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpuscale.analysis.account import account
+from gpuscale.analysis.loss import Loss
+from gpuscale.analysis.stats import ratio_interval
+from gpuscale.analysis.verdict import bottleneck, scaling_verdict
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import GpuUsage
+from tests.paper import in_turn
+
+
+def lost(efficiency=0.5, **causes):
+    return Loss(sum(causes.values()), efficiency, 1, causes, pd.DataFrame())
+
+
+UNSOUND = [Finding(code="x", message="Clocks.", severity="unsound")]
+
+
+@pytest.mark.parametrize(
+    ("median", "others", "findings", "verdict"),
+    [
+        (lost(0.9, storage=1), [], UNSOUND, "unknown"),
+        (lost(0.8, storage=1), [], [], "none"),
+        (lost(storage=1), [lost(storage=0.1), lost(storage=4)], [], "unknown"),
+        (lost(storage=1, unexplained=2), [], [], "unknown"),
+        (lost(storage=1, transfer=0.9), [], [], "mixed"),
+        (lost(storage=2, transfer=1), [lost(storage=1, transfer=2)], [], "mixed"),
+        (lost(storage=3, transfer=2), [lost(storage=5, transfer=1)], [], "io"),
+        (lost(storage=2, transfer=1), [lost(storage=2.1, transfer=1)], [], "io"),
+    ],
+)
+def test_the_first_rule_that_holds_decides(median, others, findings, verdict):
+    assert scaling_verdict(median, [median, *others], 0, findings)[0] == verdict
+
+
+def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():
+    full = GpuUsage(**dict.fromkeys(GpuUsage.model_fields) | {"utilization": 1.0})
+    reading = account(in_turn([1], 1, doing={"io": 8, "compute": 2}).trace)
+    computing = account(in_turn([1], 1).trace)
+    assert bottleneck(reading, full) == "storage"
+    assert bottleneck(computing, full) == "kernel"
+    assert bottleneck(computing, None) == "cpu"
+
+
+def test_the_interval_covers_the_true_ratio_and_catches_a_slowdown():
+    pairs = np.random.default_rng(0).lognormal(0, 0.08, (400, 2, 5))
+    false_alarms = [not low <= 1 <= high for low, high in (ratio_interval(*p, 0.99) for p in pairs)]
+    caught = [ratio_interval(1.5 * a, b, 0.99)[0] > 1 for a, b in pairs]
+    assert np.mean(false_alarms) <= 0.02
+    assert np.mean(caught) >= 0.9
+    assert ratio_interval([1], [1, 2], 0.99) is None

@@ -1,0 +1,80 @@
+"""One contract for every built-in workload."""
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpuscale.analysis.answers import same_answer
+from gpuscale.snapshots.files import paths_of
+from gpuscale.snapshots.generate import make
+from gpuscale.store.runs import open_run
+from gpuscale.workloads.catalogue import BUILTINS
+from gpuscale.workloads.jobs import find_job, load_job
+from gpuscale.workloads.results import summarise
+from gpuscale.workloads.source import Source
+from tests.references import QUERIES, RECIPES, assert_right
+
+pytestmark = pytest.mark.dask
+READINGS = ({"files_per_partition": 3}, {"partition_size": 10_000})
+
+
+@pytest.fixture
+def datasets(tmp_path):
+    for shape, recipe in RECIPES.items():
+        (tmp_path / f"{shape}.yaml").write_text(recipe.model_dump_json())
+    return [f"{shape}.yaml" for shape in RECIPES]
+
+
+@pytest.mark.parametrize(
+    ("name", "params"),
+    [(name, {}) for name in BUILTINS]
+    + [(name, params) for name in QUERIES for params in READINGS]
+    + [("groupby", {"split_out": 3})],
+)
+def test_the_answer_matches_an_independent_reference(name, params):
+    recipe = RECIPES[BUILTINS[name].shape]
+    paths = tuple(paths_of(make(recipe)))
+    with dask.config.set(scheduler="sync"):
+        result = load_job(find_job(name))(Source(paths, "cpu", recipe), **params)
+    assert_right(name, result, paths, recipe)
+
+
+def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datasets):
+    run = sweep(workload=list(BUILTINS), dataset=datasets, workers=[1, 3], page_cache="cold")
+    assert [(p.status, p.reason) for s in run.series for p in s.points] == [("ok", None)] * 16
+    assert all(series.points[0].tasks == series.points[1].tasks for series in run.series)
+    assert "Page cache: cold" in " ".join(run.render().split())
+
+
+def test_a_sort_finds_its_divisions_anew_in_each_trial(sweep, datasets):
+    stored = open_run(sweep(workload="sort", dataset=datasets[0], workers=2, repeats=2).path)
+    first, second = map(stored.trace, stored.trials)
+    assert len(first["tasks"]) == len(second["tasks"]) and first.shuffled_bytes > 0
+
+
+def test_weak_scaling_grows_data_and_partitions(sweep, datasets):
+    run = sweep(workload=["scan", "matmul"], dataset=datasets[:2], scaling="weak")
+    for series in run.series:
+        one, two = series.points
+        assert (two.data.rows, two.data.files) == (2 * one.data.rows, 2 * one.data.files)
+        assert two.lost_seconds == pytest.approx(two.seconds - one.seconds)
+
+
+FRAME = pd.DataFrame({"k": ["a", "b", "c"], "v": [1.0, 2.0, np.nan]})
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        (FRAME, FRAME[::-1].reset_index(drop=True), True),
+        (FRAME, FRAME.assign(v=[2.0, 1.0, np.nan]), False),
+        (FRAME, FRAME.assign(k=["a", "b", "d"]), False),
+        ({"x": 1.0}, {"x": 1 + 1e-12}, True),
+        ({"x": 1.0}, {"x": 1.001}, False),
+        (np.arange(4.0), np.arange(4.0)[::-1], False),
+        ([object(), 10**400], [object(), 10**400], True),
+    ],
+)
+def test_answers_are_compared_within_float_tolerance(one, other, same):
+    assert same_answer(summarise(one), summarise(other)) == same
