@@ -1,6 +1,7 @@
 import inspect
 import math
 
+import numpy as np
 import pytest
 from distributed.deploy import Adaptive
 
@@ -17,26 +18,25 @@ def test_fixed_capacity_agrees_with_m_m_c(workers, rate):
     queued = rate**workers / math.factorial(workers) / (1 - rate / workers)
     waits = queued / (queued + sum(rate**k / math.factorial(k) for k in range(workers)))
     drain = workers - rate
-    judge = Judge(
-        shaped("steady", rate, 150_000 / rate), Service(seconds={1: 1}, startup_seconds=0), 9, 1, 0
+    demand, service = (
+        shaped("steady", rate, 60_000 / rate),
+        Service(seconds={1: 1}, startup_seconds=0),
     )
-    outcome = judge.outcome(Policy(signal="fixed", floor=workers, ceiling=workers, interval=100))
-    assert outcome.mean_seconds == pytest.approx(1 + waits / drain, rel=0.03)
-    own, queue = math.exp(-outcome.p95_seconds), math.exp(-drain * outcome.p95_seconds)
-    beyond = (
-        own + waits * (own - queue) / (drain - 1)
-        if drain != 1
-        else own * (1 + waits * outcome.p95_seconds)
-    )
+    policy = Policy(signal="fixed", floor=workers, ceiling=workers, interval=100)
+    outcomes = [Judge(demand, service, 9, 1, seed).outcome(policy) for seed in range(8)]
+    mean, p95 = np.mean([(each.mean_seconds, each.p95_seconds) for each in outcomes], axis=0)
+    assert mean == pytest.approx(1 + waits / drain, rel=0.02)
+    own, queue = math.exp(-p95), math.exp(-drain * p95)
+    beyond = own + waits * (own - queue) / (drain - 1) if drain != 1 else own * (1 + waits * p95)
     assert beyond == pytest.approx(0.05, abs=0.007)
-    assert outcome.cost == pytest.approx(workers * judge.seconds / 3600, rel=0.01)
+    assert outcomes[0].cost == pytest.approx(workers * demand.times[-1] / 3600, rel=0.01)
 
 
 SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}
 
 
 def test_slow_starts_make_a_cheap_policy_break_p95_in_a_spike():
-    plan = gpuscale.autoscale(startup="2m", **SPIKE)
+    plan = gpuscale.autoscale(startup="2m", ceiling=10, cooldown="30s", **SPIKE)
     assert plan.policy.worker_hours < plan.fixed.worker_hours
     assert (
         plan.fixed.meets_slo and not plan.policy.meets_slo and plan.policy.seconds_outside_slo > 60

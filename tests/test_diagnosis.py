@@ -63,10 +63,11 @@ def test_tune_wins_time_back_from_too_few_partitions(sweep):
     assert "config.params.partition_size" in tuned.comparison.differences
 
 
-def test_small_files_are_advised_to_be_merged(sweep, tmp_path):
-    (tmp_path / "r.yaml").write_text("rows: 3000\nfiles: 300")
-    advice = largest(sweep(workload="scan", dataset="r.yaml", workers=[1, 2], warmup=1)).advice
-    assert advice is None or (advice.setting, advice.value) == ("files_per_partition", 38)
+def test_tune_wins_time_back_from_small_files(sweep, tmp_path):
+    (tmp_path / "r.yaml").write_text("rows: 3000\nfiles: 200")
+    run = sweep(workload="scan", dataset="r.yaml", workers=[1, 4], warmup=1)
+    tuned = gpuscale.tune(run, repeats=4, progress=False)
+    assert (tuned.setting, tuned.value) == ("files_per_partition", 13) and tuned.helped
 
 
 def test_tune_says_when_the_advice_is_no_setting(cli):

@@ -8,8 +8,8 @@ from tests.helpers import ROOT, execute, on_loopback_only
 RUN = """
 import sys, nbclient, nbformat
 notebook = nbclient.execute(nbformat.read(sys.argv[1], 4), timeout=300)
-shown = [out.get("data", {}).get("text/html", "") for cell in notebook.cells for out in cell.get("outputs", [])]
-print(*shown)
+outputs = [out for cell in notebook.cells for out in cell.get("outputs", [])]
+print(*(out.get("data", {}).get("text/html", "") for out in outputs))
 """
 
 

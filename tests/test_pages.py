@@ -105,7 +105,7 @@ def test_a_page_does_not_grow_with_the_tasks():
 def test_the_live_page_follows_a_change(browser):
     with gpuscale.live(f"{JOBS}:even", device="cpu", dashboard="127.0.0.1:0") as session:
         browser.goto(session.wait().link.replace("/gpuscale", "/status"))
-        browser.get_by_role("link", name="Gpuscale").click()
+        browser.get_by_role("link", name="Gpuscale").first.click()
         browser.get_by_role("cell", name="workers=1 shuffle=p2p").wait_for()
         with pytest.raises(gpuscale.InputError, match="Did you mean 'seconds'"):
             session.set(second=1)

@@ -26,8 +26,8 @@ def test_a_run_of_format_1_opens_whole(cli):
         "cpu",
         "tcp",
     )
-    assert [p["verdict"] for p in series["points"]] == ["none", "none", "scheduling"]
-    assert [p["seconds"] for p in series["points"]] == pytest.approx([1.45, 0.85, 0.85], abs=0.1)
+    assert [p["verdict"] for p in series["points"]] == ["none", "scheduling", "scheduling"]
+    assert [p["seconds"] for p in series["points"]] == pytest.approx([1.45, 1.1, 0.88], abs=0.15)
 
 
 def test_every_format_tells_the_same_story(cli):

@@ -150,7 +150,7 @@ def account(
     for cause, seconds in inside.items():
         books.add_tasks(cause, seconds * kept)
     within = pd.DataFrame({c: books.by_group(s) for c, s in inside.items()}, index=books.names)
-    within["tasks"] = books.by_group(np.ones(len(tasks)))
+    within["tasks"] = books.by_group(trace.finished.to_numpy(float))
 
     # Spare slots: beside a queue elsewhere, or else waiting for whatever is under way.
     awaited = trace.slots - spare

@@ -16,6 +16,7 @@ from gpuscale.model.snapshot import DataInfo
 from gpuscale.model.trace import Trace
 
 TASKS_PER_SLOT = 4
+SHORT_TASK = 0.05
 LARGE_MESSAGE = 2**20
 # One change removes these together.
 _TOGETHER = (
@@ -100,7 +101,8 @@ def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
     start, stop = spans(blamed)
     name = f"'{group}'" if group else "the slow"
     typical = float(np.median(stop - start)) if len(blamed) else 0.0
-    if cause in ("listing", "dispatch", "graph") and (merge := _merge_files(trace, knobs)):
+    per_file = cause in ("listing", "dispatch", "graph", "imbalance") or typical < SHORT_TASK
+    if per_file and (merge := _merge_files(trace, knobs)):
         return merge
     match cause:
         case "storage":
@@ -142,9 +144,9 @@ def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
             return Change(f"{name} tasks queue on a few workers; make partitions more even")
         case "graph_growth":
             return Change(f"The graph grows with the workers ({name}); fix the partition count")
-        case "dispatch" | "graph" if trace.info.stream_only and typical > 0.05:
+        case "dispatch" | "graph" if trace.info.stream_only and typical > SHORT_TASK:
             return Change("Workers idle between tasks; record the job to see what they wait for")
-        case "dispatch" | "graph" if typical > 0.05:
+        case "dispatch" | "graph" if typical > SHORT_TASK:
             return Change("Workers wait for each new graph; submit the steps together")
         case "dispatch" | "graph":
             return Change(
@@ -184,12 +186,13 @@ def advise(
     share, trace = leading[0], promises.trace
     change = _change(share, trace, knobs)
     removed = frozenset(next((each for each in _TOGETHER if share.cause in each), {share.cause}))
-    if change.setting == "files_per_partition":
+    phrase = CAUSES[share.cause].phrase
+    if change == _merge_files(trace, knobs):
         removed = frozenset({"dispatch", "graph", "imbalance", "listing"})
+        phrase = "listing and scheduling each file"
     gain = trace.seconds - promises.seconds_without(removed)
     if share.cause in ("slowdown", "graph_growth"):  # Known only against the baseline.
         gain = max(gain, share.seconds)
-    phrase = CAUSES[share.cause].phrase
     return Advice(
         cause=share.cause,
         text=f"{change.text[0].upper()}{change.text[1:]}. With no time lost to {phrase}, the run "

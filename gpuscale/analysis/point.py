@@ -130,7 +130,7 @@ def measured_point(
     if point is not base:
         interval = ratio_interval([s * point.work for s in base.seconds], point.seconds, 0.95)
 
-    start, stop = spans(trace["tasks"])
+    start, stop = spans(trace["tasks"][trace.finished])
     p50, p95 = np.quantile(stop - start, [0.5, 0.95])
     usage, pairs, limits = gpu_usage(trace), pair_rates(trace), run.info.ceilings
     rows = plan.data.rows if plan.data else 0

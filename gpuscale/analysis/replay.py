@@ -195,10 +195,9 @@ class _Cluster:
         self.copies[task][worker] = self.clock.now
         self.backlog[worker] -= self.estimate[task]
         self.free[worker] += 1
-        if self.model.worker_cpu > self.model.gap:  # The event loop's work beside the tasks.
-            self.clock.compute(
-                (self.model.worker_cpu - self.model.gap) * self.weight[task], lambda _: None, task
-            )
+        beside = (self.model.worker_cpu - self.model.gap) * self.weight[task]
+        if beside > 0:  # The event loop's work, which holds a core but no slot.
+            self.clock.compute(beside, lambda _: None, task)
         for dependent in self.dependents[task]:
             self.unblock(dependent)
         self.fill(worker)

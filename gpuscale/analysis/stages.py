@@ -54,9 +54,9 @@ def stages(trace: Trace, own_seconds: Floats, reads: Floats) -> Stages:
         peers.transform("size") >= 3, peers.transform("median"), stage.transform("median")
     )
     slowness = own_seconds / np.maximum(median, 1e-3)
-    by_epoch = frame.assign(width=width).groupby("epoch")
-    only_partition = (by_epoch["width"].transform("max") == 1) & (
-        by_epoch["depth"].transform("max") < 4
+    # One partition passes through steps that differ; a serial chain repeats one.
+    only_partition = (frame.assign(width=width).groupby("epoch")["width"].transform("max") == 1) & (
+        frame.groupby(["epoch", "group"])["own"].transform("size") < 4
     )
     one_file = (depth == 0) & (reads > 0.2 * own_seconds)
     shape = np.select(

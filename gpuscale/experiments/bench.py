@@ -160,7 +160,7 @@ def _spoiled(trace: Trace | None) -> str | None:
 
 def _judged(trace: Trace) -> Outcome:
     reason = _spoiled(trace)
-    if trace["tasks"].empty and not reason:
+    if not trace.finished.any() and not reason:
         reason = (
             "The job ran no task on the cluster. Return Dask collections or futures, or compute "
             "with `client`; start no cluster of your own, and keep no results between calls."

@@ -58,7 +58,9 @@ class Inputs:
         arguments = {k: v for k, v in spec.params.items() if k in names or "**" in names}
         if self.job.builtin:
             arguments = validated(BuiltinParams, arguments, "params").model_dump(exclude_unset=True)
-            arguments["source"] = Source(paths, device, manifest.recipe if manifest else None)
+            assert manifest is not None
+            rows = DataInfo.of(manifest, self.files(workers)).rows
+            arguments["source"] = Source(paths, device, manifest.recipe, rows)
         given: dict[str, Any] = {"workers": workers, "device": device}
         if manifest:
             given["data"] = manifest.source

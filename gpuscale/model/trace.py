@@ -113,6 +113,11 @@ class Trace:
     def slots(self) -> int:
         return sum(worker.threads for worker in self.info.workers)
 
+    @property
+    def finished(self) -> pd.Series:
+        """Which tasks gave a result. The others failed or, in a P2P shuffle, were sent elsewhere."""
+        return self["tasks"]["nbytes"].notna() | self.info.stream_only
+
     def metric(self, name: str, unit: str) -> float:
         """The sum over workers of one of Dask's fine performance metrics."""
         metrics = self["metrics"]

@@ -245,7 +245,11 @@ def add_dashboard_page(scheduler: Any, name: str, build: Callable[[Any], None]) 
     for application in scheduler.http_application.applications:
         for context in getattr(application, "_applications", {}).values():
             for handler in context.application.handlers:
-                pages = handler._func.args[1].get("pages", [name])
+                pages = (
+                    handler._func.args[1].get("pages", [name])
+                    if hasattr(handler, "_func")
+                    else [name]
+                )
                 if name not in pages:
                     pages.append(name)
 

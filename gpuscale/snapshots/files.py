@@ -1,5 +1,6 @@
 """Lists and fingerprints the files of a snapshot, local or on any fsspec file system."""
 
+import glob
 import hashlib
 import os
 import posixpath
@@ -45,9 +46,10 @@ def list_files(source: str) -> Listing:
         elif fs.exists(path):
             root, found = posixpath.dirname(path), {path: fs.info(path)}
         else:
-            fixed = path[: min((path.index(c) for c in "*?[" if c in path), default=len(path))]
-            root, found = posixpath.dirname(fixed), {}
-            for name, info in fs.glob(path, detail=True).items():
+            root, found = posixpath.dirname(path), {}
+            while glob.has_magic(root) and not fs.isdir(root):
+                root = posixpath.dirname(root)
+            for name, info in fs.glob(glob.escape(root) + path[len(root) :], detail=True).items():
                 found |= fs.find(name, detail=True) if info["type"] == "directory" else {name: info}
         stamps: dict[str, tuple[int, str]] = {}
         for name, info in sorted(found.items()):

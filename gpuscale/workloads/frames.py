@@ -1,5 +1,6 @@
 """The dataframe workloads. Dask's `dataframe.backend` decides between pandas and cuDF."""
 
+import glob
 import math
 from typing import Any
 
@@ -34,7 +35,8 @@ def read(
 ) -> Any:
     """One partition a file, unless asked otherwise: dask-cudf's default would merge files."""
     paths = list(source.paths)
-    if files_per_partition > 1:
+    # Dask takes a folder called "data [v2]" for a pattern, and a pattern follows no links.
+    if files_per_partition > 1 or (not partition_size and any(map(glob.has_magic, paths))):
         starts = range(0, len(paths), files_per_partition)
         groups = [paths[start : start + files_per_partition] for start in starts]
         meta = _read_files(paths[:1], source.device, columns).head(0)
@@ -48,7 +50,7 @@ def read(
             enforce_metadata=False,
         )
     return dd.read_parquet(
-        paths,
+        [glob.escape(path) for path in paths],
         columns=columns,
         index=False,
         parquet_file_extension=None,
@@ -81,7 +83,9 @@ def scan(
     # Converting would turn nested and decimal columns into their text.
     with dask.config.set({"dataframe.convert-string": False}):
         parts = _collect(read(source, None, partition_size, files_per_partition), _totals)
-    return {"rows": int(parts[:, 0].sum()), "sum": float(parts[:, 1].sum())}
+    if source.rows not in (None, rows := int(parts[:, 0].sum())):
+        raise ValueError(f"Dask read {rows} rows, but the files hold {source.rows}")
+    return {"rows": rows, "sum": float(parts[:, 1].sum())}
 
 
 def groupby(

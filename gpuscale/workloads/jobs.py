@@ -135,13 +135,13 @@ def _import(job: Job) -> Any:
     known = None if "." in job.module else importlib.util.find_spec(job.module)
     if known and known.origin == str(file):
         return importlib.import_module(job.module)
-    # The name is taken (json.py) or cannot be imported (job.v2.py): send the module by value.
+    # The name is taken (json.py) or cannot be imported (job.v2.py).
     name = f"gpuscale_job_{job.digest}"
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    cloudpickle.register_pickle_by_value(module)
+    del sys.modules[name]  # What cannot be imported is pickled by value.
     return module
 
 

@@ -11,6 +11,7 @@ class Source:
     paths: tuple[str, ...]
     device: str
     recipe: Recipe | None = None
+    rows: int | None = None
 
 
 def to_host(value: Any) -> Any:

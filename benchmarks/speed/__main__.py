@@ -1,0 +1,36 @@
+"""python -m benchmarks.speed [NAME]... Run it on an otherwise idle machine."""
+
+from collections.abc import Iterator
+
+import click
+from distributed import Client, LocalCluster
+
+from benchmarks.speed import commands
+from benchmarks.speed.pairs import COLUMNS
+from benchmarks.speed.recording import recording_rows
+from benchmarks.speed.workloads import workload_rows
+from gpuscale.render.blocks import Table, as_markdown
+
+NAMES = ("overhead", "recording", "workloads", "analysis", "help")
+
+
+def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
+    if name not in ("recording", "workloads"):
+        yield from getattr(commands, f"{name}_rows")(pairs)
+        return
+    workers = 2 if name == "recording" else 1
+    cluster = LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+    with cluster, Client(cluster) as client:
+        yield from recording_rows(client, pairs) if name == "recording" else workload_rows(pairs)
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.option("--pairs", default=6, type=click.IntRange(2), help="More narrow the intervals.")
+def main(names: tuple[str, ...], pairs: int) -> None:
+    rows = [each for name in names or NAMES for each in _rows(name, pairs)]
+    click.echo(as_markdown([Table("Measured on CPU workers", COLUMNS, rows)]))
+
+
+if __name__ == "__main__":
+    main()
