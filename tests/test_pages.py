@@ -105,7 +105,7 @@ def test_a_page_does_not_grow_with_the_tasks():
 def test_the_live_page_follows_a_change(browser):
     with gpuscale.live(f"{JOBS}:even", device="cpu", dashboard="127.0.0.1:0") as session:
         browser.goto(session.wait().link.replace("/gpuscale", "/status"))
-        browser.get_by_role("link", name="Gpuscale").first.click()
+        browser.get_by_role("link", name="Gpuscale").click()
         browser.get_by_role("cell", name="workers=1 shuffle=p2p").wait_for()
         with pytest.raises(gpuscale.InputError, match="Did you mean 'seconds'"):
             session.set(second=1)
@@ -125,7 +125,7 @@ def test_live_takes_changes_from_the_terminal():
     with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
         try:
             link = next(line for line in process.stderr if "Dashboard" in line).split()[-1]
-            assert b'href="gpuscale"' in urlopen(link).read()
+            assert b'href="gpuscale"' in urlopen(link.replace("/gpuscale", "/status")).read()
             process.stdin.write("workers=1\n")
             assert next(line for line in process.stderr if "workers=1" in line and "Round" in line)
             time.sleep(0.1)

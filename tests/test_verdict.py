@@ -3,12 +3,14 @@ import pandas as pd
 import pytest
 
 from gpuscale.analysis.account import account
+from gpuscale.analysis.advice import Knobs
+from gpuscale.analysis.explain import explain
 from gpuscale.analysis.loss import Loss
 from gpuscale.analysis.stats import ratio_interval
 from gpuscale.analysis.verdict import bottleneck, scaling_verdict
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import GpuUsage
-from tests.paper import in_turn
+from tests.paper import Paper, in_turn
 
 
 def lost(efficiency=0.5, **causes):
@@ -42,6 +44,15 @@ def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():
     assert bottleneck(reading, full) == "storage"
     assert bottleneck(computing, full) == "kernel"
     assert bottleneck(computing, None) == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("nbytes", "words"), [(100, "does not cure"), (100_000, "faster link"), (10**8, "over NVLink")]
+)
+def test_advice_on_transfers_follows_their_size(nbytes, words):
+    paper = Paper(5, 2)
+    paper.transfer(paper.task(1, 4, 5, after=[paper.task(0, 0, 1)]), 1, 0, 1, 4, nbytes)
+    assert words in explain(paper.trace, Knobs(nvlink_present=True)).advice.text
 
 
 def test_the_interval_covers_the_true_ratio_and_catches_a_slowdown():

@@ -17,7 +17,7 @@ from gpuscale.model.trace import Trace
 
 TASKS_PER_SLOT = 4
 SHORT_TASK = 0.05
-LARGE_MESSAGE = 2**20
+SMALL_MESSAGE, LARGE_MESSAGE = 2**14, 2**20
 # One change removes these together.
 _TOGETHER = (
     {"dispatch", "graph", "imbalance"},
@@ -84,12 +84,12 @@ def _network(trace: Trace, knobs: Knobs) -> Change:
     if sizes.empty or sizes.isna().any():
         return Change("Workers wait for each other's data; move less of it, or use a faster link")
     text = f"{len(sizes)} transfers moved {format_bytes(int(sizes.sum()))}; "
-    if sizes.mean() < LARGE_MESSAGE:
+    if sizes.mean() < SMALL_MESSAGE:
         return Change(
             text + "messages this small cost latency and packing, which a faster transport does "
             "not cure: send fewer, or make them cheaper to serialise"
         )
-    if knobs.nvlink_present and knobs.transport != "nvlink":
+    if knobs.nvlink_present and knobs.transport != "nvlink" and sizes.mean() >= LARGE_MESSAGE:
         return Change(text + "send them over NVLink", "transport", "nvlink")
     return Change(text + "reduce the data where it lies before combining it, or use a faster link")
 
@@ -196,7 +196,7 @@ def advise(
     return Advice(
         cause=share.cause,
         text=f"{change.text[0].upper()}{change.text[1:]}. With no time lost to {phrase}, the run "
-        f"would be about {gain:.2f} s of {trace.seconds:.2f} shorter.",
+        f"would be about {gain:.2f} s shorter (it takes {trace.seconds:.2f} s).",
         gain_seconds=gain,
         setting=change.setting,
         value=change.value,

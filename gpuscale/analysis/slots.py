@@ -8,7 +8,9 @@ from gpuscale.analysis.intervals import Floats, Grid, growth, overlap, ratio, sp
 from gpuscale.model.trace import SPILLS, Trace
 
 LONG_SECONDS = 0.1
-"""Far beyond a usual gap between tasks, or a usual P2P message."""
+"""Far beyond a usual gap between tasks, or a usual message."""
+BULK = 2**16
+"""Bytes. A smaller transfer that is slow says nothing of the link."""
 
 
 def slow_sends(trace: Trace) -> tuple[Floats, Floats]:
@@ -39,7 +41,12 @@ class SlotReader:
         self.start, self.stop = spans(trace["tasks"])
         self.work_waiting = grid.level(ready, self.start) > 0
         self.stalls = trace["stalls"]
-        self.link_full = grid.level(*slow_sends(trace)) > 0
+        moved = trace["transfers"]
+        slow = moved[(moved["stop"] - moved["start"] >= LONG_SECONDS) & (moved["nbytes"] >= BULK)]
+        self.link_full = {
+            "shuffle": grid.level(*slow_sends(trace)) > 0,
+            "transfer": grid.level(*spans(slow)) > 0,
+        }
         self.transfers = trace["transfers"].assign(**self._transfer_shares())
 
     def _transfer_shares(self) -> dict[str, Floats]:
@@ -109,11 +116,12 @@ class SlotReader:
             now = grid.level(*spans(packing)) > 0
             block("serialization", gaps * now)
             gaps = gaps * ~now
-        if self.link_full.any():
-            # Dask's own messages queue behind a shuffle's data, so ready tasks do not start.
+        if any(full.any() for full in self.link_full.values()):
+            # On a full link Dask's own messages queue behind the data, so ready tasks do not start.
             stretch = np.cumsum(gaps == 0)
             long = np.bincount(stretch, grid.widths * (gaps > 0))[stretch] >= LONG_SECONDS
-            block("shuffle", gaps * (long & self.link_full))
-            gaps = gaps * ~(long & self.link_full)
+            for cause, full in self.link_full.items():
+                block(cause, gaps * (long & full))
+                gaps = gaps * ~(long & full)
         block("dispatch", gaps)
         return WorkerSlots(running, crowding, blocked, fetch_rate, spare, surplus)

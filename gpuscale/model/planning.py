@@ -164,7 +164,7 @@ class Service(Record):
     """Each worker serves one job at a time."""
 
     seconds: dict[int, float]
-    """Mean seconds of a job, by the number of workers that are up."""
+    """Mean seconds of a job, by the number of workers that are busy."""
     startup_seconds: float
     variability: Literal["exponential", "fixed"] = "exponential"
     device: str = "unknown"

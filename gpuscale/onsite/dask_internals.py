@@ -242,23 +242,12 @@ def add_dashboard_page(scheduler: Any, name: str, build: Callable[[Any], None]) 
     from distributed.dashboard.scheduler import template_variables
     from tornado.ioloop import IOLoop
 
-    for application in scheduler.http_application.applications:
-        for context in getattr(application, "_applications", {}).values():
-            for handler in context.application.handlers:
-                pages = (
-                    handler._func.args[1].get("pages", [name])
-                    if hasattr(handler, "_func")
-                    else [name]
-                )
-                if name not in pages:
-                    pages.append(name)
-
     def document(_scheduler: Any, extra: dict[str, Any], doc: Any) -> None:
         build(doc)
         doc.template = env.get_template("simple.html")
         doc.template_variables.update(extra)
 
-    variables = template_variables(scheduler)
+    variables = template_variables(scheduler)  # Memoised: all pages share this menu.
     variables["pages"].append(name)
     page = BokehApplication({f"/{name}": document}, scheduler, template_variables=variables)
     scheduler.http_application.add_application(page)

@@ -116,7 +116,7 @@ def _advice(
                 "meanwhile; with instant starts it would hold."
             )
     if best is None:
-        return text + f" No policy with up to {given.policy.ceiling} workers can meet it."
+        return text + f" No policy with up to {given.policy.ceiling} workers was found to meet it."
     if best.policy.signal == "fixed":
         return text + f" No scaling policy tried meets it for less than {best.name}."
     return text + f" The cheapest found that meets it is {best.name}, which {against_fixed(best)}."
@@ -146,7 +146,7 @@ def plan_autoscale(
     mean_load = len(judge.arrivals) * min(service.seconds.values()) / judge.seconds
     least = min(max(int(mean_load), 1), policy.ceiling)
     top = judge.outcome(_fixed(policy.ceiling, policy))
-    counts = range(least, policy.ceiling + 1) if top.meets_slo else ()
+    counts = range(least, policy.ceiling + 1 if top.meets_slo else min(policy.ceiling, least + 16))
     fixed = next(filter(holds, (judge.outcome(_fixed(n, policy)) for n in counts)), top)
     given = judge.outcome(policy)
     tried = [

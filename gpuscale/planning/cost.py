@@ -88,7 +88,7 @@ def _judged(measured: Measurement, host: Instance | None, price: float, needs: N
     if host and needs.memory and needs.memory > measured.workers * host.gpu_memory:
         problems.append("too little GPU memory")
     return Candidate(
-        instance=host.name if host else f"{measured.workers} x {measured.source}",
+        instance=host.name if host else f"{measured.workers} at your price",
         gpus=gpus,
         workers=measured.workers,
         transport=measured.transport,
@@ -150,8 +150,9 @@ def _advice(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Nee
     sentences = []
     if ranked and ranked[0].status == "meets":
         best, goal = ranked[0], "fastest" if needs.budget and not needs.deadline else "cheapest"
+        what = f"{best.instance} and run " * bool(best.nvlink) + f"{best.workers} worker(s)"
         sentences.append(
-            f"Rent {best.instance} and run {best.workers} worker(s): ${best.total_cost:.3g} and "
+            f"Rent {what}: ${best.total_cost:.3g} and "
             f"{best.total_seconds:.3g} s in all, the {goal} measured choice that meets your limits."
         )
     elif ranked:
@@ -161,10 +162,10 @@ def _advice(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Nee
     )
     largest = max((p for p in priced if p.source == value.source), key=lambda point: point.workers)
     if value.workers < largest.workers:
-        more = (value.throughput_per_dollar or 0) / (largest.throughput_per_dollar or 1) - 1
+        more = (value.throughput_per_dollar or 0) / (largest.throughput_per_dollar or 1)
         sentences.append(
             f"Fewer {'workers' if value.device == 'cpu' else 'GPUs'} are the better buy: "
-            f"a dollar does {more:.0%} more on {value.workers} than on {largest.workers}."
+            f"a dollar does {more:.2f} times as much on {value.workers} as on {largest.workers}."
         )
     else:
         sentences.append(f"A dollar does most on {value.workers} worker(s).")

@@ -52,7 +52,7 @@ class _Pool:
         while self.queue and self.busy < self.up:
             job = self.queue.popleft()
             self.count_busy(1)
-            self.after(self.sizes[job] * self.seconds[self.up], self.finish, job)
+            self.after(self.sizes[job] * self.seconds[self.busy], self.finish, job)
 
     def finish(self, job: int) -> None:
         self.latency[job] = seconds = self.env.now - self.arrivals[job]

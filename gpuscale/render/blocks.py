@@ -20,7 +20,7 @@ class Heading:
 class Text:
     text: str
     style: str = "plain"
-    """`plain`, `lead`, `warning` or `code`."""
+    """`plain`, `lead`, `caption`, `warning` or `code`."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,7 @@ def _html_table(table: Table) -> str:
 def as_html(blocks: Iterable[Block]) -> str:
     forms = {
         "plain": "<p>{}</p>",
+        "caption": '<p class="caption">{}</p>',
         "lead": '<p class="lead"><strong>{}</strong></p>',
         "warning": '<p class="warning"><strong>Warning:</strong> {}</p>',
         "code": "<pre>{}</pre>",

@@ -22,7 +22,8 @@ GLOSSARY = Text(
     "I/O is reading and writing storage. Communication (comm) is waiting for data from other "
     "workers. Scheduling (sched) is idle time: stragglers, too few partitions, serial steps, gaps "
     "between tasks. Memory is spilling. Contention (contend) is waiting for a CPU core, or the same "
-    "tasks running slower. Other is what the evidence does not explain."
+    "tasks running slower. Other is what the evidence does not explain.",
+    "caption",
 )
 
 
@@ -82,6 +83,7 @@ def _parts(report: Report, run: StoredRun, measured: list[list[Measured]]) -> It
             yield Text(f"It failed at {', '.join(failed)} worker(s); see below.", "warning")
     yield from view.run_notes(report)
     yield from view.transports_table(report)
+    yield GLOSSARY
     for workload in dict.fromkeys(series.workload for series in report.series):
         yield Heading(workload)
         mine = [(i, s) for i, s in enumerate(report.series) if s.workload == workload]
@@ -99,7 +101,6 @@ def _parts(report: Report, run: StoredRun, measured: list[list[Measured]]) -> It
 
 def _appendix(report: Report) -> Iterator[Part]:
     yield Heading("Protocol and environment")
-    yield GLOSSARY
     yield Text(view.protocol_line(report))
     yield Text(f"Run {report.run} on {report.hardware.host}, started {report.created}.")
     yield Text(", ".join(f"{name} {version}" for name, version in report.versions.items()) + ".")

@@ -97,7 +97,7 @@ def timeline_chart(account: Account, title: str, device: str) -> Chart:
         columns = {"left": step * width, "right": (step + 1) * width, "bottom": low}
         columns["top"] = low + height[worker, step]
         source = ColumnDataSource({k: v.astype("float32") for k, v in columns.items()})
-        plot.quad(source=source, fill_color=color, line_color=color, line_width=0.4)
+        plot.quad(source=source, fill_color=color, line_color=color, line_width=1)
     plot.grid.visible = False
     label_ticks(plot.yaxis, {-row: row + 1 for row in range(rows)})
     caption = (
