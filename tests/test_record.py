@@ -108,8 +108,10 @@ def test_coroutines_and_tasks_that_secede_still_add_up(client):
 def test_unsound_evidence_gives_unknown(client):
     with gpuscale.record(client) as empty:
         pass
-    running = client.submit(time.sleep, 1, pure=False)
-    time.sleep(0.3)
+    with gpuscale.record(client) as early:
+        running = client.submit(time.sleep, 2, pure=False)
+        time.sleep(0.3)
+    assert early.verdict == "unknown" and "unfinished" in codes(early)
     with gpuscale.record(client) as late:
         wait(running)
     assert (empty.verdict, late.verdict) == ("unknown", "unknown")

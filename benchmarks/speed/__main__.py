@@ -1,5 +1,6 @@
 """python -m benchmarks.speed [NAME]... Run it on an otherwise idle machine."""
 
+import logging
 from collections.abc import Iterator
 
 import click
@@ -19,7 +20,12 @@ def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
         yield from getattr(commands, f"{name}_rows")(pairs)
         return
     workers = 2 if name == "recording" else 1
-    cluster = LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+    cluster = LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        dashboard_address="127.0.0.1:0",
+        silence_logs=logging.ERROR,
+    )
     with cluster, Client(cluster) as client:
         yield from recording_rows(client, pairs) if name == "recording" else workload_rows(pairs)
 

@@ -29,7 +29,7 @@ def _values(path: str, columns: int) -> np.ndarray:
 
 
 def _gradient(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return (1 / (1 + np.exp(-rows @ weights)) - (rows.sum(axis=1) > 0)) @ rows
+    return (1 / (1 + np.exp(-(rows @ weights))) - (rows.sum(axis=1) > 0)) @ rows
 
 
 def _frames(name: str, paths: list[str], read: Callable[..., Any]) -> Any:

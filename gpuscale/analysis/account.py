@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gpuscale.analysis.books import Books
 from gpuscale.analysis.client import client_phases
 from gpuscale.analysis.inside import inside_tasks
 from gpuscale.analysis.intervals import Floats, Grid, ratio, spans
 from gpuscale.analysis.slots import SlotReader
-from gpuscale.analysis.stages import SHAPE_CAUSES, stages
-from gpuscale.model.causes import CAUSES, CLASSES, by_class
+from gpuscale.analysis.stages import SHAPE_CAUSES, Stages, stages
+from gpuscale.model.causes import by_class
 from gpuscale.model.trace import Trace
 
 NETWORK_WAITS = ("shuffle", "transfer")
@@ -42,57 +43,6 @@ class Account:
         return by_class(self.causes)
 
 
-class _Books:
-    """Adds up slot-seconds by cause, by task group and, for a timeline, by time bin."""
-
-    def __init__(self, trace: Trace, grid: Grid, edges: Floats) -> None:
-        self.grid, self.edges = grid, edges
-        self.names = trace["tasks"]["group"].cat.categories
-        self.group = trace["tasks"]["group"].cat.codes.to_numpy()
-        self.causes = dict.fromkeys(CAUSES, 0.0)
-        self.groups: dict[str, Floats] = {cause: np.zeros(len(self.names)) for cause in CAUSES}
-        bins = max(len(edges) - 1, 0)
-        self.own = np.zeros((len(trace.info.workers), bins, len(CLASSES)))
-        self.spare = np.zeros((len(trace.info.workers), bins))
-        self.occupied = np.zeros((len(trace.info.workers), bins))
-        self.shared = np.zeros((bins, len(CLASSES)))
-
-    @property
-    def drawing(self) -> bool:
-        return len(self.edges) > 0
-
-    def binned(self, level: Floats) -> Floats:
-        return self.grid.integral(level, self.edges[:-1], self.edges[1:])
-
-    def by_group(self, seconds: Floats) -> Floats:
-        return np.bincount(self.group, seconds, len(self.names)).astype(float)
-
-    def draw(self, cause: str, level: Floats, worker: int | None = None) -> None:
-        if self.drawing:
-            sheet = self.shared if worker is None else self.own[worker]
-            sheet[:, CLASSES.index(CAUSES[cause].kind)] += self.binned(level)
-
-    def add_level(self, cause: str, level: Floats, worker: int | None = None) -> None:
-        self.causes[cause] += self.grid.total(level)
-        self.draw(cause, level, worker)
-
-    def add_tasks(self, cause: str, seconds: Floats) -> None:
-        self.causes[cause] += float(seconds.sum())
-        self.groups[cause] += self.by_group(seconds)
-
-    def blame(self, cause: str, seconds: float, weights: Floats) -> None:
-        """Name the groups behind seconds that are already booked."""
-        if (total := weights.sum()) > 0:
-            self.groups[cause] += self.by_group(weights) * seconds / total
-
-    def timeline(self) -> Floats | None:
-        if not self.drawing:
-            return None
-        mix = ratio(self.shared, self.shared.sum(axis=1, keepdims=True))
-        seconds = self.own + self.spare[:, :, None] * mix
-        return ratio(seconds, seconds.sum(axis=2, keepdims=True))
-
-
 def _excess(now: pd.DataFrame, baseline: Account | None, work: float) -> pd.DataFrame:
     """By group and cause, the share of the time inside tasks that the baseline did not have."""
     now = now[list(PASSED_ON)]
@@ -104,91 +54,115 @@ def _excess(now: pd.DataFrame, baseline: Account | None, work: float) -> pd.Data
     return (1 - before / now).fillna(0).clip(0, 1)
 
 
+class _Accountant:
+    """Books one trace in three passes: each worker's own slots, then the spare ones, twice."""
+
+    def __init__(self, trace: Trace, bins: int) -> None:
+        self.trace, tasks = trace, trace["tasks"]
+        self.start, self.stop = spans(tasks)
+        self.duration = np.maximum(self.stop - self.start, 0)
+        self.inside = inside = inside_tasks(trace)
+        own = self.duration - inside["core_wait"] - inside["shuffle"]
+        self.shape: Stages = stages(trace, own, inside["storage"] + inside["decode"])
+        self.phases = client_phases(trace)
+        edges = np.linspace(0, trace.seconds, bins + 1) if bins else np.zeros(0)
+        events = [trace[name] for name in ("tasks", "fetches", "transfers", "stalls", "graphs")]
+        cuts = (times for each in (*events, self.phases) for times in spans(each))
+        self.grid = Grid(trace.seconds, edges, self.shape.ready, *cuts)
+        self.books = Books(trace, self.grid, edges)
+        self.running, self.spare, self.surplus = (np.zeros(len(self.grid.widths)) for _ in range(3))
+        self.blocked: dict[str, Floats] = {}
+        self.kept, self.fetch_blame = np.zeros(len(tasks)), np.zeros(len(tasks))
+
+    def book_workers(self) -> None:
+        """Each worker's slots are running, blocked with work coming, or spare."""
+        trace, grid, books, fetches = self.trace, self.grid, self.books, self.trace["fetches"]
+        reader = SlotReader(trace, grid, self.shape.ready)
+        for worker, info in enumerate(trace.info.workers):
+            slots = reader.read(worker)
+            here = trace["tasks"]["worker"].to_numpy() == worker
+            start, stop, duration = self.start[here], self.stop[here], self.duration[here]
+            weight = np.ones(len(grid.widths)) if slots.crowding is None else slots.crowding
+            self.kept[here] = ratio(grid.integral(weight, start, stop), duration)
+            for cause, level in slots.blocked.items():
+                books.add_level(cause, level, worker)
+                self.blocked[cause] = self.blocked.get(cause, 0) + level
+            mine = fetches[(fetches["worker"] == worker) & (fetches["task"] >= 0)]
+            np.add.at(self.fetch_blame, mine["task"], grid.integral(slots.fetch_rate, *spans(mine)))
+            self.running += slots.running
+            self.spare += slots.spare
+            self.surplus += slots.surplus
+            if books.drawing:
+                books.spare[worker] = books.binned(slots.spare)
+                capacity = np.diff(books.edges) * info.threads
+                books.occupied[worker] = books.binned(slots.running) / capacity
+                for cause, seconds in self.inside.items():
+                    if seconds[here].any():
+                        share = ratio(seconds[here], duration)
+                        books.draw(cause, grid.level(start, stop, share), worker)
+            del slots  # Large, for a million tasks.
+        for cause, seconds in self.inside.items():
+            books.add_tasks(cause, seconds * self.kept)
+
+    def book_spare(self) -> tuple[Floats, dict[str, float]]:
+        """Spare slots stand beside a queue elsewhere, or else wait for whatever is under way.
+
+        Returns the spare slots for each thing under way, and the client's seconds alone.
+        """
+        grid, books, ready = self.grid, self.books, self.shape.ready
+        awaited = self.trace.slots - self.spare
+        imbalance = np.minimum(self.spare, self.surplus)
+        books.add_level("imbalance", imbalance)
+        self.spare -= imbalance
+        client = _book_client(self.trace, books, self.phases, awaited, self.spare)
+        each = ratio(self.spare, awaited)
+        queueing = grid.level(ready, self.start)
+        for cause, level in (*self.blocked.items(), ("imbalance", imbalance)):
+            if cause != "imbalance":
+                books.add_level(cause, passed := level * each)
+                level = level + passed
+            weights = self.fetch_blame
+            if cause not in ("transfer", "core_wait"):
+                weights = grid.integral(ratio(level, queueing), ready, self.start)
+            books.blame(cause, grid.total(level), weights)
+        return each, client
+
+    def book_awaited_tasks(self, each: Floats, excess: pd.DataFrame) -> None:
+        """Running tasks pass on what made them slow; the rest is the graph's shape."""
+        grid, books = self.grid, self.books
+        waited_for = grid.integral(each, self.start, self.stop)
+        if (counted := waited_for.sum()) > 0:  # Equal unless tasks overlapped beyond their threads.
+            waited_for *= grid.total(each * self.running) / counted
+        shares, rest = {}, np.ones(len(waited_for))
+        for cause in (cause for cause in PASSED_ON if excess[cause].any()):
+            slower = excess[cause].to_numpy()[books.group]
+            shares[cause] = ratio(self.inside[cause], self.duration) * slower
+            rest = np.maximum(rest - shares[cause], 0)
+        if self.trace.info.stream_only:
+            shares["dispatch"] = rest
+        else:
+            shares |= {
+                cause: rest * (self.shape.shape == i) for i, cause in enumerate(SHAPE_CAUSES)
+            }
+        for cause, share in shares.items():
+            books.add_tasks(cause, waited_for * share)
+            if books.drawing:
+                books.draw(cause, each * grid.level(self.start, self.stop, share))
+
+
 def account(
     trace: Trace, baseline: Account | None = None, work: float = 1.0, bins: int = 0
 ) -> Account:
     """Account for a trial. `work` is how many times the baseline's work it did (weak scaling)."""
-    tasks, fetches = trace["tasks"], trace["fetches"]
-    start, stop = spans(tasks)
-    duration = np.maximum(stop - start, 0)
-    inside = inside_tasks(trace)
-    own = duration - inside["core_wait"] - inside["shuffle"]
-    shape = stages(trace, own, inside["storage"] + inside["decode"])
-    phases = client_phases(trace)
-    edges = np.linspace(0, trace.seconds, bins + 1) if bins else np.zeros(0)
-    events = (tasks, fetches, phases, trace["transfers"], trace["stalls"], trace["graphs"])
-    grid = Grid(trace.seconds, edges, shape.ready, *(t for each in events for t in spans(each)))
-    books = _Books(trace, grid, edges)
-
-    # Each worker's own slots: running, blocked with work coming, or spare.
-    reader = SlotReader(trace, grid, shape.ready)
-    running, spare, surplus = (np.zeros(len(grid.widths)) for _ in range(3))
-    blocked: dict[str, Floats] = defaultdict(lambda: np.zeros(len(grid.widths)))
-    kept = np.zeros(len(tasks))
-    fetch_blame = np.zeros(len(tasks))
-    for worker in range(len(trace.info.workers)):
-        slots = reader.read(worker)
-        here = tasks["worker"].to_numpy() == worker
-        weight = np.ones(len(grid.widths)) if slots.crowding is None else slots.crowding
-        kept[here] = ratio(grid.integral(weight, start[here], stop[here]), duration[here])
-        for cause, level in slots.blocked.items():
-            books.add_level(cause, level, worker)
-            blocked[cause] += level
-        mine = fetches[(fetches["worker"] == worker) & (fetches["task"] >= 0)]
-        np.add.at(fetch_blame, mine["task"], grid.integral(slots.fetch_rate, *spans(mine)))
-        running += slots.running
-        spare += slots.spare
-        surplus += slots.surplus
-        if books.drawing:
-            books.spare[worker] = books.binned(slots.spare)
-            capacity = np.diff(edges) * trace.info.workers[worker].threads
-            books.occupied[worker] = books.binned(slots.running) / capacity
-            for cause, seconds in inside.items():
-                if seconds[here].any():
-                    share = ratio(seconds[here], duration[here])
-                    books.draw(cause, grid.level(start[here], stop[here], share), worker)
-    for cause, seconds in inside.items():
-        books.add_tasks(cause, seconds * kept)
+    accountant = _Accountant(trace, bins)
+    books, inside = accountant.books, accountant.inside
     within = pd.DataFrame({c: books.by_group(s) for c, s in inside.items()}, index=books.names)
     within["tasks"] = books.by_group(trace.finished.to_numpy(float))
+    accountant.book_workers()
+    each, client = accountant.book_spare()
+    accountant.book_awaited_tasks(each, _excess(within, baseline, work))
 
-    # Spare slots: beside a queue elsewhere, or else waiting for whatever is under way.
-    awaited = trace.slots - spare
-    imbalance = np.minimum(spare, surplus)
-    books.add_level("imbalance", imbalance)
-    spare -= imbalance
-    client = _book_client(trace, books, phases, awaited, spare)
-    each = ratio(spare, awaited)
-    queueing = grid.level(shape.ready, start)
-    for cause, level in (*blocked.items(), ("imbalance", imbalance)):
-        if cause != "imbalance":
-            books.add_level(cause, passed := level * each)
-            level = level + passed
-        weights = fetch_blame
-        if cause not in ("transfer", "core_wait"):
-            weights = grid.integral(ratio(level, queueing), shape.ready, start)
-        books.blame(cause, grid.total(level), weights)
-
-    waited_for = grid.integral(each, start, stop)
-    if (counted := waited_for.sum()) > 0:  # Equal unless tasks overlapped beyond their threads.
-        waited_for *= grid.total(each * running) / counted
-    excess = _excess(within, baseline, work)
-    rest = np.ones(len(tasks))
-    shares = {}
-    for cause in PASSED_ON:
-        if excess[cause].any():
-            shares[cause] = ratio(inside[cause], duration) * excess[cause].to_numpy()[books.group]
-            rest = np.maximum(rest - shares[cause], 0)
-    if trace.info.stream_only:
-        shares["dispatch"] = rest
-    else:
-        shares |= {cause: rest * (shape.shape == i) for i, cause in enumerate(SHAPE_CAUSES)}
-    for cause, share in shares.items():
-        books.add_tasks(cause, waited_for * share)
-        if books.drawing:
-            books.draw(cause, each * grid.level(start, stop, share))
-
-    useful = duration - inside["shuffle"] - inside["serialization"] - inside["transfer"]
+    busy = accountant.duration - inside["shuffle"] - inside["serialization"] - inside["transfer"]
     threads = np.array([info.threads for info in trace.info.workers])
     return Account(
         seconds=trace.seconds,
@@ -197,14 +171,14 @@ def account(
         groups=pd.DataFrame(books.groups, index=books.names),
         inside=within,
         client=client,
-        busy=np.bincount(tasks["worker"], useful * kept, len(threads)) / threads,
+        busy=np.bincount(trace["tasks"]["worker"], busy * accountant.kept, len(threads)) / threads,
         timeline=books.timeline(),
         occupied=books.occupied if bins else None,
     )
 
 
 def _book_client(
-    trace: Trace, books: _Books, phases: pd.DataFrame, awaited: Floats, spare: Floats
+    trace: Trace, books: Books, phases: pd.DataFrame, awaited: Floats, spare: Floats
 ) -> dict[str, float]:
     """Count the client among the awaited, in place, and book its share of the spare slots.
 

@@ -15,12 +15,13 @@ from gpuscale.analysis.report import build_report
 from gpuscale.api.results import Result
 from gpuscale.experiments import tune as tuning
 from gpuscale.experiments.sweep import run_sweeps
-from gpuscale.model.errors import InputError
+from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.report import Report
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import MAX_WORKERS, Spec, as_rate
 from gpuscale.render.progress import Progress, progress_here
 from gpuscale.render.report_view import report_rows
+from gpuscale.store.atomic import write_text
 from gpuscale.store.attachments import read_attachment
 from gpuscale.store.config import read_config
 from gpuscale.store.runs import open_run
@@ -132,8 +133,12 @@ def sweep(
     spec = validated(Spec, values, str(config or "Settings"))
     shown = progress_here() if progress else Progress()
     run = Run(run_sweeps([spec], shown, resume, functions)[0], functions)
-    run.save(run.path / "report.html")
-    shown.note(f"Report page: {run.path / 'report.html'}")
+    page = run.render("html")
+    try:
+        write_text(run.path / "report.html", page)
+        shown.note(f"Report page: {run.path / 'report.html'}")
+    except GpuscaleError as error:  # The trials are stored, so the result still stands.
+        shown.note(str(error))
     return run
 
 

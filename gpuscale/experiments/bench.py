@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import dask
-import dask.dataframe  # Imported now, while the fork server does the same.
+import dask.dataframe
+import distributed.dashboard.scheduler  # noqa: F401  # Now, so that no start-up time includes it.
 from distributed import KilledWorker, performance_report
 
 from gpuscale.clusters.connect import connect
@@ -131,6 +132,9 @@ class Bench:
         """Leave nothing of the last trial for this one to reuse."""
         forget_plans()
         gc.collect()
+        if self.request and not self.request.spec.cluster.existing:
+            for name in self.client.list_datasets():
+                self.client.unpublish_dataset(name)
         release_futures(self.client)
         deadline = time.monotonic() + RELEASE_SECONDS
         while self.client.run_on_scheduler(keys_held, self.client.id):

@@ -27,15 +27,25 @@ class DriverSilent(GpuscaleError):
     """The driver process did not answer in time."""
 
 
+def _import_path() -> list[str]:
+    """What this process can import beyond Python's own folders, such as a notebook's additions."""
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    added = [each for each in sys.path if each != os.getcwd()]
+    own = (sys.prefix + os.sep, sys.base_prefix + os.sep)
+    extra = (
+        each
+        for each in (*added, str(Path(gpuscale.__file__).parent.parent))
+        if not each.startswith(own)
+    )
+    return list(dict.fromkeys(filter(None, (*given, *extra))))
+
+
 class Driver:
     def __init__(self, spec: Spec, device: str, transport: str) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="gpuscale-"))
         self.local = spec.cluster.local
         variables = os.environ | topology_environment(spec, device, transport, self.scratch)
-        home = Path(gpuscale.__file__).parent.parent
-        if home.name not in ("site-packages", "dist-packages"):
-            known = variables.get("PYTHONPATH")
-            variables["PYTHONPATH"] = os.pathsep.join(filter(None, (known, str(home))))
+        variables["PYTHONPATH"] = os.pathsep.join(_import_path())
         self.connection, theirs = Pipe()
         listening, self.lifeline = Pipe(duplex=False)
         fork = "fork" if self.local and device == "cpu" else "spawn"

@@ -47,7 +47,8 @@ class LiveLoop:
             )
             _, link = self.driver.call("bench:Bench.start", request, job, patience=PATIENCE)
             self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
-            self.tried: list[tuple[dict[str, Any], list[float], LiveSetting]] = []
+            self.tried: dict[str, LiveSetting] = {}
+            self.times: dict[str, list[float | None]] = {}
             self.state = self._state(self.inputs, None, 0)
             self.driver.call("live_bench:show", live_html(self.state), patience=PATIENCE)
         except BaseException:
@@ -71,7 +72,7 @@ class LiveLoop:
             rounds=rounds,
             settings=self.settings(inputs),
             latest=latest,
-            tried=tuple(row for _, _, row in self.tried),
+            tried=tuple(self.tried.values()),
         )
 
     def change(self, changes: Mapping[str, Any]) -> None:
@@ -81,9 +82,8 @@ class LiveLoop:
         values = merged(self.inputs.spec.model_dump(), own | {"params": params})
         spec = validated(Spec, values, "live")
         check_parameters(spec, {self.inputs.job: self.inputs.parameters})
-        if obstacle := "Give one count." * bool(spec.workers[1:]) or self.ground.obstacle(
-            spec.workers[0]
-        ):
+        obstacle = "Give one count." if spec.workers[1:] else self.ground.obstacle(spec.workers[0])
+        if obstacle:
             raise InputError(f"workers is {changes['workers']}. {obstacle}")
         inputs = replace(self.inputs, spec=spec)
         inputs.call(self.ground.device, spec.workers[0])
@@ -97,59 +97,62 @@ class LiveLoop:
             def done() -> int:
                 return sum(row.rounds for row in self.state.tried if row.settings == wanted)
 
+            def undone() -> bool:
+                failed = any(row.error for row in self.state.tried if row.settings == wanted)
+                return failed and self.settings(self.inputs) != wanted
+
             goal += done()
-            if not self.changed.wait_for(lambda: done() >= goal or self.closing, timeout):
+            if not self.changed.wait_for(
+                lambda: done() >= goal or undone() or self.closing, timeout
+            ):
                 raise GpuscaleError(f"No round ended within {timeout} s.")
             if self.error:
                 raise self.error
             return self.state
 
-    def _round(self, inputs: Inputs) -> Outcome:
-        workers = inputs.spec.workers[0]
-        self.driver.call("live_bench:resize", workers, patience=PATIENCE)
-        outcome = run_call(self.driver, inputs.call(self.ground.device, workers))
-        latest, settings = None, self.settings(inputs)
-        if outcome.status == "ok" and outcome.trace:
-            spec, parameters = inputs.spec, tuple(inputs.parameters)
-            knobs = Knobs(
-                self.ground.device, spec.transport[0], inputs.data(workers), parameters, spec.params
-            )
-            latest = explain(outcome.trace, knobs)
-        place = next(
-            (i for i, each in enumerate(self.tried) if each[0] == settings), len(self.tried)
+    def _explained(self, inputs: Inputs, outcome: Outcome) -> Explanation | None:
+        if outcome.status != "ok" or outcome.trace is None:
+            return None
+        spec, device = inputs.spec, self.ground.device
+        data, parameters = inputs.data(spec.workers[0]), tuple(inputs.parameters)
+        return explain(
+            outcome.trace, Knobs(device, spec.transport[0], data, parameters, spec.params)
         )
-        times, rounds = (
-            (self.tried[place][1], self.tried[place][2].rounds) if self.tried[place:] else ([], 0)
-        )
-        times += [latest.seconds] if latest else []
-        row = LiveSetting(
+
+    def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
+        latest, settings = self._explained(inputs, outcome), self.settings(inputs)
+        name = repr(sorted(settings.items()))
+        rounds = self.times.setdefault(name, [])
+        rounds.append(latest.seconds if latest else None)
+        times = [seconds for seconds in rounds if seconds]
+        self.tried[name] = LiveSetting(
             settings=settings,
-            rounds=rounds + 1,
+            rounds=len(rounds),
             seconds=statistics.median_low(times[1:] or times) if times else None,
             bottleneck=latest.bottleneck if latest else None,
             error=outcome.reason,
         )
-        self.tried[place : place + 1] = [(settings, times, row)]
         state = self._state(inputs, latest, self.state.rounds + 1)
-        if outcome.status != "timeout" and self.driver.alive:
-            self.driver.call("live_bench:show", live_html(state), patience=PATIENCE)
+        self.driver.call("live_bench:show", live_html(state), patience=PATIENCE)
         with self.changed:
             self.state = state
             self.changed.notify_all()
-        return outcome
 
     def _run(self) -> None:
         good: Inputs | None = None
         try:
             while not self.closing:
                 inputs = self.inputs
-                outcome = self._round(inputs)
+                workers = inputs.spec.workers[0]
+                self.driver.call("live_bench:resize", workers, patience=PATIENCE)
+                outcome = run_call(self.driver, inputs.call(self.ground.device, workers))
                 if outcome.status == "ok":
                     good = inputs
                 elif good in (None, inputs) or outcome.status == "timeout" or not self.driver.alive:
                     raise GpuscaleError(f"{outcome.reason}\n{outcome.traceback or ''}".strip())
                 elif good and self.inputs is inputs:
                     self.inputs = good  # The change broke the job, so go back.
+                self._publish(inputs, outcome)
         except (GpuscaleError, OSError) as error:
             self.error = None if self.closing else GpuscaleError(str(error))
         finally:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import import_module
 from typing import Any
 
 from gpuscale.analysis.measured import measure
@@ -122,6 +123,7 @@ def make_plan(
     # The drivers do their imports while the data is hashed.
     loaders = {job: drivers.get(spec, ground.device, ground.usable[0], job.root) for job in jobs}
     manifests = find_snapshots(spec, jobs, ground.sizes, ground.device, progress)
+    import_module("gpuscale.render.report_page")  # So does this process, rather than at the end.
     parameters = {
         job: driver.call("bench:Bench.load", job, patience=LOAD_SECONDS)
         for job, driver in loaders.items()

@@ -164,6 +164,9 @@ def _findings(harvest: Harvest, tasks: _Tasks) -> list[Finding]:
     if running := sum(harvest.workers[name]["already_running"] for name in harvest.addresses):
         message = f"{running} task(s) were already running when the recording began."
         unsound("already_running", message, "Start on an idle cluster.")
+    if unfinished := sum(harvest.workers[name]["unfinished"] for name in harvest.addresses):
+        message = f"{unfinished} task(s) were still running at the end, so the time is too short."
+        unsound("unfinished", message, "Return or wait for everything that you submit or persist.")
     return found
 
 

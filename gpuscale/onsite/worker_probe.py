@@ -161,6 +161,7 @@ class WorkerProbe(WorkerPlugin):
         self.sampler.stop()
         now = monotonic()
         self.load.tick(now)
+        unfinished = len(self.running)
         for task in list(self.running.values()):
             if not math.isnan(task.start):
                 task.stop = now if math.isnan(task.stop) else task.stop
@@ -190,6 +191,7 @@ class WorkerProbe(WorkerPlugin):
             {
                 "info": info,
                 "already_running": self.already_running,
+                "unfinished": unfinished,
                 "tasks": self.tasks,
                 "fetches": self.fetches,
                 "transfers": self.transfers,

@@ -1,8 +1,8 @@
 """What NVML says of this machine's GPUs. Every call may be unsupported, and then gives None."""
 
-import os
 from typing import Any
 
+import psutil
 import pynvml
 
 from gpuscale.model.hardware import Gpu, Topology
@@ -40,6 +40,7 @@ def _gpu(index: int, handle: Any) -> Gpu:
         return Gpu(index=index)
     memory, mig = _get("MemoryInfo", handle), _get("MigMode", handle)
     processes = _get("ComputeRunningProcesses", handle)
+    ours = {each.pid for each in (psutil.Process(), *psutil.Process().children(recursive=True))}
     errors = [
         _get("NvLinkErrorCounter", handle, link, counter)
         for link in _active_links(handle)
@@ -55,7 +56,7 @@ def _gpu(index: int, handle: Any) -> Gpu:
         compute_capability=_get("CudaComputeCapability", handle),
         mig=None if mig is None else bool(mig[0]),
         mig_devices=_mig_devices(handle) if mig and mig[0] else {},
-        other_processes=None if processes is None else sum(p.pid != os.getpid() for p in processes),
+        other_processes=None if processes is None else sum(p.pid not in ours for p in processes),
         uncorrected_ecc_errors=_get("TotalEccErrors", handle, UNCORRECTED, VOLATILE),
         nvlink_errors=sum(errors) if errors and None not in errors else None,
         temperature_c=_get("Temperature", handle, 0),

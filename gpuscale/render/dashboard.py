@@ -12,7 +12,8 @@ from gpuscale.render.words import MISSING, number
 PAGE = "gpuscale"
 STYLE = """
 .bk-clearfix { display: block !important; max-width: 56em; padding: 0 1em; font-size: 15px; }
-p { margin: .5em 0; } table { border-collapse: collapse; } th, td { padding: .2em .6em; border-bottom: 1px solid #ddd; }
+p { margin: .5em 0; }
+table { border-collapse: collapse; } th, td { padding: .2em .6em; border-bottom: 1px solid #ddd; }
 .caption { color: #555; margin: 1em 0 .2em; } .warning { color: #7a4b00; }
 """
 

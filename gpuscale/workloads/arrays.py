@@ -33,7 +33,7 @@ def _matrix(source: Source, paths: tuple[str, ...]) -> Any:
     rows, columns = source.recipe.rows // source.recipe.files, source.recipe.columns
     name = f"read_block-{dask.tokenize.tokenize(paths, source.device)}"
     graph = {(name, i, 0): (read_block, p, columns, source.device) for i, p in enumerate(paths)}
-    meta = da.empty((0, 0), dtype="float64")._meta
+    meta = da.utils.meta_from_array(da.empty((0, 0), dtype="float64"))
     return da.Array(graph, name, ((rows,) * len(paths), (columns,)), meta=meta)
 
 

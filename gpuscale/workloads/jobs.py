@@ -148,7 +148,7 @@ def _import(job: Job) -> Any:
 def load_job(job: Job) -> Callable[..., Any]:
     """Import the job. Raises InputError, with the user's traceback, if that fails."""
     if job.root and job.root not in sys.path:
-        sys.path.append(job.root)
+        sys.path.insert(0, job.root)
     try:
         if job.pickled:
             return cloudpickle.loads(job.pickled)
