@@ -67,5 +67,7 @@ def test_a_run_and_a_demand_file(cli, tmp_path):
 def test_bad_input(cli):
     with pytest.raises(gpuscale.InputError, match="write dates as"):
         parse_demand("time,rate\n01/02/2026,1\n01/03/2026,1", "d")
+    with pytest.raises(gpuscale.InputError, match="spreadsheet's date"):
+        parse_demand("time,rate\n46035.375,1\n46035.382,1", "d")
     assert "--startup" in cli("autoscale", "--service-time", "1s").err
     assert "above ceiling" in cli("autoscale", STORED_RUN, "--floor", 9).err

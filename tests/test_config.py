@@ -44,6 +44,7 @@ def test_shipped_configs():
         ("repeats: 1\nrepeats: 2", "line 2: the key 'repeats' is given twice"),
         ("gpu:\n\tdevices: 0", "not tabs"),
         ('data: "C:\\data\\x"', "single quotes"),
+        ("# nothing", "is empty"),
         ("- a", "key: value"),
         ("a: !!python/object/apply:os.getpid []", "constructor"),
         ("params: " + "[" * 5000, "32 levels"),

@@ -1,24 +1,8 @@
 """The Python interface. Import these names from `gpuscale`."""
 
+# ruff: noqa: F401
 from gpuscale.api.planning import autoscale, layout, plan
 from gpuscale.api.recording import explain, record, region
 from gpuscale.api.runs import Run, compare, load, sweep, tune
 from gpuscale.api.session import live
 from gpuscale.model.errors import GpuscaleError, InputError
-
-__all__ = [
-    "GpuscaleError",
-    "InputError",
-    "Run",
-    "autoscale",
-    "compare",
-    "explain",
-    "layout",
-    "live",
-    "load",
-    "plan",
-    "record",
-    "region",
-    "sweep",
-    "tune",
-]

@@ -87,9 +87,11 @@ def parse_yaml(text: str, source: str) -> Any:
 
 def read_mapping(path: Path, what: str) -> dict[str, Any]:
     content = parse_yaml(read_text(path, what, MAX_BYTES), str(path))
-    if not isinstance(content, dict | None):
+    if content is None:
+        raise InputError(f"{path} is empty. A {what} holds `key: value` lines.")
+    if not isinstance(content, dict):
         raise InputError(f"{path} should hold `key: value` lines, not {str(content)[:60]!r}.")
-    return content or {}
+    return content
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

@@ -135,7 +135,7 @@ class Sheet:
     def number(self, cell: Cell) -> tuple[float, str]:
         """The value, and the cell's own unit."""
         found = _NUMBER.fullmatch(cell.text) if len(cell.text) <= MAX_CELL else None
-        if not found:
+        if not found or found[1].strip() not in ("", "$", "us$", "usd", "€", "eur", "£", "gbp"):
             raise self.refuse(cell, "it should be a number.")
         digits, mark = found[2], self.decimal
         if (

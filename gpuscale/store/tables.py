@@ -121,7 +121,7 @@ def parse_timings(
 
 
 def _instant(sheet: Sheet, cell: Cell) -> float:
-    if not re.match(r"\d{1,4}[-/.]\d+[-/.]\d+", cell.text):
+    if not re.match(r"\d{1,4}[-/.]\d+[-/.]\d+|.*[a-z]{3}.* \d{4}", cell.text):
         return _seconds(sheet, cell)
     try:
         moment = datetime.fromisoformat(cell.text.upper())
@@ -143,6 +143,9 @@ def parse_demand(text: str, source: str, decimal: str | None = None) -> Demand:
     if len(points) < 2:
         raise InputError(f"{source} needs at least two rows, to show how long a rate holds.")
     times = sorted(points)
+    if 30_000 < times[0] < 70_000 and times[1] - times[0] <= 1 and not sheet.columns["time"][1]:
+        problem = "that may be a spreadsheet's date. Write 2026-01-31 09:00, or seconds from 0."
+        raise sheet.refuse(sheet.rows[0]["time"], problem)
     edges = [*times, 2 * times[-1] - times[-2]]
     return Demand(
         name=Path(source).name,
