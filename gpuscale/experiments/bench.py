@@ -28,6 +28,7 @@ from gpuscale.onsite.cuda import is_gpu_worker, wait_for_device
 from gpuscale.onsite.dask_internals import forget_plans, keys_held, release_futures
 from gpuscale.onsite.modules import JobModules, SchedulerJobModules
 from gpuscale.onsite.page_cache import evict
+from gpuscale.onsite.sampler import frames_safe_to_read
 from gpuscale.workloads.jobs import Job, load_job, parameters_of, user_traceback
 from gpuscale.workloads.results import finish, summarise
 
@@ -146,7 +147,8 @@ class Bench:
 
     def _time_out(self, call: Call, thread: int) -> None:
         """Answer for the stuck main thread, with where the job and its tasks are."""
-        frames = traceback.extract_stack(sys._current_frames()[thread])
+        with frames_safe_to_read():
+            frames = traceback.extract_stack(sys._current_frames()[thread])
         entered = max(i for i, frame in enumerate(frames) if frame.filename == __file__)
         where = "The job was at:\n" + "".join(traceback.format_list(frames[entered + 1 :]))
         with contextlib.suppress(Exception):

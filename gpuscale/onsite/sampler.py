@@ -1,11 +1,13 @@
 """Samples the stacks of running tasks from a background thread."""
 
+import contextlib
 import dis
+import gc
 import random
 import sys
 import threading
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import monotonic
 from types import CodeType, FrameType
 
@@ -13,6 +15,23 @@ from gpuscale.onsite.threads import SchedStats
 
 INTERVAL = 0.005
 SLOW_INTERVAL = 0.05
+
+
+@contextlib.contextmanager
+def frames_safe_to_read() -> Iterator[None]:
+    """Hold off the garbage collector while other threads' frames are read.
+
+    In Python 3.11, making a frame object can start a collection, whose finalisers can let the
+    other thread run and free that very frame. The process then crashes.
+    """
+    hold = sys.version_info < (3, 12) and gc.isenabled()
+    if hold:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if hold:
+            gc.enable()
 
 
 def callee(code: CodeType, offset: int) -> str:
@@ -69,6 +88,7 @@ class Sampler:
                 self.slow_tick(now)
                 next_slow = now + SLOW_INTERVAL
 
+    @frames_safe_to_read()
     def sample(self) -> float:
         """Take one sample. Returns the next pause, which grows for tasks that have run long."""
         active = list(self.active.items())

@@ -1,0 +1,36 @@
+import sys
+
+from tests.helpers import execute
+
+STRESS = """
+import gc, os, threading, time
+from gpuscale.onsite.sampler import Sampler
+from gpuscale.onsite.threads import SchedStats
+
+def dive(depth):
+    return dive(depth - 1) if depth else time.sleep(0)
+
+def task():
+    while True:
+        dive(600)
+
+def let_others_run(phase, info):  # As a finaliser that closes a file would.
+    time.sleep(0.0002)
+
+thread = threading.Thread(target=task, daemon=True)
+thread.start()
+sampler = Sampler(SchedStats())
+sampler.active[thread.ident] = (0, thread.native_id, 0.0, 0.0, 0.0)
+gc.callbacks.append(let_others_run)
+gc.set_threshold(1, 10**6, 10**6)
+for _ in range(300):
+    time.sleep(0.0001)
+    sampler.sample()
+print(len(sampler.samples) // 5, gc.isenabled(), flush=True)
+os._exit(0)
+"""
+
+
+def test_sampling_survives_collections_that_release_the_gil():
+    result = execute([sys.executable, "-c", STRESS], timeout=60)
+    assert (result.returncode, result.stdout.split()) == (0, ["300", "True"])
