@@ -1,5 +1,6 @@
-"""python -m benchmarks.comparisons: how often `compare` cries wolf, and how often it misses one."""
+"""python -m benchmarks.comparisons [REPEATS]: the false alarms and misses of `compare`."""
 
+import sys
 import tempfile
 from typing import Any
 
@@ -24,18 +25,23 @@ def job(tasks: int) -> list[Any]:
     return [dask.delayed(count, pure=False)(1_500_000) for _ in range(tasks)]
 
 
-def main() -> None:
+def main(repeats: int) -> None:
     with Drivers() as drivers, tempfile.TemporaryDirectory() as folder:
 
         def sweep(tasks: int) -> StoredRun:
-            """With the default protocol; one after another, as users' runs are."""
+            """One after another, as users' runs are."""
             where = {"out": tempfile.mkdtemp(dir=folder), "device": "cpu", "workers": 1}
             what = {"workload": "benchmarks.comparisons:job", "params": {"tasks": tasks}}
-            return run_sweeps([Spec.model_validate(where | what)], Progress(), drivers=drivers)[0]
+            return run_sweeps(
+                [Spec.model_validate(where | what | {"repeats": repeats})],
+                Progress(),
+                drivers=drivers,
+            )[0]
 
         alarms = caught = 0
+        same = sweep(4)
         for _ in range(TRIES):
-            before, same, slower = sweep(4), sweep(4), sweep(6)
+            before, slower, same = same, sweep(6), sweep(4)
             alarms += compare(before, same).series[0].points[0].result != "no measurable difference"
             caught += compare(before, slower).series[0].points[0].result == "slower"
     print(
@@ -44,4 +50,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if sys.argv[1:] else 10)

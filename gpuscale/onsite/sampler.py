@@ -88,18 +88,19 @@ class Sampler:
                 self.slow_tick(now)
                 next_slow = now + SLOW_INTERVAL
 
-    @frames_safe_to_read()
     def sample(self) -> float:
         """Take one sample. Returns the next pause, which grows for tasks that have run long."""
         active = list(self.active.items())
-        frames, now, youngest = sys._current_frames(), monotonic(), 0.0
-        for ident, (task, thread, start, cpu_before, wait_before) in active:
-            if ident in frames:
-                cpu, wait = self.stats.read(thread)
-                stack = self.intern(frames[ident])
-                self.samples.extend((task, now, stack, cpu - cpu_before, wait - wait_before))
-                youngest = max(youngest, start)
-        frames.clear()  # A frame would keep a finished task's data alive.
+        youngest = 0.0
+        with frames_safe_to_read():
+            frames, now = sys._current_frames(), monotonic()
+            for ident, (task, thread, start, cpu_before, wait_before) in active:
+                if ident in frames:
+                    cpu, wait = self.stats.read(thread)
+                    stack = self.intern(frames[ident])
+                    self.samples.extend((task, now, stack, cpu - cpu_before, wait - wait_before))
+                    youngest = max(youngest, start)
+            frames.clear()  # A frame would keep a finished task's data alive.
         return min(max(INTERVAL, (now - youngest) / 50), 4 * INTERVAL)
 
     def intern(self, leaf: FrameType) -> int:
