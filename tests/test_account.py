@@ -49,6 +49,7 @@ def test_slots_with_nothing_ready_inherit_a_wait_for_the_network():
     paper = Paper(4, 4)
     paper.task(0, 0, 4, "barrier", doing={"shuffle": 10})
     assert booked(paper) == {"shuffle": 16}
+    assert booked(paper, in_turn([4], 1, group="barrier", doing={"shuffle": 10})) == {"shuffle": 16}
 
 
 def test_a_long_gap_behind_slow_p2p_messages_is_the_shuffle():

@@ -44,13 +44,15 @@ class Account:
 
 
 def _excess(now: pd.DataFrame, baseline: Account | None, work: float) -> pd.DataFrame:
-    """By group and cause, the share of the time inside tasks that the baseline did not have."""
+    """By group and cause, the share of the time inside tasks that is passed on."""
     now = now[list(PASSED_ON)]
     if baseline is None:
         return now * 0 + [cause in NETWORK_WAITS for cause in PASSED_ON]
     before = baseline.inside[list(PASSED_ON)].reindex(now.index) * work
     # Reading by tasks that the baseline did not have is not known to be any slower.
     before = before.fillna({"storage": now["storage"]}).fillna(0)
+    # One worker's P2P shuffle also sends, to itself; waiting for that is no fault of the graph.
+    before[list(NETWORK_WAITS)] = 0.0
     return (1 - before / now).fillna(0).clip(0, 1)
 
 
