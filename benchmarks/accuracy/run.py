@@ -15,7 +15,7 @@ from gpuscale.render.progress import Progress
 
 CASES = {case.name: case for case in (*jobs.CASES, *blind_jobs.CASES)}
 BLIND = {case.name for case in blind_jobs.CASES}
-QUICK = ("straggler", "all_to_all", "render_tiles")
+QUICK = ("straggler", "collect_embeddings", "render_tiles")
 
 
 def shape_loopback(mbit: int) -> None:
