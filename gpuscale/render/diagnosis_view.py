@@ -75,6 +75,13 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
 
 
 def comparison_blocks(result: Comparison) -> Iterator[Block]:
+    for series in (each for each in result.series if each.points):
+        last = series.points[-1]
+        yield Text(
+            f"{series.after.title}, {plural(last.workers, 'worker')}: {last.result} "
+            f"({last.before_seconds:.2f} s before, {last.after_seconds:.2f} s after).",
+            "lead",
+        )
     yield Text(f"Before: {result.before}")
     yield Text(f"After: {result.after}")
     if result.differences:

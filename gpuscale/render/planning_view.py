@@ -34,7 +34,8 @@ def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
     )
     yield from (Text(_why_slower(result)) for result in study.results if result.measurably_slower)
     yield Table(
-        f"Measured on {plural(study.workers, f'{study.device.upper()} worker')}; ranks in brackets",
+        f"Measured on {plural(study.workers, f'{study.device.upper()} worker')}; ranks in brackets. "
+        "I/O loss is lost scaling, so it is zero in a study of one size",
         (
             "layout",
             "cache",
