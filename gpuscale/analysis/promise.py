@@ -27,7 +27,7 @@ class Promises:
     def seconds_without(self, causes: frozenset[str]) -> float:
         account, model = self.account, self.model
         booked = sum(account.causes[cause] for cause in causes) / account.slots
-        if model is None or causes & _NOT_REPLAYED == causes:
+        if model is None or causes <= _NOT_REPLAYED:
             start, stop = spans(self.trace["tasks"])
             only_idle = causes <= causes_of("scheduling") or self.trace.info.stream_only
             longest = float((stop - start).max(initial=0)) if only_idle else 0.0

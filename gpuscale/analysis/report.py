@@ -1,5 +1,6 @@
 """The report of a stored run, worked out afresh from its raw events."""
 
+import statistics
 from collections.abc import Iterator
 
 from gpuscale.analysis.measured import Measured, measure
@@ -66,7 +67,7 @@ def _criteria(
             if not before:
                 yield judged("max_slowdown", point.workers, False, "not in the baseline run")
                 continue
-            slowdown = (point.seconds or 0) / sorted(before)[(len(before) - 1) // 2]
+            slowdown = (point.seconds or 0) / statistics.median_low(before)
             interval = ratio_interval(point.trial_seconds, before, 0.99)
             detail = f"{slowdown:.2f} times the baseline run, most allowed {wanted.max_slowdown:g}"
             detail += f" (99% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""

@@ -40,9 +40,9 @@ class Result:
     def render(self, format: str = "text", anonymize: bool = False) -> str:
         """As text, json, markdown or html; a run also as csv."""
         shown: Any = Anonymizer(self._private).record if anonymize else lambda record: record
-        record = shown(self._record)
         if format == "html":
             return self._page(shown)
+        record = shown(self._record)
         if format not in ("text", "json", "markdown") and not (
             format == "csv" and isinstance(record, Report)
         ):
