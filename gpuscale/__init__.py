@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from gpuscale.api import (
         GpuscaleError,
         InputError,
+        Live,
+        Recording,
+        Result,
         Run,
         autoscale,
         compare,
@@ -25,6 +28,9 @@ __version__ = "0.1.0"
 __all__ = [
     "GpuscaleError",
     "InputError",
+    "Live",
+    "Recording",
+    "Result",
     "Run",
     "autoscale",
     "compare",

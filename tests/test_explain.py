@@ -69,6 +69,13 @@ def test_every_generation_gives_the_same_account(cli, tmp_path, wrap):
     assert "cannot show I/O" in result["warnings"][0]
 
 
+def test_a_straggler_is_named_and_may_be_split(tmp_path):
+    rows = [("load", "a", 0, 8), *(("load", "b", at, at + 1) for at in range(4))]
+    (tmp_path / "r.html").write_text(bokeh_2(columns(rows)))
+    advice = gpuscale.explain("r.html").advice
+    assert (advice.cause, advice.gain_seconds) == ("straggler", 2)  # 12 s of work on two workers.
+
+
 def test_clocks_that_disagree_give_unknown(tmp_path):
     (tmp_path / "r.html").write_text(bokeh_2(columns([*ROWS, ("transfer-merge", "a", 3, 1)])))
     result = gpuscale.explain("r.html")

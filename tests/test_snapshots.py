@@ -121,6 +121,26 @@ def by_polars(folder):
     return folder / "no suffix"
 
 
+def with_a_null_hive_key(folder):
+    for row, key in enumerate(("__HIVE_DEFAULT_PARTITION__", "7", "r%C3%A9gion 1")):
+        (part := folder / f"area={key}").mkdir()
+        pq.write_table(AWKWARD.slice(row, 1), part / "part-0.parquet")
+    return folder
+
+
+def by_polars_in_hive_folders(folder):
+    import polars
+
+    polars.from_arrow(AWKWARD).write_parquet(folder, partition_by="n")  # Keeps n in the files too.
+    return folder
+
+
+def with_a_column_added_later(folder):
+    pq.write_table(AWKWARD.slice(0, 1).drop_columns("who"), folder / "2025.parquet")
+    pq.write_table(AWKWARD.slice(1), folder / "2026.parquet")
+    return folder
+
+
 def by_pandas(folder):
     for row, codec in enumerate(("gzip", "brotli", None)):
         frame = AWKWARD.select(["n", "x", "side"]).to_pandas().set_index("side")[row : row + 1]
@@ -135,7 +155,19 @@ def by_links(folder):
 
 
 @pytest.mark.parametrize("name", ["données brutes", "data [v2]"])
-@pytest.mark.parametrize("write", [like_spark, by_duckdb, by_polars, by_pandas, by_links])
+@pytest.mark.parametrize(
+    "write",
+    [
+        like_spark,
+        by_duckdb,
+        by_polars,
+        by_polars_in_hive_folders,
+        with_a_null_hive_key,
+        with_a_column_added_later,
+        by_pandas,
+        by_links,
+    ],
+)
 def test_ordinary_parquet_is_scanned_and_rewritten(tmp_path, write, name):
     (folder := tmp_path / name).mkdir()
     manifest = pinned(str(write(folder)))

@@ -11,12 +11,14 @@ from gpuscale.analysis.client import client_phases
 from gpuscale.analysis.inside import inside_tasks
 from gpuscale.analysis.intervals import Floats, Grid, ratio, spans
 from gpuscale.analysis.slots import SlotReader
-from gpuscale.analysis.stages import SHAPE_CAUSES, Stages, stages
+from gpuscale.analysis.stages import SHAPE_CAUSES, STRAGGLER, Stages, stages
 from gpuscale.model.causes import by_class
 from gpuscale.model.trace import Trace
 
 NETWORK_WAITS = ("shuffle", "transfer")
 PASSED_ON = (*NETWORK_WAITS, "serialization", "storage", "spill", "core_wait")
+LONG_SHARE = 0.25
+"""Of the run: the least that a straggler in a bare task stream takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +143,11 @@ class _Accountant:
             shares[cause] = ratio(self.inside[cause], self.duration) * slower
             rest = np.maximum(rest - shares[cause], 0)
         if self.trace.info.stream_only:
-            shares["dispatch"] = rest
+            # With no dependencies, only a task that stands far out is known to be waited for.
+            late = (self.shape.slowness > STRAGGLER) & (
+                self.duration > LONG_SHARE * self.trace.seconds
+            )
+            shares |= {"straggler": rest * late, "dispatch": rest * ~late}
         else:
             shares |= {
                 cause: rest * (self.shape.shape == i) for i, cause in enumerate(SHAPE_CAUSES)

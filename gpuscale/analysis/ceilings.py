@@ -19,7 +19,11 @@ def achieved(
     """Each rate is for one worker, or one pair of workers."""
     per_worker = account.seconds * plan.workers
     links = [link.bytes_per_second for link in ceilings.links if link.transport == transport]
-    storage = ceilings.storage_cold_bytes if page_cache == "cold" else ceilings.storage_warm_bytes
+    storage = (
+        ceilings.storage_cold_bytes_per_second
+        if page_cache == "cold"
+        else ceilings.storage_warm_bytes_per_second
+    )
     rates = (
         (
             "link",
@@ -32,7 +36,7 @@ def achieved(
             "arithmetic",
             "FLOP/s",
             plan.flops and plan.flops / per_worker,
-            ceilings.matmul_flops.get("float64"),
+            ceilings.matmul_flops_per_second.get("float64"),
         ),
     )
     return tuple(
@@ -43,12 +47,12 @@ def achieved(
 
 
 def roofline(ceilings: Ceilings, plan: PointPlan, seconds: float) -> Roofline | None:
-    peak = ceilings.matmul_flops.get("float64")
-    if not (plan.flops and plan.memory_traffic_bytes and peak and ceilings.memory_bytes):
+    peak = ceilings.matmul_flops_per_second.get("float64")
+    if not (plan.flops and plan.memory_traffic_bytes and peak and ceilings.memory_bytes_per_second):
         return None
     return Roofline(
         flops_per_byte=plan.flops / plan.memory_traffic_bytes,
         flops_per_second=plan.flops / seconds / plan.workers,
         peak_flops_per_second=peak,
-        peak_bytes_per_second=ceilings.memory_bytes,
+        peak_bytes_per_second=ceilings.memory_bytes_per_second,
     )

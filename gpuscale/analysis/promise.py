@@ -5,6 +5,7 @@ from gpuscale.analysis.intervals import spans
 from gpuscale.analysis.predict import QUICK_TASKS
 from gpuscale.analysis.replay import fit_capacities, replay
 from gpuscale.analysis.replay_model import Model, build_model, without
+from gpuscale.analysis.stages import SHAPE_CAUSES
 from gpuscale.model.causes import causes_of
 from gpuscale.model.trace import Trace
 
@@ -30,7 +31,8 @@ class Promises:
         if model is None or causes <= _NOT_REPLAYED:
             start, stop = spans(self.trace["tasks"])
             only_idle = causes <= causes_of("scheduling") or self.trace.info.stream_only
-            longest = float((stop - start).max(initial=0)) if only_idle else 0.0
+            splits = any(account.causes[cause] > 0 for cause in causes & set(SHAPE_CAUSES))
+            longest = float((stop - start).max(initial=0)) if only_idle and not splits else 0.0
             return min(max(account.seconds - booked, longest), account.seconds)
         changed = replay(without(model, causes, account.slots), model.workers).seconds
         # Time that the replay misses is put down to the cause, as far as the account has it there.

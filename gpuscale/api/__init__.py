@@ -2,7 +2,8 @@
 
 # ruff: noqa: F401
 from gpuscale.api.planning import autoscale, layout, plan
-from gpuscale.api.recording import explain, record, region
+from gpuscale.api.recording import Recording, explain, record, region
+from gpuscale.api.results import Result
 from gpuscale.api.runs import Run, compare, load, sweep, tune
-from gpuscale.api.session import live
+from gpuscale.api.session import Live, live
 from gpuscale.model.errors import GpuscaleError, InputError

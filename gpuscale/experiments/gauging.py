@@ -59,9 +59,9 @@ def gauge_worker(bench: Bench, folder: str, nbytes: int) -> dict[str, Any]:
 
     cold, warm = on_worker(gauges.storage_rates, folder, 4 * nbytes)
     return {
-        "storage_cold_bytes": cold,
-        "storage_warm_bytes": warm,
-        "memory_bytes": on_worker(gauges.memory_rate, device, 4 * nbytes),
-        "matmul_flops": on_worker(gauges.matmul_rates, device),
-        "copy_bytes": on_worker(gauges.copy_rates, nbytes) if device == "gpu" else {},
+        "storage_cold_bytes_per_second": cold,
+        "storage_warm_bytes_per_second": warm,
+        "memory_bytes_per_second": on_worker(gauges.memory_rate, device, 4 * nbytes),
+        "matmul_flops_per_second": on_worker(gauges.matmul_rates, device),
+        "copy_bytes_per_second": on_worker(gauges.copy_rates, nbytes) if device == "gpu" else {},
     }

@@ -1,6 +1,7 @@
 """Orders the trials of one or more sweeps, runs them, and stores each as it ends."""
 
 import contextlib
+import functools
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -88,7 +89,9 @@ class Sweep:
                 f"The trials before that are in {self.writer.folder}."
             )
 
-    def run(self, visit: Visit, drivers: Drivers, progress: Progress, links: set[str]) -> None:
+    def run(
+        self, visit: Visit, drivers: Drivers, progress: Progress, announce: Callable[[str], None]
+    ) -> None:
         series, inputs = self.plan.info.series[visit.series], self.plan.inputs[visit.series]
         label = f"{series.workload}, {series.transport}, {visit.workers} worker(s)"
         if (visit.series, visit.workers) in self.failed:
@@ -99,9 +102,7 @@ class Sweep:
         try:
             patience = self.spec.cluster.start_timeout + 60
             startup, link = driver.call("bench:Bench.start", request, inputs.job, patience=patience)
-            if not links:
-                progress.note(f"Dashboard: {link}")
-                links.add(link)
+            announce(link)
         except InputError:
             raise
         except GpuscaleError as error:
@@ -200,7 +201,8 @@ def run_sweeps(
         visits = interleaved([visit for sweep in sweeps for visit in sweep.visits()])
         progress.begin(sum(len(visit.kinds) for visit in visits))
         stack.callback(progress.end)
-        links: set[str] = set()
+        # Each link once. It changes between clusters only if the usual port is busy.
+        announce = functools.cache(lambda link: progress.note(f"Dashboard: {link}"))
         for visit in visits:
-            visit.sweep.run(visit, drivers, progress, links)
+            visit.sweep.run(visit, drivers, progress, announce)
     return [open_run(folder) for folder in folders]

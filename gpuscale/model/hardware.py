@@ -35,19 +35,19 @@ class Topology(Record):
     def gpus(self) -> int:
         return len(self.links)
 
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(self.gpus), 2))
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def pairs_without_nvlink(self) -> list[tuple[int, int]]:
-        return [
-            (a, b)
-            for a, b in combinations(range(self.gpus), 2)
-            if not self.links[a][b].startswith(("NV", "?"))
-        ]
+        return [(a, b) for a, b in self.pairs if not self.links[a][b].startswith(("NV", "?"))]
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def pairs_unknown(self) -> list[tuple[int, int]]:
-        return [(a, b) for a, b in combinations(range(self.gpus), 2) if self.links[a][b] == "?"]
+        return [(a, b) for a, b in self.pairs if self.links[a][b] == "?"]
 
 
 class Hardware(Record):
@@ -74,17 +74,17 @@ class Link(Record):
 
 
 class Ceilings(Record):
-    """What `calibrate` measured. Rates are per second, for one worker."""
+    """What `calibrate` measured. Rates are for one worker."""
 
     device: str
     machine: str
     created: str
     links: tuple[Link, ...] = ()
-    storage_cold_bytes: float | None = None
-    storage_warm_bytes: float | None = None
-    memory_bytes: float | None = None
-    copy_bytes: dict[str, float] = {}
-    matmul_flops: dict[str, float] = {}
+    storage_cold_bytes_per_second: float | None = None
+    storage_warm_bytes_per_second: float | None = None
+    memory_bytes_per_second: float | None = None
+    copy_bytes_per_second: dict[str, float] = {}
+    matmul_flops_per_second: dict[str, float] = {}
     notes: tuple[str, ...] = ()
 
 

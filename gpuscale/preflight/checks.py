@@ -87,7 +87,7 @@ def _health(gpus: Sequence[Gpu]) -> Iterator[Check]:
 
 
 def nvlink_check(topology: Topology) -> Check:
-    missing, pairs = topology.pairs_without_nvlink, topology.gpus * (topology.gpus - 1) // 2
+    missing, pairs = topology.pairs_without_nvlink, len(topology.pairs)
     listed = f": {', '.join(f'{a}-{b}' for a, b in missing)}" if 0 < len(missing) < pairs else ""
     return _check(
         "NVLink",

@@ -60,7 +60,6 @@ def transport_obstacle(transport: str, device: str, hardware: Hardware) -> str |
     if transport != "tcp" and not find_spec("distributed_ucxx"):
         return f"UCX needs distributed-ucxx, which is missing. {INSTALL}"
     topology = hardware.topology
-    pairs = topology.gpus * (topology.gpus - 1) // 2
-    if transport == "nvlink" and len(topology.pairs_without_nvlink) == pairs:
+    if transport == "nvlink" and topology.pairs_without_nvlink == topology.pairs:
         return "No two GPUs of this machine are joined by NVLink."
     return None

@@ -34,11 +34,11 @@ def diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
 def ceilings_blocks(result: Ceilings) -> Iterator[Block]:
     where = f"Measured on {result.device.upper()} workers"
     rows = [
-        ("storage read, cold", scaled(result.storage_cold_bytes, "B/s")),
-        ("storage read, page cache", scaled(result.storage_warm_bytes, "B/s")),
-        ("memory copy", scaled(result.memory_bytes, "B/s")),
-        *((k.replace("_", " "), scaled(v, "B/s")) for k, v in result.copy_bytes.items()),
-        *((f"matmul, {k}", scaled(v, "FLOP/s")) for k, v in result.matmul_flops.items()),
+        ("storage read, cold", scaled(result.storage_cold_bytes_per_second, "B/s")),
+        ("storage read, page cache", scaled(result.storage_warm_bytes_per_second, "B/s")),
+        ("memory copy", scaled(result.memory_bytes_per_second, "B/s")),
+        *((k.replace("_", " "), scaled(v, "B/s")) for k, v in result.copy_bytes_per_second.items()),
+        *((f"matmul, {k}", scaled(v, "FLOP/s")) for k, v in result.matmul_flops_per_second.items()),
     ]
     yield Table(f"{where}: the ceilings of one worker", ("ceiling", "rate"), rows)
     if result.links:

@@ -26,7 +26,17 @@ def _batches(dataset: Any, **options: Any) -> Iterator[pa.RecordBatch]:
     return dataset.to_batches(batch_readahead=1, fragment_readahead=2, **options)
 
 
-def _dataset(root: str, names: list[str], partitioning: Any = "hive") -> Any:
+def _partitioning(manifest: Manifest) -> Any:
+    """Polars keeps a hive key in the files too, where its type is known rather than guessed."""
+    folders = manifest.files[0].path.split("/")[:-1]
+    keys = [folder.partition("=")[0] for folder in folders if "=" in folder]
+    if set(keys).isdisjoint(manifest.columns):
+        return "hive"
+    others = [(key, pa.string()) for key in keys if key not in manifest.columns]
+    return ds.partitioning(pa.schema(others), flavor="hive")
+
+
+def _dataset(root: str, names: list[str], partitioning: Any) -> Any:
     """With the columns of all files, and INT96 times in a unit that loses nothing."""
     fs, base = fsspec.core.url_to_fs(root)
 
@@ -123,7 +133,9 @@ def rewrite(manifest: Manifest, layout: Layout, target: str) -> Manifest:
     if inside or list_files(target).stamps:
         raise InputError(f"{target} should be a new folder outside the data. Choose another.")
     try:
-        source = _dataset(manifest.root, [file.path for file in manifest.files])
+        source = _dataset(
+            manifest.root, [file.path for file in manifest.files], _partitioning(manifest)
+        )
         if not local:
             _write(source, rows, layout, target)
             return pin(target)[0]

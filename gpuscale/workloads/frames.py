@@ -16,15 +16,15 @@ def _read_files(paths: list[str], device: str, columns: list[str] | None = None)
     if device == "gpu":
         import cudf
 
-        return cudf.read_parquet(paths, columns=columns)
+        return cudf.read_parquet(paths, columns=columns, dataset_kwargs={"partitioning": None})
     import fsspec
     import pyarrow.parquet as pq
 
     fs, _ = fsspec.core.url_to_fs(paths[0])
     if "file" in fs.protocol:
-        return pq.read_table(paths, columns=columns).to_pandas()
+        return pq.read_table(paths, columns=columns, partitioning=None).to_pandas()
     keys = [path.split("://", 1)[1] for path in paths]
-    return pq.read_table(keys, columns=columns, filesystem=fs).to_pandas()
+    return pq.read_table(keys, columns=columns, filesystem=fs, partitioning=None).to_pandas()
 
 
 def read(
@@ -33,7 +33,11 @@ def read(
     partition_size: str | int | None,
     files_per_partition: int,
 ) -> Any:
-    """One partition a file, unless asked otherwise: dask-cudf's default would merge files."""
+    """One partition a file, unless asked otherwise: dask-cudf's default would merge files.
+
+    Only the files' own columns are read. Arrow would guess a hive key's type for each file apart,
+    which fails for a null key, and clashes with a column of the same name in the file.
+    """
     paths = list(source.paths)
     # Dask takes a folder called "data [v2]" for a pattern, and a pattern follows no links.
     if files_per_partition > 1 or (not partition_size and any(map(glob.has_magic, paths))):
@@ -53,6 +57,7 @@ def read(
         [glob.escape(path) for path in paths],
         columns=columns,
         index=False,
+        dataset={"partitioning": None},
         parquet_file_extension=None,
         blocksize=partition_size,
         split_row_groups="adaptive" if partition_size else False,

@@ -111,5 +111,11 @@ def test_doctor_and_calibrate(cli, gpus):
     doctor = cli("doctor", "--format", "json").json()
     assert doctor["hardware"]["driver"] and doctor["hardware"]["gpus"][0]["memory_bytes"] > 2**30
     ceilings = cli("calibrate", "--transport", "tcp", "--ignore-checks", "--format", "json").json()
-    assert len(ceilings["links"]) == gpus * (gpus - 1) and len(ceilings["copy_bytes"]) == 4
-    assert ceilings["memory_bytes"] > ceilings["copy_bytes"]["host_to_device_pinned"] > 0
+    assert (
+        len(ceilings["links"]) == gpus * (gpus - 1) and len(ceilings["copy_bytes_per_second"]) == 4
+    )
+    assert (
+        ceilings["memory_bytes_per_second"]
+        > ceilings["copy_bytes_per_second"]["host_to_device_pinned"]
+        > 0
+    )

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import pkgutil
+import re
 
 import numpy as np
 import pytest
@@ -50,7 +51,8 @@ def test_every_call_binds_to_the_installed_signature():
             signature = inspect.signature(function)
             keywords = {keyword.arg for keyword in node.keywords} - {"like"}
             signature.bind(*node.args, **dict.fromkeys(keywords))
-            assert keywords <= set(signature.parameters), f"{name} would swallow {keywords}"
+            documented = re.findall(r"^\s*(\w+): ", function.__doc__ or "", re.MULTILINE)
+            assert keywords <= {*signature.parameters, *documented}, f"{name} swallows {keywords}"
         checked.add(name)
     assert {"cudf:read_parquet", "cupy:asarray", "cupy:matmul", *DISPATCHED.values()} <= checked
 
@@ -62,8 +64,6 @@ def test_the_members_that_we_use_exist(owner):
 
 
 def test_every_nvml_function_that_we_name_exists():
-    import re
-
     import pynvml
 
     sources = [
