@@ -7,9 +7,9 @@ from gpuscale.analysis.advice import Knobs
 from gpuscale.analysis.explain import explain
 from gpuscale.analysis.loss import Loss
 from gpuscale.analysis.stats import ratio_interval
-from gpuscale.analysis.verdict import bottleneck, scaling_verdict
+from gpuscale.analysis.verdict import bottleneck, evidence, scaling_verdict
 from gpuscale.model.finding import Finding
-from gpuscale.model.report import GpuUsage
+from gpuscale.model.report import CauseShare, GpuUsage
 from tests.paper import Paper, in_turn
 
 
@@ -35,6 +35,16 @@ UNSOUND = [Finding(code="x", message="Clocks.", severity="unsound")]
 )
 def test_the_first_rule_that_holds_decides(median, others, findings, verdict):
     assert scaling_verdict(median, [median, *others], 0, findings)[0] == verdict
+
+
+def test_a_cause_larger_than_its_class_says_what_offsets_it():
+    causes = [
+        CauseShare(cause=cause, kind="contention", seconds=seconds, groups={})
+        for cause, seconds in (("core_wait", 3), ("slowdown", -1))
+    ]
+    assert evidence(causes, 0.1) == (
+        "3.00 s: waiting for a CPU core, less 1.00 s gained elsewhere in contention.",
+    )
 
 
 def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():

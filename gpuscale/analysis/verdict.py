@@ -67,10 +67,12 @@ def evidence(causes: Sequence[CauseShare], least: float) -> tuple[str, ...]:
     lines = []
     for share in [each for each in causes if each.kind != "useful" and each.seconds >= least][:3]:
         groups = ", ".join(f"{name} {s:.2f} s" for name, s in list(share.groups.items())[:3])
-        lines.append(
-            f"{share.seconds:.2f} s: {CAUSES[share.cause].phrase}"
-            + (f" (tasks: {groups})." if groups else ".")
-        )
+        line = f"{share.seconds:.2f} s: {CAUSES[share.cause].phrase}"
+        line += f" (tasks: {groups})" if groups else ""
+        net = sum(each.seconds for each in causes if each.kind == share.kind)
+        if net < 0.9 * share.seconds:  # Or the cause would seem larger than its class.
+            line += f", less {share.seconds - net:.2f} s gained elsewhere in {LABELS[share.kind]}"
+        lines.append(line + ".")
     return tuple(lines)
 
 

@@ -85,7 +85,7 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
         name for name, each in answers.items() if not (first and each and same_answer(first, each))
     ]:
         message = f"The job's answer is another on {', '.join(odd)}, though the rows are the same."
-        fix = "A hive column is read as a category, not as a number."
+        fix = "A hive key leaves the files: scan does not read it, and Dask makes it a category."
         findings.append(Finding(code="answer_differs", message=message, fix=fix))
     results = [
         result

@@ -9,6 +9,14 @@ from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
 
 
+OUTCOMES = {
+    "faster": "It helped",
+    "slower": "It did not help, and made the job slower",
+    "no measurable difference": "It did not help measurably",
+    "too few repeats": "One repeat cannot tell whether it helped",
+}
+
+
 def warning_blocks(result: Flagged) -> Iterator[Text]:
     return (Text(warning, "warning") for warning in result.warnings)
 
@@ -125,7 +133,7 @@ def tuning_blocks(result: Tuning) -> Iterator[Block]:
     expected = result.expected_gain_seconds
     point = result.comparison.series[0].points[0]
     yield Text(
-        ("It helped" if result.helped else f"It did not help ({point.result})")
+        OUTCOMES[point.result]
         + f": the measured gain is {result.observed_gain_seconds:.2f} s of "
         + f"{point.before_seconds:.2f}"
         + ("." if expected is None else f"; {expected:.2f} s was predicted."),
