@@ -50,7 +50,7 @@ def main() -> None:
     rows = {
         "simulated": (
             *(simulated.p50_seconds, simulated.p95_seconds, simulated.p99_seconds),
-            np.mean(simulated.workers),
+            np.mean(simulated.workers_over_time),
         ),
         "measured, CPU workers": (*np.quantile(latency, [0.5, 0.95, 0.99]), np.mean(paid)),
     }

@@ -167,3 +167,10 @@ def partitions(data, partition_size=None):
     split = "adaptive" if partition_size else False
     frame = dd.read_parquet(data, blocksize=partition_size, split_row_groups=split)
     return frame.map_partitions(crunch, meta=(None, "int64")).size > 0
+
+
+def with_its_own_cluster():
+    from distributed import Client
+
+    kept = Client(processes=False, n_workers=1, dashboard_address=None, set_as_default=False)
+    return task(nap, 0, len(kept.nthreads()))

@@ -138,7 +138,7 @@ def test_loss_and_the_classic_figures():
     assert lost.classes["scheduling"] == pytest.approx(3)
     assert karp_flatt(lost.speedup, 4) == pytest.approx(0.5)
     assert pop_factors(now, base, 1) == pytest.approx(
-        {"load_balance": 0.4, "serialisation": 1, "transfer": 1, "computation_scaling": 1}
+        {"load_balance": 0.4, "serialization": 1, "transfer": 1, "computation_scaling": 1}
     )
 
 

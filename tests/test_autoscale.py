@@ -37,19 +37,17 @@ SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "du
 
 def test_slow_starts_make_a_cheap_policy_break_p95_in_a_spike():
     plan = gpuscale.autoscale(startup="2m", ceiling=10, cooldown="30s", **SPIKE)
-    assert plan.policy.worker_hours < plan.fixed.worker_hours
-    assert (
-        plan.fixed.meets_slo and not plan.policy.meets_slo and plan.policy.seconds_outside_slo > 60
-    )
-    assert "with instant starts it would hold" in plan.advice
+    assert plan.given.worker_hours < plan.fixed.worker_hours
+    assert plan.fixed.meets_slo and not plan.given.meets_slo and plan.given.seconds_outside_slo > 60
+    assert "with instant starts it would hold" in plan.summary
     assert plan.best.meets_slo and plan.best.worker_hours <= plan.fixed.worker_hours
     assert set(plan.adaptive) <= set(inspect.signature(Adaptive).parameters)
 
 
 def test_it_says_when_no_policy_can():
     plan = gpuscale.autoscale(startup="10s", quota=3, signal="latency", **SPIKE)
-    assert plan.best is plan.adaptive is None and "No policy with up to 3 workers" in plan.advice
-    assert max(plan.policy.workers) == pytest.approx(3)
+    assert plan.best is plan.adaptive is None and "No policy with up to 3 workers" in plan.summary
+    assert max(plan.given.workers_over_time) == pytest.approx(3)
 
 
 def test_a_run_and_a_demand_file(cli, tmp_path):

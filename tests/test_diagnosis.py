@@ -1,5 +1,10 @@
 """Planted causes on real clusters of eight workers, and the cures for them."""
 
+import contextlib
+import math
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,7 +54,19 @@ def test_more_workers_than_cores(sweep):
         pytest.skip("needs at most 4 cores; run under taskset")
     run = sweep("busy", **PROTOCOL)
     assert largest(run).verdict == "contention" and "oversubscribed" in codes(largest(run))
-    assert "8 workers share" in run.render()
+    assert "8 workers share" in run.render() and "busy_machine" not in codes(largest(run))
+
+
+def test_other_processes_on_the_cores_are_noticed(sweep):
+    if usable_cores() > 4:
+        pytest.skip("needs at most 4 cores; run under taskset")
+    with contextlib.ExitStack() as stack:
+        for _ in range(2 * math.ceil(usable_cores())):
+            hog = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            stack.callback(hog.kill)
+        run = sweep("even", params={"seconds": 0.2})
+    assert "busy_machine" in codes(largest(run))
+    assert "Other processes" in run.render().partition("== Verdict")[2]
 
 
 def test_tune_wins_time_back_from_too_few_partitions(sweep):

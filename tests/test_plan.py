@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import gpuscale
@@ -33,7 +34,7 @@ def test_a_table_however_it_was_saved(cli, tmp_path, content):
     assert [p["throughput_per_dollar"] for p in result["points"]] == pytest.approx(
         [1000, 900, 761.9], abs=0.01
     )
-    assert "Fewer GPUs are the better buy" in result["advice"]
+    assert "Fewer GPUs are the better buy" in result["summary"]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,14 @@ def test_a_table_however_it_was_saved(cli, tmp_path, content):
 def test_what_could_be_misread_is_refused(text, words):
     with pytest.raises(gpuscale.InputError, match=words):
         parse_timings(text, "t.csv")
+
+
+def test_a_pandas_table_in_and_out():
+    typed = pd.DataFrame({"gpus": [1, 2], "time": ["5m30s", "2 min 45 s"]})
+    plan = gpuscale.plan(typed, price=2, jobs=100)
+    assert plan.to_frame()["seconds"].tolist() == [330, 165] and "4.6 h" in plan.render()
+    with pytest.raises(gpuscale.InputError, match="not a list"):
+        gpuscale.plan([1, 2])
 
 
 def test_a_table_may_start_above_one_worker(tmp_path):

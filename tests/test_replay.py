@@ -1,10 +1,14 @@
 """The replay, on graphs whose times can be worked out on paper."""
 
+import math
 from dataclasses import replace
 
 import pytest
 
+import gpuscale
 from gpuscale.analysis.account import account
+from gpuscale.analysis.links import Link
+from gpuscale.analysis.predict import _knee
 from gpuscale.analysis.promise import Promises
 from gpuscale.analysis.replay import fit_capacities, replay
 from gpuscale.analysis.replay_model import build_model
@@ -49,6 +53,41 @@ def test_removing_a_transfer_wins_only_what_it_did_not_overlap():
     paper.transfer(paper.task(1, 5, 6, "merge", [source], pinned=True), 1, 0, 1, 5, 4e6)
     promises = Promises(paper.trace, account(paper.trace))
     assert promises.seconds_without(causes_of("communication")) == pytest.approx(4, abs=0.02)
+
+
+def exchange_of_small_results(seconds_each):
+    """Worker 1 needs four results of worker 0."""
+    paper = Paper(5 + 4 * seconds_each, 2)
+    made = [paper.task(0, at, at + 1, pinned=True) for at in range(4)]
+    end = 4 + 4 * seconds_each
+    paper.transfer(paper.task(1, end, end + 1, "merge", made, pinned=True), 1, 0, 4, end, 4000)
+    return paper
+
+
+def test_small_transfers_show_a_cost_for_each_message_and_no_rate():
+    link = model_of(exchange_of_small_results(0.5)).link
+    assert link.bytes_per_second == link.shared_bytes_per_second == math.inf
+    assert link.message_seconds == pytest.approx(0.5, abs=0.001)
+
+
+def test_a_replay_far_slower_than_the_run_promises_only_the_account(monkeypatch):
+    trace = exchange_of_small_results(0.5).trace
+    monkeypatch.setattr("gpuscale.analysis.replay_model.fit_link", lambda _: Link(0, 0.1, 0.1))
+    books = account(trace)
+    left = Promises(trace, books).seconds_without(causes_of("communication"))
+    assert left == pytest.approx(7 - books.classes["communication"] / 2) == 5
+
+
+def test_one_slow_size_is_no_knee():
+    times = {1: 8, 2: 9, 4: 3, 8: 2}
+    assert _knee(lambda workers: times.get(workers, 2), 1) == 8
+    assert _knee(lambda workers: 1 / workers, 1) is None
+
+
+def test_predictions_and_comparisons_are_frames_too():
+    predicted = gpuscale.predict(STORED_RUN, [4, 8], without="sched").to_frame()
+    assert predicted[["workers", "device"]].values.tolist() == [[4, "cpu"], [8, "cpu"]]
+    assert set(gpuscale.compare(STORED_RUN, STORED_RUN).to_frame()["ratio"]) == {1}
 
 
 def test_predict_labels_its_figures_and_finds_the_knee(cli):

@@ -8,7 +8,7 @@ import pytest
 import gpuscale
 from gpuscale.onsite.threads import usable_cores
 from gpuscale.store.runs import open_run
-from tests.helpers import GPUSCALE, JOBS, codes, execute
+from tests.helpers import GPUSCALE, JOBS, STORED_RUN, codes, execute
 
 JOB = """
 from dataclasses import dataclass
@@ -93,6 +93,30 @@ def test_no_trial_reuses_results_and_extras_are_kept_apart(sweep):
 def test_a_job_that_runs_no_task_fails(sweep):
     (point,) = sweep("no_tasks", workers=1).series[0].points
     assert point.status == "failed" and "ran no task" in point.reason
+
+
+@pytest.mark.dask
+def test_a_job_that_starts_its_own_cluster_fails(sweep):
+    (point,) = sweep("with_its_own_cluster", workers=1).series[0].points
+    assert point.status == "failed" and "a cluster of its own" in point.reason
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["sweep", "job.py:run"], "--workload job.py:run"),
+        (["sweep", "job.py"], "--workload job.py:FUNCTION"),
+        (["sweep", "--workers", 1, 2], "commas"),
+        (["sweep", "--workers", 1, 2, 4], "commas"),
+        (["report", STORED_RUN, "-o", "r.pdf"], "r.pdf names no format"),
+        (["report", STORED_RUN.parent], f"Give {STORED_RUN}."),
+        (["report", STORED_RUN / "trials"], f"Give {STORED_RUN}."),
+        (["predict", STORED_RUN, "--workload", "sort"], "It has: jobs.py:straggler"),
+    ],
+)
+def test_a_wrong_guess_is_told_the_right_one(cli, arguments, words):
+    result = cli(*arguments)
+    assert result.status == 2 and words in result.err
 
 
 def test_a_different_answer_is_a_warning_for_a_users_job(sweep):

@@ -43,7 +43,7 @@ def test_a_cause_larger_than_its_class_says_what_offsets_it():
         for cause, seconds in (("core_wait", 3), ("slowdown", -1))
     ]
     assert evidence(causes, 0.1) == (
-        "3.00 s: waiting for a CPU core, less 1.00 s gained elsewhere in contention.",
+        "3.00 s (contention): waiting for a CPU core; 1.00 s was gained elsewhere in that class.",
     )
 
 
@@ -53,7 +53,8 @@ def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():
     computing = account(in_turn([1], 1).trace)
     assert bottleneck(reading, full) == "storage"
     assert bottleneck(computing, full) == "kernel"
-    assert bottleneck(computing, None) == "cpu"
+    assert bottleneck(computing, None) == "blocked"
+    assert bottleneck(account(in_turn([1], 1, cpu=1.0).trace), None) == "cpu"
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,24 @@ def test_advice_on_transfers_follows_their_size(nbytes, words):
     paper = Paper(5, 2)
     paper.transfer(paper.task(1, 4, 5, after=[paper.task(0, 0, 1)]), 1, 0, 1, 4, nbytes)
     assert words in explain(paper.trace, Knobs(nvlink_present=True)).advice.text
+
+
+def test_a_compute_in_a_loop_is_told_to_submit_together():
+    paper = Paper(13, 2)
+    for step in range(12):
+        paper.task(0, step + 0.1, step + 1, submitted=step + 0.05)
+    text = explain(paper.trace).advice.text
+    assert text.startswith("12 computations ran one after another, 1 task(s) wide; submit them")
+
+
+@pytest.mark.parametrize("last", [(0, 8, 9), (1, 6, 7)], ids=["kept", "stolen"])
+def test_a_task_queued_behind_a_straggler_is_the_stragglers_doing(last):
+    paper = Paper(max(8, last[2]), 2)
+    for run in ((0, 0, 8), (1, 0, 1), (1, 1, 2), (1, 2, 3), last):
+        paper.task(*run)
+    causes = account(paper.trace).causes
+    assert causes["imbalance"] == causes["dispatch"] == 0
+    assert explain(paper.trace).advice.cause == "straggler"
 
 
 def test_the_interval_covers_the_true_ratio_and_catches_a_slowdown():

@@ -35,6 +35,8 @@ class Account:
     """Seconds by cause in which the cluster had nothing to do but wait for the client."""
     busy: Floats
     """By worker: seconds a slot spent in tasks, communication aside."""
+    on_core: float
+    """CPU seconds of the tasks' own threads."""
     timeline: Floats | None
     """Share of slots by worker, time bin and class."""
     occupied: Floats | None
@@ -81,7 +83,7 @@ class _Accountant:
     def book_workers(self) -> None:
         """Each worker's slots are running, blocked with work coming, or spare."""
         trace, grid, books, fetches = self.trace, self.grid, self.books, self.trace["fetches"]
-        reader = SlotReader(trace, grid, self.shape.ready)
+        reader = SlotReader(trace, grid, self.shape.ready, self.shape.slowness)
         for worker, info in enumerate(trace.info.workers):
             slots = reader.read(worker)
             here = trace["tasks"]["worker"].to_numpy() == worker
@@ -180,6 +182,7 @@ def account(
         inside=within,
         client=client,
         busy=np.bincount(trace["tasks"]["worker"], busy * accountant.kept, len(threads)) / threads,
+        on_core=float(trace["tasks"]["cpu"].sum()),
         timeline=books.timeline(),
         occupied=books.occupied if bins else None,
     )

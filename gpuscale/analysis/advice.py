@@ -10,6 +10,7 @@ from dask.utils import format_bytes, parse_bytes
 
 from gpuscale.analysis.intervals import spans
 from gpuscale.analysis.promise import Promises
+from gpuscale.analysis.stages import stages
 from gpuscale.model.causes import CAUSES
 from gpuscale.model.report import Advice, CauseShare
 from gpuscale.model.snapshot import DataInfo
@@ -17,10 +18,12 @@ from gpuscale.model.trace import Trace
 
 TASKS_PER_SLOT = 4
 SHORT_TASK = 0.05
+MANY_STEPS = 3
 SMALL_MESSAGE, LARGE_MESSAGE = 2**14, 2**20
+_OVERHEAD = {"dispatch", "graph", "imbalance"}
 # One change removes these together.
 _TOGETHER = (
-    {"dispatch", "graph", "imbalance"},
+    _OVERHEAD,
     {"transfer", "shuffle"},
     {"spill", "paused"},
     {"core_wait", "slowdown"},
@@ -58,8 +61,17 @@ def _merge_files(trace: Trace, knobs: Knobs) -> Change | None:
     return Change(text + f"rewrite them as about {wanted} files")
 
 
-def _few_partitions(trace: Trace, knobs: Knobs, count: int) -> Change:
+def _few_partitions(trace: Trace, knobs: Knobs, blamed: np.ndarray) -> Change:
     data, wanted = knobs.data, TASKS_PER_SLOT * trace.slots
+    start, stop = spans(trace["tasks"])
+    shape = stages(trace, stop - start, np.zeros(len(start)))
+    steps = len(np.unique(shape.epoch[blamed]))
+    count = min(len(blamed) // steps, int(np.median(shape.width[blamed])))
+    if steps >= MANY_STEPS and "partition_size" not in knobs.parameters:
+        return Change(
+            f"{steps} computations ran one after another, {count} task(s) wide; submit them "
+            f"together if they are independent, or else split each into at least {wanted}"
+        )
     text = f"{count} partition(s) feed {trace.slots} slots; "
     if "partition_size" in knobs.parameters:
         size = None
@@ -130,7 +142,7 @@ def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
                 f"median of {typical:.2f} s; split it, or spread its keys"
             )
         case "few_partitions":
-            return _few_partitions(trace, knobs, len(blamed))
+            return _few_partitions(trace, knobs, blamed.index.to_numpy())
         case "serial" if group and "split_out" in knobs.parameters:
             text = f"{name} runs alone; split its output {trace.slots} ways"
             return Change(text, "split_out", trace.slots)
@@ -158,6 +170,8 @@ def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
                 text = f"Workers outgrow {format_bytes(worker.memory_limit)}; give them twice that"
                 return Change(text, "memory_limit", 2 * worker.memory_limit)
             return Change("Workers spill; use smaller partitions, or devices with more memory")
+        case "core_wait" if any(each.code == "busy_machine" for each in trace.info.findings):
+            return Change("Other processes took the cores; stop them, and sweep again")
         case "core_wait" | "slowdown" if worker.threads > 1:
             return Change(f"{worker.threads} threads a worker contend; use one", "threads", 1)
         case "core_wait" if trace.info.cores and trace.slots > trace.info.cores:
@@ -187,8 +201,10 @@ def advise(
     change = _change(share, trace, knobs)
     removed = frozenset(next((each for each in _TOGETHER if share.cause in each), {share.cause}))
     phrase = CAUSES[share.cause].phrase
+    if share.cause in _OVERHEAD:
+        phrase = "building the graph and handing out its tasks"
     if change == _merge_files(trace, knobs):
-        removed = frozenset({"dispatch", "graph", "imbalance", "listing"})
+        removed = frozenset({*_OVERHEAD, "listing"})
         phrase = "listing and scheduling each file"
     gain = trace.seconds - promises.seconds_without(removed)
     if share.cause in ("slowdown", "graph_growth"):  # Known only against the baseline.

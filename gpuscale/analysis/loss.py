@@ -83,7 +83,7 @@ def pop_factors(now: Account, baseline: Account, work: float) -> dict[str, float
     computed = float(now.busy.mean()) * now.slots
     return {
         "load_balance": float(now.busy.mean()) / busiest,
-        "serialisation": busiest / ideal,
+        "serialization": busiest / ideal,
         "transfer": ideal / now.seconds,
         "computation_scaling": float(baseline.busy.mean()) * baseline.slots * work / computed,
     }

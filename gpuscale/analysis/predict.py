@@ -1,7 +1,7 @@
 """Predictions for other sizes, other links, or a cause removed. Each comes with a range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from gpuscale.analysis.loss import GROWTH
 from gpuscale.analysis.measured import Measured, measure
 from gpuscale.analysis.replay import fit_capacities, replay
-from gpuscale.analysis.replay_model import Link, Model, build_model, without
+from gpuscale.analysis.replay_model import Model, build_model, without
 from gpuscale.analysis.stats import spread
 from gpuscale.analysis.symptoms import symptoms
-from gpuscale.model.causes import causes_of
+from gpuscale.model.causes import CAUSES, causes_of, class_named
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import PredictedPoint, PredictedSeries, Prediction
@@ -24,6 +24,7 @@ KNEE_GAIN = 1.25
 """Past the knee, doubling the workers speeds the job up by less than this."""
 QUICK_TASKS = 20_000
 """Reports replay graphs up to this size unasked; `predict` replays any."""
+REMOVABLE = [name for name, cause in CAUSES.items() if cause.kind not in ("useful", "unexplained")]
 UNSEEN = Finding(
     code="unseen_limits",
     message="A limit that first binds above the measured sizes (storage, a link, memory) "
@@ -97,12 +98,18 @@ class Forecaster:
         model, link = self.model, self.model.link
         found = [f"the scheduler takes {model.scheduler_cpu * 1e3:.2f} ms a task"]
         if math.isfinite(model.cores):
-            found.append(f"{model.cores:g} cores" + (" a host" if self.gpus else " in all"))
+            found.append(f"the measured machine has {model.cores:g} cores")
         names = {"storage": "storage", "blocked": "something that the tasks share"}
-        found += [f"{names[k]} serves {v:.1f} tasks at once" for k, v in model.capacity.items()]
+        found += [
+            f"{names[k]} keeps up with {v:.1f} tasks at a time" for k, v in model.capacity.items()
+        ]
         if math.isfinite(link.bytes_per_second):
             rate = link.shared_bytes_per_second if link.shared else link.bytes_per_second
-            found.append(f"links carry {rate / 1e6:.3g} MB/s {'in all' if link.shared else 'each'}")
+            found.append(
+                f"links carry {rate / 1e6:,.1f} MB/s {'in all' if link.shared else 'each'}"
+            )
+        if link.message_seconds > link.latency:
+            found.append(f"a small result costs its sender {link.message_seconds * 1e3:.0f} ms")
         return tuple(found)
 
 
@@ -112,8 +119,22 @@ def _with_link(model: Model, rate: float, shuffled_bytes: float) -> Model:
     seconds = shuffled_bytes * (1 - 1 / model.workers) / rate
     seconds /= 1 if model.link.shared else model.workers
     shuffle = weights * seconds / weights.sum() if weights.any() else weights
-    link = Link(model.link.latency, rate, rate, model.link.shared)
+    link = replace(model.link, bytes_per_second=rate, shared_bytes_per_second=rate)
     return replace(model, link=link, shuffle=shuffle)
+
+
+def _knee(seconds_at: Callable[[int], float], smallest: int) -> int | None:
+    """The size past which neither one doubling nor two pay. One alone may be a noisy point."""
+    knee, time = smallest, seconds_at(smallest)
+    while 2 * knee <= MAX_WORKERS:
+        for steps in (1, 2):
+            size = knee * 2**steps
+            if size <= MAX_WORKERS and (later := seconds_at(size)) <= time / KNEE_GAIN**steps:
+                knee, time = size, later
+                break
+        else:
+            return knee
+    return None
 
 
 def _obstacle(run: StoredRun, points: Sequence[Measured]) -> Finding | None:
@@ -146,22 +167,11 @@ def predict_series(
     forecaster = Forecaster(run, points, plan.device)
     trace = run.trace(points[-1].trial)
 
-    knee: int | None = points[0].workers
-    time = forecaster.point(points[0].workers, causes, link, cores).seconds
-    while knee is not None:
-        if 2 * knee > MAX_WORKERS:
-            knee = None
-        elif (
-            doubled := forecaster.point(2 * knee, causes, link, cores).seconds
-        ) > time / KNEE_GAIN:
-            break
-        else:
-            knee, time = 2 * knee, doubled
-
+    knee = _knee(lambda n: forecaster.point(n, causes, link, cores).seconds, points[0].workers)
     doubts = [each for each in symptoms(trace, plan.device) if each.severity == "unsound"]
     if (worst := max(map(abs, forecaster.errors.values()))) > TRUSTED_ERROR:
         message = f"The replay misses a measured size by {worst:.0%}: too poor to trust."
-        doubts.append(Finding(code="poor_replay", message=message, fix="Measure these sizes."))
+        doubts.append(Finding(code="poor_replay", message=message, fix="Sweep the sizes instead."))
     if len(points) == 1:
         message = "One size was measured, so nothing is known of links or shared storage."
         doubts.append(Finding(code="one_size", message=message, fix="Measure at least two."))
@@ -184,20 +194,25 @@ def predict(
     remove: Sequence[str] = (),
     link: float | None = None,
     cores: float | None = None,
+    workload: str | None = None,
 ) -> Prediction:
     """`remove` names classes or causes. Raises InputError if no series can be predicted."""
     causes: frozenset[str] = frozenset()
-    for name in remove:
-        if not causes_of(name) - causes_of("useful") - causes_of("unexplained"):
+    for name in map(class_named, remove):
+        if not causes_of(name).intersection(REMOVABLE):
             raise InputError(
                 f"Cannot remove {name!r}. Name io, communication, scheduling, memory, contention, "
-                "or a cause from the report, such as straggler."
+                f"or a cause: {', '.join(REMOVABLE)}."
             )
         causes |= causes_of(name)
     series = tuple(
         predict_series(run, index, measure(run, index), workers, causes, link, cores)
-        for index in range(len(run.info.series))
+        for index, plan in enumerate(run.info.series)
+        if workload in (None, plan.workload)
     )
+    if not series:
+        names = ", ".join(dict.fromkeys(plan.workload for plan in run.info.series))
+        raise InputError(f"{run.path} has no workload {workload!r}. It has: {names}.")
     if not any(each.points for each in series):
         raise InputError(f"Nothing in {run.path} can be predicted. {series[0].warnings[0]}")
     return Prediction(

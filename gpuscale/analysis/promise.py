@@ -11,10 +11,12 @@ from gpuscale.model.trace import Trace
 
 # The replay knows these only as part of the tasks, so they come off as the account has them.
 _NOT_REPLAYED = frozenset({"graph_growth", "unexplained"})
+MOST_OVERSHOOT = 1.5
+"""A replay this much slower than the run has a fault of its own, whose cure must not be promised."""
 
 
 class Promises:
-    """Replays where the graph is known and small; otherwise takes the cause's account share."""
+    """Replays where the graph is known, small and fits the run; otherwise takes the cause's account share."""
 
     def __init__(
         self, trace: Trace, account: Account, base: tuple[Trace, Account] | None = None
@@ -24,6 +26,8 @@ class Promises:
         if not trace.info.stream_only and 0 < len(trace["tasks"]) <= QUICK_TASKS:
             self.model = fit_capacities(build_model(trace, account, *(base or (trace, account))))
             self.replayed = replay(self.model, self.model.workers).seconds
+            if self.replayed > MOST_OVERSHOOT * account.seconds:
+                self.model = None
 
     def seconds_without(self, causes: frozenset[str]) -> float:
         account, model = self.account, self.model

@@ -143,7 +143,9 @@ class _Cluster:
         for each in self.model.inputs[task]:
             copies = self.copies[each]
             if worker not in copies:
-                copies[worker] = self.clock.queue(resource, self.nbytes[each] / rate) + link.latency
+                packed = self.clock.queue(("sender", self.worker[each]), link.message_seconds)
+                carried = self.clock.queue(resource, self.nbytes[each] / rate)
+                copies[worker] = max(packed, carried) + link.latency
             arrival = max(arrival, copies[worker])
         return arrival
 

@@ -13,28 +13,20 @@ from gpuscale.analysis.intervals import (
     Floats,
     Grid,
     Ints,
-    growth,
     overlap,
     ratio,
     spans,
     union_seconds,
 )
+from gpuscale.analysis.links import Link, fit_link
 from gpuscale.analysis.slots import LONG_SECONDS, slow_sends
 from gpuscale.analysis.stages import SHAPE_CAUSES, STRAGGLER, stages
 from gpuscale.model.trace import SPILLS, Trace
 
 QUEUEING = 1.05
 """Waits must grow by this factor over the baseline's to count as queueing for something."""
-
-
-@dataclass(frozen=True)
-class Link:
-    latency: float = 0.001
-    bytes_per_second: float = math.inf
-    """For one receiving worker, were each to have a link of its own."""
-    shared_bytes_per_second: float = math.inf
-    """For all workers together, were they to share one."""
-    shared: bool = True
+LEAST_QUEUED = {"storage": 0.01, "blocked": 0.05}
+"""And by this share of the slot-seconds. Any task is blocked a little, waiting for the GIL."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,35 +69,6 @@ class Model:
     scheduler_cpu: float
 
 
-def _link(trace: Trace) -> Link:
-    transfers = trace["transfers"]
-    if transfers.empty:
-        return Link()
-    start, stop = spans(transfers)
-    nbytes, receiver = transfers["nbytes"].to_numpy(), transfers["worker"].to_numpy()
-    latency = min(float(np.quantile(stop - start, 0.25)), 0.003)
-    grid = Grid(max(trace.seconds, stop.max()), start, stop)
-    together = grid.integral(ratio(np.ones(1), grid.level(start, stop)), start, stop)
-    apart = np.zeros(len(start))
-    for worker in np.unique(receiver):
-        own = start[receiver == worker], stop[receiver == worker]
-        apart[receiver == worker] = grid.integral(ratio(np.ones(1), grid.level(*own)), *own)
-    large = (nbytes >= 0.2 * nbytes.max()) & (stop - start > 3 * latency)
-    if not large.any():
-        return Link(latency)
-    # Time in which either end waited for a core is the cores' doing, not the link's.
-    ends = (transfers["source"].to_numpy(), receiver)
-    starved = sum(growth(trace["load"], "loop_wait", end, start, stop) for end in ends)
-    moving = np.clip(1 - ratio(np.asarray(starved), stop - start), 0.05, 1)
-    rates = [nbytes[large].sum() / (seconds * moving)[large].sum() for seconds in (apart, together)]
-    # The right way of sharing gives every transfer about the same rate.
-    scatter = [np.std(np.log((nbytes[large] + 1) / s[large])) for s in (apart, together)]
-    shared = trace.info.cores is not None and not any(w.used_gpu for w in trace.info.workers)
-    if large.sum() >= 4 and min(scatter) < 0.5 * max(scatter):
-        shared = bool(scatter[1] < scatter[0])
-    return Link(latency, max(rates[0], 1.0), max(rates[1], 1.0), shared)
-
-
 def _blocked(trace: Trace, inside: dict[str, Floats]) -> tuple[Floats, Floats]:
     """Each task's time on a core and blocked, besides I/O, shuffling and spilling."""
     own = inside["compute"] + inside["host_device"]
@@ -133,7 +96,7 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
     queued = {}
 
     def unqueued(name: str, now: Floats, before: Floats) -> Floats:
-        if now.sum() <= QUEUEING * before.sum() + 0.01 * trace.seconds * trace.slots:
+        if now.sum() <= QUEUEING * before.sum() + LEAST_QUEUED[name] * trace.seconds * trace.slots:
             return now
         queued[name] = float(now.sum())
         usual = base["tasks"].assign(seconds=before).groupby("group", observed=True)["seconds"]
@@ -217,7 +180,7 @@ def build_model(trace: Trace, account: Account, base: Trace, base_account: Accou
         client=account.client,
         queued=queued,
         capacity={},
-        link=_link(trace),
+        link=fit_link(trace),
         cores=trace.info.cores or math.inf,
         gap=float(gap),
         worker_cpu=float(worker_cpu),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuscale.analysis.intervals import Floats, Grid, growth, overlap, ratio, spans
+from gpuscale.analysis.stages import STRAGGLER
 from gpuscale.model.trace import SPILLS, Trace
 
 LONG_SECONDS = 0.1
@@ -36,10 +37,11 @@ class WorkerSlots:
 
 
 class SlotReader:
-    def __init__(self, trace: Trace, grid: Grid, ready: Floats) -> None:
+    def __init__(self, trace: Trace, grid: Grid, ready: Floats, slowness: Floats) -> None:
         self.trace, self.grid, self.ready = trace, grid, ready
         self.start, self.stop = spans(trace["tasks"])
         self.work_waiting = grid.level(ready, self.start) > 0
+        self.late = (slowness > STRAGGLER) & (self.stop - self.start >= LONG_SECONDS)
         self.stalls = trace["stalls"]
         moved = trace["transfers"]
         slow = moved[(moved["stop"] - moved["start"] >= LONG_SECONDS) & (moved["nbytes"] >= BULK)]
@@ -63,6 +65,13 @@ class SlotReader:
         waits = sum(growth(load, "loop_wait", end, start, stop) for end in (source, receiver))
         starved = np.clip(ratio(np.asarray(waits), stop - start), 0, 1 - spill)
         return {"spill": spill, "core_wait": starved}
+
+    def _long(self, gaps: Floats) -> np.ndarray:
+        stretch = np.cumsum(gaps == 0)
+        return np.bincount(stretch, self.grid.widths * (gaps > 0))[stretch] >= LONG_SECONDS
+
+    def _straggling(self, among: np.ndarray) -> np.ndarray:
+        return self.grid.level(self.start[self.late & among], self.stop[self.late & among]) > 0
 
     def read(self, worker: int) -> WorkerSlots:
         grid, threads = self.grid, self.trace.info.workers[worker].threads
@@ -118,10 +127,15 @@ class SlotReader:
             gaps = gaps * ~now
         if any(full.any() for full in self.link_full.values()):
             # On a full link Dask's own messages queue behind the data, so ready tasks do not start.
-            stretch = np.cumsum(gaps == 0)
-            long = np.bincount(stretch, grid.widths * (gaps > 0))[stretch] >= LONG_SECONDS
+            long = self._long(gaps)
             for cause, full in self.link_full.items():
                 block(cause, gaps * (long & full))
                 gaps = gaps * ~(long & full)
+        if self.late.any():
+            # Dask sends a worker its next task early. Behind a straggler, that task waits until
+            # it is stolen, and only then shows as the thief's.
+            stolen = gaps * (self._long(gaps) & self._straggling(~here))
+            gaps, spare = gaps - stolen, spare + stolen
+            surplus = surplus * ~self._straggling(here)
         block("dispatch", gaps)
         return WorkerSlots(running, crowding, blocked, fetch_rate, spare, surplus)

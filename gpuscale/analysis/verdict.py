@@ -67,11 +67,11 @@ def evidence(causes: Sequence[CauseShare], least: float) -> tuple[str, ...]:
     lines = []
     for share in [each for each in causes if each.kind != "useful" and each.seconds >= least][:3]:
         groups = ", ".join(f"{name} {s:.2f} s" for name, s in list(share.groups.items())[:3])
-        line = f"{share.seconds:.2f} s: {CAUSES[share.cause].phrase}"
-        line += f" (tasks: {groups})" if groups else ""
+        line = f"{share.seconds:.2f} s ({LABELS[share.kind]}): {CAUSES[share.cause].phrase}"
+        line += f"; tasks: {groups}" if groups else ""
         net = sum(each.seconds for each in causes if each.kind == share.kind)
         if net < 0.9 * share.seconds:  # Or the cause would seem larger than its class.
-            line += f", less {share.seconds - net:.2f} s gained elsewhere in {LABELS[share.kind]}"
+            line += f"; {share.seconds - net:.2f} s was gained elsewhere in that class"
         lines.append(line + ".")
     return tuple(lines)
 
@@ -85,9 +85,12 @@ def bottleneck(account: Account, gpu: GpuUsage | None) -> str:
     classes, causes = account.classes, account.causes
     busy = (gpu.utilization or 0.0) * account.seconds * account.slots if gpu else 0.0
     on_device = min(causes["compute"], max(busy - causes["kernel"] - causes["decode"], 0))
+    on_host = causes["compute"] - on_device
+    blocked = max(on_host - account.on_core, 0)
     seconds = {
         "kernel": causes["kernel"] + on_device,
-        "cpu": causes["compute"] - on_device + causes["core_wait"],
+        "cpu": on_host - blocked + causes["core_wait"],
+        "blocked": blocked,
         "host_device": causes["host_device"],
         "storage": classes["io"],
         "network": classes["communication"],

@@ -4,6 +4,6 @@
 from gpuscale.api.planning import autoscale, layout, plan
 from gpuscale.api.recording import Recording, explain, record, region
 from gpuscale.api.results import Result
-from gpuscale.api.runs import Run, compare, load, sweep, tune
+from gpuscale.api.runs import Run, compare, load, predict, sweep, tune
 from gpuscale.api.session import Live, live
 from gpuscale.model.errors import GpuscaleError, InputError

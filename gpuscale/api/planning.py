@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
+
+import pandas as pd
 
 from gpuscale.api.results import Result
 from gpuscale.api.runs import Run, load
@@ -20,9 +22,9 @@ from gpuscale.render.progress import Progress, progress_here
 from gpuscale.store.catalogues import load_catalogue
 from gpuscale.store.config import read_config
 from gpuscale.store.settings import validated
-from gpuscale.store.tables import read_demand, read_timings
+from gpuscale.store.tables import parse_timings, read_demand, read_timings
 
-Source = Run | str | Path
+Source: TypeAlias = Run | str | Path | pd.DataFrame
 SHAPED_JOBS = 10_000
 """A built-in demand lasts an hour, or a day if daily; but by default no longer than these jobs."""
 
@@ -47,16 +49,29 @@ def layout(
     return study
 
 
+def _run_of(source: Source) -> Run | None:
+    """None for a table."""
+    if isinstance(source, Run):
+        return source
+    if isinstance(source, pd.DataFrame):
+        return None
+    if not isinstance(source, str | Path):
+        raise InputError(f"Give a run, a path or a pandas table, not a {type(source).__name__}.")
+    return load(source) if Path(source).is_dir() or Path(source).name == "run.json" else None
+
+
 def _measurements(
     sources: Sequence[Source], workload: str | None, decimal: str | None
 ) -> tuple[list[Measurement], list[Finding]]:
-    first = sources[0]
-    if not isinstance(first, Run) and not Path(first).is_dir() and Path(first).name != "run.json":
+    runs = [each for each in map(_run_of, sources) if each is not None]
+    if len(runs) < len(sources):
         if len(sources) > 1:
             raise InputError("Give one table, or one or more runs.")
-        return read_timings(first, decimal)
+        if isinstance(table := sources[0], pd.DataFrame):
+            return parse_timings(table.to_csv(index=False), "The data frame", ".")
+        return read_timings(str(table), decimal)
     measurements, findings, jobs = [], [], set()
-    for run in (each if isinstance(each, Run) else load(each) for each in sources):
+    for run in runs:
         chosen = chosen_series(run._record, workload)
         if others := {s.workload for s in chosen} - {chosen[0].workload}:
             message = f"This is for {chosen[0].workload}; the run also has {', '.join(others)}."
@@ -79,7 +94,7 @@ def plan(
     decimal: str | None = None,
     **needs: Any,
 ) -> Result:
-    """Cost each size of one or more runs, or of a CSV table, and rank the instances.
+    """Cost each size of one or more runs, or of a table (CSV or pandas), and rank the instances.
 
     `needs` are price, jobs, deadline, budget, boot, spot_discount, quota and memory.
     """
@@ -140,7 +155,9 @@ def autoscale(
     """
     rules = {key: settings.pop(key) for key in Policy.model_fields if key in settings}
     scenario = validated(_Scenario, settings, "autoscale")
-    measured, findings = _measurements([source], workload, decimal) if source else ([], [])
+    measured, findings = (
+        _measurements([source], workload, decimal) if source is not None else ([], [])
+    )
     measured = [each for each in measured if each.source == measured[0].source]
     service = _service(scenario, measured)
     job = service.seconds[min(service.seconds)]

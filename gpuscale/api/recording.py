@@ -11,6 +11,7 @@ import pandas as pd
 from gpuscale.analysis import explain as explaining
 from gpuscale.analysis.frames import MARKS
 from gpuscale.api.results import Result
+from gpuscale.model.causes import class_named
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.report import Explanation
 from gpuscale.model.trace import Trace
@@ -79,6 +80,7 @@ def region(kind: str) -> contextlib.AbstractContextManager[Any]:
     """Mark a part of a task, or of client code, as io, communication, memory or useful."""
     from distributed.metrics import context_meter
 
+    kind = class_named(kind)
     if f"gpuscale:{kind}" not in MARKS:
         raise InputError(f"A region is io, communication, memory or useful, not {kind!r}.")
     return context_meter.meter(f"gpuscale:{kind}")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel
 
 from gpuscale.model.errors import InputError
@@ -13,7 +14,9 @@ from gpuscale.render.blocks import as_html
 from gpuscale.render.formats import blocks_of, formatted
 from gpuscale.store.atomic import write_text
 
-SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html"}
+NAMES = ("workload", "device", "transport", "after")
+SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".htm": "html"}
+SUFFIXES |= dict.fromkeys((".txt", ".log", ""), "text")
 
 
 class Result:
@@ -37,21 +40,31 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         return self._record.model_dump(mode="json")
 
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each point of a prediction, comparison or plan, or each layout."""
+        content = self.to_dict()
+        content = content.get("comparison", content)
+        if "series" in content:
+            names = [key for key in NAMES if key in content["series"][0]]
+            return pd.json_normalize(content["series"], "points", names)
+        return pd.json_normalize(content.get("points") or content.get("results") or content)
+
     def render(self, format: str = "text", anonymize: bool = False) -> str:
         """As text, json, markdown or html; a run also as csv."""
         shown: Any = Anonymizer(self._private).record if anonymize else lambda record: record
         if format == "html":
             return self._page(shown)
         record = shown(self._record)
-        if format not in ("text", "json", "markdown") and not (
-            format == "csv" and isinstance(record, Report)
-        ):
-            raise InputError(f"This result has no format {format!r}. Use text, json or markdown.")
+        formats = ["text", "json", "markdown", "html"] + ["csv"] * isinstance(record, Report)
+        if format not in formats:
+            raise InputError(f"This result has no format {format!r}. Use: {', '.join(formats)}.")
         return formatted(record, format)
 
     def save(self, path: str | Path, format: str | None = None, anonymize: bool = False) -> None:
         """Write it to a file, by default in the format that the suffix names."""
-        form = format or SUFFIXES.get(Path(path).suffix.lower(), "text")
+        form = format or SUFFIXES.get(Path(path).suffix.lower())
+        if form is None:
+            raise InputError(f"{path} names no format. End it in .txt, .json, .md, .html or .csv.")
         write_text(Path(path), self.render(form, anonymize))
 
     def _page(self, shown: Callable[[Any], Any]) -> str:

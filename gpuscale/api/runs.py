@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from gpuscale.analysis import compare as comparing
+from gpuscale.analysis import predict as predicting
 from gpuscale.analysis.measured import Measured, measure
-from gpuscale.analysis.predict import predict
 from gpuscale.analysis.report import build_report
 from gpuscale.api.results import Result
 from gpuscale.experiments import tune as tuning
@@ -68,6 +68,7 @@ class Run(Result):
         without: Sequence[str] | str = (),
         link: str | float | None = None,
         cores: float | None = None,
+        workload: str | None = None,
     ) -> Result:
         """Replay at other sizes; `without` names classes or causes, `link` is bytes a second."""
         if workers is None:
@@ -79,7 +80,9 @@ class Run(Result):
         if cores is not None and not cores > 0:
             raise InputError(f"cores is {cores}, but should be above 0.")
         rate = None if link is None else as_rate(link, "link")
-        return Result(predict(self._run, counts, removed, rate, cores), self._private)
+        return Result(
+            predicting.predict(self._run, counts, removed, rate, cores, workload), self._private
+        )
 
     def including(self, *results: Result | str | Path) -> "Run":
         """The same run, whose page also shows these layout, plan or autoscale results."""
@@ -144,6 +147,13 @@ def sweep(
 
 def _as_run(run: Run | str | Path) -> Run:
     return run if isinstance(run, Run) else load(run)
+
+
+def predict(
+    run: Run | str | Path, workers: Sequence[int] | int | str | None = None, **changes: Any
+) -> Result:
+    """As `Run.predict`, for a run or its folder."""
+    return _as_run(run).predict(workers, **changes)
 
 
 def compare(before: Run | str | Path, after: Run | str | Path, *, force: bool = False) -> Result:

@@ -24,7 +24,7 @@ from gpuscale.cli import options
 @click.option("--cooldown", metavar="DURATION", help="Before shrinking. Default: 60s.")
 @click.option("--interval", metavar="DURATION", help="Between decisions. Default: 5s.")
 @click.option("--seed", metavar="N", help="Of the simulated demand.")
-@options.output_options("html")
+@options.output_options()
 def command(source: str | None, form: str | None, output: Path | None, **flags: Any) -> None:
     """Simulate a scaling policy, and find the cheapest that meets a latency SLO."""
     from gpuscale.api import autoscale

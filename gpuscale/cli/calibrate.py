@@ -11,8 +11,10 @@ from gpuscale.model.errors import InputError
 @options.cluster_options
 @click.option("--storage", type=click.Path(path_type=Path), help="A folder on the volume to time.")
 @click.option("--size", default="64MiB", show_default=True, help="Of each test message.")
-@options.format_option()
-def command(storage: Path | None, size: str, form: str | None, **flags: Any) -> None:
+@options.output_options()
+def command(
+    storage: Path | None, size: str, form: str | None, output: Path | None, **flags: Any
+) -> None:
     """Measure this machine's ceilings: links, storage, copies, memory and matmul.
 
     By default on every GPU, or two CPU workers, and on every transport that can run.
@@ -32,4 +34,4 @@ def command(storage: Path | None, size: str, form: str | None, **flags: Any) -> 
         raise InputError("calibrate measures this machine. Leave out the cluster settings.")
     ceilings = calibrate(spec, storage, as_size(size, "--size"), progress_here())
     save_ceilings(ceilings)
-    options.emit(ceilings, form)
+    options.emit(ceilings, form, output)

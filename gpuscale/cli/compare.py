@@ -9,7 +9,7 @@ from gpuscale.cli import options
 @click.argument("before")
 @click.argument("after")
 @click.option("--force", is_flag=True, help="Compare even if data or workloads differ.")
-@options.output_options("html")
+@options.output_options()
 @options.anonymize_option
 def command(
     before: str, after: str, force: bool, form: str | None, output: Path | None, anonymize: bool

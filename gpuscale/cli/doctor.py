@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from gpuscale.cli import options
@@ -6,8 +8,8 @@ from gpuscale.cli import options
 @click.command("doctor")
 @click.option("--topo", metavar="FILE", help="A saved `nvidia-smi topo -m`, of any machine.")
 @click.option("--data", metavar="PATH", help="Check that this Parquet fits on one worker.")
-@options.format_option()
-def command(topo: str | None, data: str | None, form: str | None) -> int:
+@options.output_options()
+def command(topo: str | None, data: str | None, form: str | None, output: Path | None) -> int:
     """Check the driver, libraries, GPUs and NVLink."""
     from gpuscale.model.hardware import Diagnosis
     from gpuscale.preflight import machine
@@ -25,5 +27,6 @@ def command(topo: str | None, data: str | None, form: str | None) -> int:
     options.emit(
         Diagnosis(checks=tuple(checks), topology=topology, hardware=hardware, versions=versions),
         form,
+        output,
     )
     return 1 if any(check.status == "failed" for check in checks) else 0

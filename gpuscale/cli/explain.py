@@ -7,7 +7,7 @@ from gpuscale.cli import options
 
 @click.command("explain")
 @click.argument("report")
-@options.output_options("html")
+@options.output_options()
 @options.anonymize_option
 def command(report: str, form: str | None, output: Path | None, anonymize: bool) -> None:
     """Account for a Dask performance report or saved task stream that you already have."""

@@ -25,7 +25,9 @@ def cli() -> None:
 
 
 for _name in COMMANDS.split():
-    cli.add_command(import_module(f"gpuscale.cli.{_name}").command)
+    _command = import_module(f"gpuscale.cli.{_name}").command
+    _command.short_help = _command.help.strip().partition("\n")[0]  # Or click would cut it.
+    cli.add_command(_command)
 
 
 def run(arguments: list[str] | None = None) -> int:
@@ -34,6 +36,8 @@ def run(arguments: list[str] | None = None) -> int:
         return cli.main(arguments, prog_name="gpuscale", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
+        if "extra argument" in error.message:
+            click.echo("Write lists with commas (--workers 1,2,4), and quote globs.", err=True)
         return error.exit_code
     except GpuscaleError as error:
         from gpuscale.render.words import printable

@@ -29,7 +29,7 @@ def format_option(*more: str) -> Decorator:
 
 def output_options(*more: str) -> Decorator:
     return stacked(
-        format_option(*more),
+        format_option(*more, "html"),
         click.option(
             "-o",
             "--output",
@@ -46,7 +46,7 @@ anonymize_option = click.option(
 cluster_options = stacked(
     click.option("--workers", metavar="1,2,4,8", help="Worker counts."),
     click.option("--device", metavar="auto|gpu|cpu", help="auto takes GPUs if there are any."),
-    click.option("--transport", metavar="tcp,ucx,nvlink", help="Default: tcp."),
+    click.option("--transport", metavar="tcp,ucx,nvlink", help="Each is measured apart."),
     click.option("--ignore-checks", is_flag=True, default=None, help="Run on failed checks."),
     click.option(
         "--set",

@@ -17,7 +17,7 @@ from gpuscale.cli import options
 @click.option("--spot-discount", metavar="SHARE", help="Such as 0.6 for 60% off.")
 @click.option("--quota", metavar="N", help="The most GPUs that you may rent.")
 @click.option("--memory", metavar="SIZE", help="GPU memory needed. Default: twice the data.")
-@options.output_options("html")
+@options.output_options()
 def command(sources: tuple[str, ...], form: str | None, output: Path | None, **flags: Any) -> None:
     """Cost each size, and rank the instances to rent.
 

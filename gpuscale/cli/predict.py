@@ -13,6 +13,7 @@ from gpuscale.cli import options
 @click.option("--without", multiple=True, metavar="CAUSE", help="A class or cause to remove.")
 @click.option("--link", metavar="SPEED", help="Another link speed, such as 10GB/s or 25Gbit/s.")
 @click.option("--cores", type=click.FloatRange(0, min_open=True), help="Another number of cores.")
+@click.option("--workload", help="Which of the run's workloads. Default: all.")
 @options.output_options()
 def command(
     run: str,
@@ -20,10 +21,15 @@ def command(
     without: tuple[str, ...],
     link: str | None,
     cores: float | None,
+    workload: str | None,
     form: str | None,
     output: Path | None,
 ) -> None:
     """Replay a run at other sizes, on other links, or with a cause removed."""
-    from gpuscale.api import load
+    from gpuscale.api import predict
 
-    options.emit(load(run).predict(workers, without=without, link=link, cores=cores), form, output)
+    options.emit(
+        predict(run, workers, without=without, link=link, cores=cores, workload=workload),
+        form,
+        output,
+    )

@@ -13,7 +13,7 @@ from gpuscale.cli import options
     metavar="FILE.json",
     help="Add a saved layout, plan or autoscale result to the page.",
 )
-@options.output_options("csv", "html")
+@options.output_options("csv")
 @options.anonymize_option
 def command(
     run: str, include: tuple[str, ...], form: str | None, output: Path | None, anonymize: bool

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -7,13 +8,17 @@ from gpuscale.cli import options
 
 @click.command("tune")
 @click.argument("run")
-@click.option("--set", "change", metavar="KEY=VALUE", help="Try this instead of the run's advice.")
+@click.option(
+    "--set", "--param", "change", metavar="KEY=VALUE", help="Try this instead of the run's advice."
+)
 @click.option("--workload", help="Which of the run's workloads.")
 @click.option("--workers", type=int, help="Which size. Default: the largest with a change to try.")
 @click.option("--repeats", type=click.IntRange(1), help="On each side. Default: at least 5.")
 @click.option("--out", metavar="DIR", help="For the two runs, `before` and `after`.")
-@options.format_option()
-def command(run: str, change: str | None, form: str | None, **flags: Any) -> None:
+@options.output_options()
+def command(
+    run: str, change: str | None, form: str | None, output: Path | None, **flags: Any
+) -> None:
     """Apply the one change that RUN advises, and measure before against after.
 
     KEY is shuffle, transport, memory_limit, threads, or a parameter of the job, such as
@@ -22,4 +27,4 @@ def command(run: str, change: str | None, form: str | None, **flags: Any) -> Non
     from gpuscale.api import tune
 
     changes = dict([options.assignment(change)]) if change else None
-    options.emit(tune(run, changes, **flags), form)
+    options.emit(tune(run, changes, **flags), form, output)

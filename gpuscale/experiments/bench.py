@@ -21,11 +21,12 @@ from distributed import KilledWorker, performance_report
 from gpuscale.clusters.connect import connect
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.experiments.calls import Call, Outcome
+from gpuscale.harvest.neighbours import Neighbours
 from gpuscale.harvest.recorder import Recorder
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.trace import Trace
 from gpuscale.onsite.cuda import is_gpu_worker, wait_for_device
-from gpuscale.onsite.dask_internals import forget_plans, keys_held, release_futures
+from gpuscale.onsite.dask_internals import clusters_here, forget_plans, keys_held, release_futures
 from gpuscale.onsite.modules import JobModules, SchedulerJobModules
 from gpuscale.onsite.page_cache import evict
 from gpuscale.onsite.sampler import frames_safe_to_read
@@ -35,6 +36,10 @@ from gpuscale.workloads.results import finish, summarise
 RELEASE_SECONDS = 30
 GPU_BACKENDS = {"dataframe.backend": "cudf", "array.backend": "cupy"}
 _SPOILED = ("worker_died", "recomputed")
+OWN_CLUSTER = (
+    "The job started a cluster of its own, and that would be timed too. Remove its Client(...) "
+    "or LocalCluster(...); name `client` as an argument if it needs one."
+)
 
 
 class Bench:
@@ -110,6 +115,8 @@ class Bench:
         }
         arguments = copy.deepcopy(call.arguments)
         arguments |= {"client": self.client} if call.wants_client else {}
+        neighbours = Neighbours() if self.request.spec.cluster.local else None
+        clusters = clusters_here()
         try:
             with dask.config.set(settings), watchers[call.mode]:
                 alarm.start()
@@ -123,11 +130,14 @@ class Bench:
             return _failure(error, recorder.trace)
         finally:
             alarm.cancel()
+        if clusters_here() - clusters:
+            return Outcome("failed", OWN_CLUSTER)
         if call.mode == "dask_report":
             return Outcome(dask_report=report.read_text(encoding="utf-8"))
         if recorder.trace is None:
             return Outcome(seconds=seconds)
-        return replace(_judged(recorder.trace), answer=summarise(result))
+        trace = recorder.trace.noting(neighbours.findings() if neighbours else ())
+        return replace(_judged(trace), answer=summarise(result))
 
     def _reset(self, call: Call) -> None:
         """Leave nothing of the last trial for this one to reuse."""

@@ -29,7 +29,7 @@ CAUSES = {
     "imbalance": Cause("scheduling", "tasks queued on a busy worker while others idled"),
     "graph": Cause("scheduling", "building and sending the graph"),
     "straggler": Cause("scheduling", "waiting for stragglers"),
-    "few_partitions": Cause("scheduling", "too few partitions to fill the workers"),
+    "few_partitions": Cause("scheduling", "a shortage of partitions"),
     "serial": Cause("scheduling", "serial stages"),
     "graph_growth": Cause("scheduling", "extra tasks in a graph that grew"),
     "spill": Cause("memory", "spilling and unspilling"),
@@ -40,6 +40,18 @@ CAUSES = {
 }
 
 LABELS = {name: name for name in CLASSES} | {"io": "I/O"}
+SHORT_LABELS = LABELS | {
+    "communication": "comm",
+    "scheduling": "sched",
+    "contention": "contend",
+    "unexplained": "unexpl",
+}
+
+
+def class_named(text: str) -> str:
+    """The class that a table labels so; any other text in lower case."""
+    names = {label.lower(): name for name, label in SHORT_LABELS.items()}
+    return names.get(text.lower(), text.lower())
 
 
 def causes_of(name: str) -> frozenset[str]:

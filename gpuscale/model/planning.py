@@ -136,7 +136,7 @@ class CostPlan(Flagged):
     candidates: tuple[Candidate, ...]
     choice: Candidate | None
     fallback: Candidate | None
-    advice: str
+    summary: str
     needs: Needs
     catalogue_date: str | None
 
@@ -189,9 +189,9 @@ class PolicyOutcome(Record):
     meets_slo: bool
     worker_hours: float
     cost: float | None
-    workers: tuple[float, ...]
+    workers_over_time: tuple[float, ...]
     """Paid-for workers, averaged over equal steps of the demand's span."""
-    latency: tuple[float | None, ...]
+    p95_seconds_over_time: tuple[float | None, ...]
     """p95 of the jobs that arrived in each of those steps."""
 
 
@@ -200,10 +200,10 @@ class AutoscalePlan(Flagged):
     demand: Demand
     service: Service
     slo_seconds: float
-    policy: PolicyOutcome
+    given: PolicyOutcome
     fixed: PolicyOutcome
     best: PolicyOutcome | None
-    advice: str
+    summary: str
     adaptive: dict[str, Any] | None
     """Arguments of Dask's `cluster.adapt` for `best`."""
     not_expressed: tuple[str, ...]

@@ -76,8 +76,8 @@ class Point(Flagged):
     throughput: float | None = None
     throughput_unit: str | None = None
     tasks: int | None = None
-    task_seconds_p50: float | None = None
-    task_seconds_p95: float | None = None
+    task_p50_seconds: float | None = None
+    task_p95_seconds: float | None = None
     first_task_seconds: float | None = None
     startup_seconds: float | None = None
     cold_seconds: float | None = None

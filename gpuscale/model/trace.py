@@ -118,6 +118,10 @@ class Trace:
         """Which tasks gave a result. The others failed or, in a P2P shuffle, were sent elsewhere."""
         return self["tasks"]["nbytes"].notna() | self.info.stream_only
 
+    def noting(self, findings: tuple[Finding, ...]) -> "Trace":
+        info = self.info.model_copy(update={"findings": self.info.findings + findings})
+        return Trace(info, self.tables)
+
     def metric(self, name: str, unit: str) -> float:
         """The sum over workers of one of Dask's fine performance metrics."""
         metrics = self["metrics"]

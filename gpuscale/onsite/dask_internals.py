@@ -217,6 +217,13 @@ def release_futures(client: Any) -> None:
         client.cancel([Future(key, client) for key in list(client.futures)])
 
 
+def clusters_here() -> set[str]:
+    """The names of the running clusters that this process started."""
+    from distributed import SpecCluster
+
+    return {each.name for each in list(SpecCluster._instances) if each.status.name == "running"}
+
+
 def forget_plans() -> None:
     """Empty the client-side caches through which one trial would reuse another's work.
 

@@ -57,8 +57,10 @@ class Judge:
             meets_slo=bool(p95 <= self.slo),
             worker_hours=hours,
             cost=self.price and self.price * hours,
-            workers=tuple(np.diff(paid) / np.diff(edges)),
-            latency=tuple(float(np.quantile(step, 0.95)) if len(step) else None for step in steps),
+            workers_over_time=tuple(np.diff(paid) / np.diff(edges)),
+            p95_seconds_over_time=tuple(
+                float(np.quantile(step, 0.95)) if len(step) else None for step in steps
+            ),
         )
 
 
@@ -97,7 +99,7 @@ def adaptive_settings(policy: Policy, service: Service) -> tuple[dict[str, Any],
     return settings, tuple(gaps)
 
 
-def _advice(
+def _summary(
     given: PolicyOutcome, fixed: PolicyOutcome, best: PolicyOutcome | None, judge: Judge
 ) -> str:
     def against_fixed(outcome: PolicyOutcome) -> str:
@@ -160,10 +162,10 @@ def plan_autoscale(
         demand=demand,
         service=service,
         slo_seconds=slo,
-        policy=given,
+        given=given,
         fixed=fixed,
         best=best,
-        advice=_advice(given, fixed, best, judge),
+        summary=_summary(given, fixed, best, judge),
         adaptive=adaptive,
         not_expressed=gaps,
         findings=tuple(findings),

@@ -15,6 +15,7 @@ from gpuscale.model.planning import (
     Measurement,
     Needs,
 )
+from gpuscale.model.units import duration, money
 
 
 def same_device(instance: Instance, measured: Measurement) -> bool:
@@ -83,12 +84,12 @@ def _judged(measured: Measurement, host: Instance | None, price: float, needs: N
     cost = seconds and price * seconds / 3600
     problems = [f"over the quota of {needs.quota}"] * (gpus > (needs.quota or gpus))
     if seconds and cost:
-        problems += ["misses the deadline"] * (seconds > (needs.deadline or seconds))
+        problems += ["past the deadline"] * (seconds > (needs.deadline or seconds))
         problems += ["over budget"] * (cost > (needs.budget or cost))
     if host and needs.memory and needs.memory > measured.workers * host.gpu_memory:
         problems.append("too little GPU memory")
     return Candidate(
-        instance=host.name if host else f"{measured.workers} at your price",
+        instance=host.name if host else f"{measured.workers} worker(s) at your price",
         gpus=gpus,
         workers=measured.workers,
         transport=measured.transport,
@@ -143,7 +144,7 @@ def _candidates(
             yield _unmeasured(instance, measurements, needs)
 
 
-def _advice(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Needs) -> str:
+def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Needs) -> str:
     priced = [point for point in points if point.throughput_per_dollar]
     if not priced:
         return "No price applies to these workers. Give --price, or sweep on the GPUs to be rented."
@@ -152,8 +153,8 @@ def _advice(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Nee
         best, goal = ranked[0], "fastest" if needs.budget and not needs.deadline else "cheapest"
         what = f"{best.instance} and run " * bool(best.nvlink) + f"{best.workers} worker(s)"
         sentences.append(
-            f"Rent {what}: ${best.total_cost:.3g} and "
-            f"{best.total_seconds:.3g} s in all, the {goal} measured choice that meets your limits."
+            f"Rent {what}: {money(best.total_cost)} and "
+            f"{duration(best.total_seconds or 0)} in all, the {goal} measured choice that meets your limits."
         )
     elif ranked:
         sentences.append("No measured choice meets your limits.")
@@ -196,7 +197,7 @@ def plan_cost(
     if needs.spot_discount and meeting:
         full = (meeting[0].total_cost or 0) / (1 - needs.spot_discount)
         message = (
-            f"Spot capacity can be taken away mid-run. On demand, the choice costs ${full:.3g}."
+            f"Spot capacity can be taken away mid-run. On demand, the choice costs {money(full)}."
         )
         notes.append(Finding(code="spot", message=message))
     return CostPlan(
@@ -204,7 +205,7 @@ def plan_cost(
         candidates=tuple(ranked),
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
-        advice=_advice(points, ranked, needs),
+        summary=_summary(points, ranked, needs),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

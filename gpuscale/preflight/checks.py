@@ -135,7 +135,15 @@ def run_checks(
     if not gpus:
         why = f" ({hardware.nvml_error})" if hardware.nvml_error else ""
         observed = f"no GPU in use{why}; workers are CPU processes on {hardware.cores:g} core(s)"
-        return [Check(name="GPUs", status="ok", expected="any number", observed=observed), *checks]
+        return [
+            Check(
+                name="GPUs",
+                status="ok",
+                expected="GPUs, or none for CPU workers",
+                observed=observed,
+            ),
+            *checks,
+        ]
     kinds = sorted(
         {
             f"{gpu.name}, {format_bytes(gpu.memory_bytes) if gpu.memory_bytes else 'memory unknown'}"

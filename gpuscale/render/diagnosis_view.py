@@ -8,7 +8,6 @@ from gpuscale.model.report import Comparison, Explanation, Prediction, Tuning
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
 
-
 OUTCOMES = {
     "faster": "It helped",
     "slower": "It did not help, and made the job slower",
@@ -57,6 +56,7 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
     changes += [plural(result.cores or 0, "core")] * bool(result.cores)
     for series in result.series:
         yield Heading(series.title)
+        yield from warning_blocks(series)
         if series.points:
             rows = [
                 (
@@ -68,7 +68,12 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
                 for p in series.points
             ]
             caption = f"Predicted, not measured, for {series.device.upper()} workers"
-            columns = ("workers", "predicted s", "range", "measured as it was, s")
+            columns = (
+                "workers",
+                "predicted s",
+                "range",
+                "measured s" + ", unchanged" * bool(changes),
+            )
             yield Table(", ".join([caption, *changes]), columns, rows)
             errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
             yield Text(f"The replay's error on the measured sizes: {errors}.")
@@ -78,7 +83,6 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
                 if series.knee
                 else "There is no knee up to 1,024 workers."
             )
-        yield from warning_blocks(series)
     yield from warning_blocks(result)
 
 

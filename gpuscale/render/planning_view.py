@@ -10,6 +10,7 @@ from gpuscale.model.planning import (
     LayoutStudy,
     PolicyOutcome,
 )
+from gpuscale.model.units import money
 from gpuscale.render.blocks import Block, Table, Text
 from gpuscale.render.diagnosis_view import warning_blocks, workers_kind
 from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
@@ -69,20 +70,16 @@ def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
         yield Text(f"To store data that way: gpuscale snapshot rewrite DATA --out NEW {flags}")
 
 
-def _money(value: float | None) -> str:
-    return MISSING if value is None else f"${value:.2f}" if value >= 1 else f"${value:.3g}"
-
-
 def cost_blocks(plan: CostPlan) -> Iterator[Block]:
-    yield Text(plan.advice, "lead")
+    yield Text(plan.summary, "lead")
     if plan.fallback:
-        yield Text(f"Fallback: {plan.fallback.instance}, at {_money(plan.fallback.total_cost)}.")
+        yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
         origin = f"{source}, measured on {device.upper() if device in ('cpu', 'gpu') else device} workers"
         yield Table(
             "From your table (device unknown)"
             if device == "unknown"
-            else f"{origin}; jobs an hour",
+            else f"{origin}. Throughput is warm jobs an hour; $/job and GPU-hours include start-up",
             (
                 *("workers", "seconds", "throughput", "efficiency", "instance", "$/hour"),
                 *("throughput/$", "$/job", "GPU-hours"),
@@ -94,9 +91,9 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
                     number(p.throughput, ".1f"),
                     percent(p.efficiency),
                     p.instance or MISSING,
-                    _money(p.cost_per_hour),
+                    money(p.cost_per_hour),
                     number(p.throughput_per_dollar, ".1f"),
-                    _money(p.cost_per_job),
+                    money(p.cost_per_job),
                     number(p.gpu_hours, ".3g"),
                 )
                 for p in plan.points
@@ -118,9 +115,9 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
                     c.instance,
                     c.workers or MISSING,
                     c.nvlink or MISSING,
-                    _money(c.cost_per_hour),
+                    money(c.cost_per_hour),
                     number(c.total_seconds, ".1f"),
-                    _money(c.total_cost),
+                    money(c.total_cost),
                     c.status if c.status == "meets" else f"{c.status}: {c.reason}",
                 )
                 for c in plan.candidates
@@ -132,12 +129,12 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
 
 def outcomes(plan: AutoscalePlan) -> dict[str, PolicyOutcome]:
     best = {"cheapest found": plan.best} if plan.best else {}
-    return {"your policy": plan.policy, "fixed capacity": plan.fixed} | best
+    return {"your policy": plan.given, "fixed capacity": plan.fixed} | best
 
 
 def autoscale_blocks(plan: AutoscalePlan) -> Iterator[Block]:
     service = plan.service
-    yield Text(plan.advice, "lead")
+    yield Text(plan.summary, "lead")
     yield Table(
         f"Simulated, not measured, for {workers_kind(service.device)}: {plan.demand.name} demand "
         f"over {plan.demand.times[-1]:.0f} s; jobs of {service.seconds[min(service.seconds)]:.3g} s "
@@ -150,7 +147,7 @@ def autoscale_blocks(plan: AutoscalePlan) -> Iterator[Block]:
                 *map(number, (each.p50_seconds, each.p95_seconds, each.p99_seconds)),
                 number(each.seconds_outside_slo, ".0f"),
                 number(each.worker_hours),
-                _money(each.cost),
+                money(each.cost),
             )
             for label, each in outcomes(plan).items()
         ],

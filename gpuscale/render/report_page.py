@@ -18,13 +18,6 @@ from gpuscale.render.pages import Part, page, result_parts
 from gpuscale.render.words import MISSING, number, plural
 
 SERIOUS = ("shared_gpu", "gpu_unused", "transport_fallback", "answer_differs")
-GLOSSARY = Text(
-    "I/O is reading and writing storage. Communication (comm) is waiting for data from other "
-    "workers. Scheduling (sched) is idle time: stragglers, too few partitions, serial steps, gaps "
-    "between tasks. Memory is spilling. Contention (contend) is waiting for a CPU core, or the same "
-    "tasks running slower. Other is what the evidence does not explain.",
-    "caption",
-)
 
 
 def _groups(point: Point, device: str) -> Iterator[Table]:
@@ -83,7 +76,7 @@ def _parts(report: Report, run: StoredRun, measured: list[list[Measured]]) -> It
             yield Text(f"It failed at {', '.join(failed)} worker(s); see below.", "warning")
     yield from view.run_notes(report)
     yield from view.transports_table(report)
-    yield GLOSSARY
+    yield Text(view.GLOSSARY, "caption")
     for workload in dict.fromkeys(series.workload for series in report.series):
         yield Heading(workload)
         mine = [(i, s) for i, s in enumerate(report.series) if s.workload == workload]

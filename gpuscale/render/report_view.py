@@ -4,13 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gpuscale.model.causes import LABELS, LOSS_CLASSES
+from gpuscale.model.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
 from gpuscale.model.hardware import Hardware
 from gpuscale.model.report import Point, Report, Series
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
 
-SHORT_LABELS = ("I/O", "comm", "sched", "memory", "contend", "other")
+GLOSSARY = (
+    "I/O is reading and writing storage. Communication (comm) is waiting for data from other "
+    "workers. Scheduling (sched) is idle time: stragglers, too few partitions, serial steps, gaps "
+    "between tasks. Memory is spilling. Contention (contend) is waiting for a CPU core, or the same "
+    "tasks running slower. Unexplained (unexpl) is what the evidence does not cover. Cold is the "
+    "first trial on a fresh cluster."
+)
 VERDICTS = {
     "none": "it scales well",
     "mixed": "two causes share the loss",
@@ -40,7 +46,7 @@ def protocol_line(report: Report) -> str:
     if config["cluster"]["address"] or config["cluster"]["scheduler_file"]:
         clusters = "an existing cluster"
     return (
-        f"{config['scaling'].capitalize()} scaling. Each time is the median of "
+        f"{config['scaling'].capitalize()} scaling. Each time is the lower median of "
         f"{plural(config['repeats'], 'repeat')} on {clusters}, after "
         f"{plural(config['warmup'], 'warm-up')} on each. Shuffle: {report.series[0].shuffle}. "
         f"Page cache: {cache}."
@@ -66,7 +72,8 @@ def scaling_table(series: Series) -> Table:
     ]
     caption = f"Measured on {series.device.upper()} workers: seconds, and those lost against ideal"
     caption += " (* more workers than cores)" * any(p.oversubscribed for p in series.points)
-    columns = ("workers", "time", "speed-up", "efficiency", "lost", *SHORT_LABELS, "verdict")
+    classes = (SHORT_LABELS[name] for name in LOSS_CLASSES)
+    columns = ("workers", "time", "speed-up", "efficiency", "lost", *classes, "verdict")
     return Table(caption, columns, rows)
 
 
@@ -85,7 +92,7 @@ def detail_table(series: Series) -> Table:
         ],
         points[0].throughput_unit or "": [scaled(p.throughput) for p in points],
         "task p50/p95 ms": [
-            f"{milliseconds(p.task_seconds_p50)}/{milliseconds(p.task_seconds_p95)}" for p in points
+            f"{milliseconds(p.task_p50_seconds)}/{milliseconds(p.task_p95_seconds)}" for p in points
         ],
         "start-up s": [number(p.startup_seconds, ".1f") for p in points],
         "cold s": [number(p.cold_seconds) for p in points],
@@ -168,6 +175,16 @@ def crowding(report: Report) -> Iterator[Text]:
         )
 
 
+def _scaling(series: Series, point: Point) -> str:
+    verdict = str(point.verdict)
+    cause = VERDICTS.get(verdict) or f"the scaling is lost to {LABELS[verdict]}"
+    gain = "work done in a second" if series.scaling == "weak" else "speed"
+    return (
+        f"{point.workers} workers give {point.speedup:.2f} times the {gain} of "
+        f"{series.measured[0].workers} ({point.efficiency:.0%} efficiency); {cause}."
+    )
+
+
 def headline(series: Series) -> str:
     if not series.measured:
         return f"{series.title}: nothing was measured."
@@ -177,21 +194,33 @@ def headline(series: Series) -> str:
             f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
             "Only this size ran, so nothing is known of scaling."
         )
-    verdict = str(last.verdict)
-    cause = VERDICTS.get(verdict) or f"the scaling is lost to {LABELS[verdict]}"
-    gain = "work done in a second" if series.scaling == "weak" else "speed"
-    return (
-        f"{series.title}: {last.workers} workers give {last.speedup:.2f} times the {gain} of "
-        f"{first.workers} ({last.efficiency:.0%} efficiency); {cause}."
-    )
+    return f"{series.title}: {_scaling(series, last)}"
+
+
+def _caveats(series: Series) -> Iterator[Text]:
+    """What a reader of the headline alone would get wrong."""
+    first, *_, last = series.measured
+    found = {each.code: each for each in (*first.findings, *last.findings)}
+    if "busy_machine" in found:
+        yield Text(str(found["busy_machine"]), "warning")
+    if "noisy" in found and last.speedup_low:
+        yield Text(
+            f"The repeats are noisy: the speed-up is between {last.speedup_low:.2f} and "
+            f"{last.speedup_high:.2f} (95%).",
+            "warning",
+        )
+    roomy = [point for point in series.measured[1:] if not point.oversubscribed]
+    if last.oversubscribed and roomy:
+        yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
 
 
 def conclusion(series: Series) -> Iterator[Text]:
     yield Text(headline(series), "lead")
     if len(series.measured) > 1:
         last = series.measured[-1]
+        yield from _caveats(series)
         if last.verdict != "none":
-            yield Text(" ".join(last.evidence))
+            yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
         if last.advice:
             tune = " `gpuscale tune` can try it." * bool(last.advice.setting)
             yield Text(f"Next: {last.advice.text}{tune}")
@@ -227,6 +256,7 @@ def report_blocks(report: Report) -> Iterator[Block]:
     yield Text(f"Run {report.run}")
     yield Text(hardware_line(report.hardware, report.series[0].device))
     yield Text(protocol_line(report))
+    yield Text(GLOSSARY)
     for series in report.series:
         yield Heading(series.title)
         if series.measured:

@@ -46,7 +46,7 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
 
 
 def autoscale_charts(plan: AutoscalePlan) -> Iterator[Chart]:
-    steps = len(plan.policy.workers)
+    steps = len(plan.given.workers_over_time)
     x = ((np.arange(steps) + 0.5) * plan.demand.times[-1] / steps).tolist()
     workers = canvas("seconds", "workers paid for")
     latency = canvas("seconds", "p95 latency, seconds")
@@ -54,7 +54,10 @@ def autoscale_charts(plan: AutoscalePlan) -> Iterator[Chart]:
     needed = np.array(plan.demand.rates)[step] * plan.service.seconds[min(plan.service.seconds)]
     workers.varea(x, 0, needed, color="#ddd", legend_label="demand, in workers")
     for index, (label, outcome) in enumerate(outcomes(plan).items()):
-        for plot, values in ((workers, outcome.workers), (latency, outcome.latency)):
+        for plot, values in (
+            (workers, outcome.workers_over_time),
+            (latency, outcome.p95_seconds_over_time),
+        ):
             lines(plot, x, values, color=LINES[index], legend_label=label)
             marks = [np.nan if value is None else value for value in values[index * 3 :: 10]]
             style = {"color": LINES[index], "marker": MARKERS[index], "legend_label": label}

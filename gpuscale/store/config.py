@@ -3,10 +3,12 @@
 import copy
 import glob
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gpuscale.model.errors import InputError
 from gpuscale.model.spec import Spec
 from gpuscale.store.places import find_shipped
 from gpuscale.store.settings import merged, read_mapping, validated
@@ -59,6 +61,11 @@ def read_config(config: str | Path | None, overrides: Mapping[str, Any]) -> dict
     """The keys of a config, given by path or shipped name, under the overrides."""
     values: dict[str, Any] = {}
     if config is not None:
+        if re.search(r"\.py(:\w+)?$", str(config)):
+            job = str(config) if ":" in Path(config).name else f"{config}:FUNCTION"
+            raise InputError(f"{config} is a job, not a config. Give it as --workload {job}")
+        if str(config).isdigit():
+            raise InputError(f"There is no config {config}. Write lists with commas: --workers 1,2")
         path = find_shipped(config, "configs", "config")
         typed = {k: v for k, v in read_mapping(path, "config").items() if v is not None}
         values = _with_absolute_paths(typed, path.parent)

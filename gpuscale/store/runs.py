@@ -89,7 +89,9 @@ def open_run(path: str | Path) -> StoredRun:
     folder = Path(path).expanduser()
     folder = folder.parent if folder.name == "run.json" else folder
     if not (folder / "run.json").is_file():
-        raise InputError(f"{path} is not a run: it has no run.json. Give a sweep's --out folder.")
+        near = [*sorted(folder.glob("*/run.json"))[-3:], *folder.parent.glob("run.json")]
+        fix = " or ".join(str(each.parent) for each in near) or "a sweep's --out folder"
+        raise InputError(f"{path} is not a run: it has no run.json. Give {fix}.")
     content = _read_json(folder / "run.json")
     version = content.get("format") if isinstance(content, dict) else None
     if isinstance(version, int) and version > RUN_FORMAT:

@@ -47,6 +47,9 @@ def _per(sheet: Sheet, cell: Cell, unit: str, default: float) -> float:
 def _seconds(sheet: Sheet, cell: Cell) -> float:
     if clock := re.fullmatch(r"(\d{1,4}):(\d\d):(\d\d(?:\.\d+)?)", cell.text):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
+    parts = re.fullmatch(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+(?:\.\d+)?) ?s)?", cell.text)
+    if parts and sum(map(bool, parts.groups())) > 1:
+        return sum(float(p or 0) * s for p, s in zip(parts.groups(), (3600, 60, 1), strict=True))
     if ":" in cell.text:
         raise sheet.refuse(cell, "that is ambiguous. Write seconds, or h:mm:ss.")
     value, unit = sheet.number(cell)

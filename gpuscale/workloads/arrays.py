@@ -8,6 +8,7 @@ import dask
 import dask.array as da
 import fsspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gpuscale.workloads.source import Source, to_host
@@ -18,7 +19,7 @@ def read_block(path: str, columns: int, device: str) -> Any:
         import cudf
 
         return cudf.read_parquet(path)["value"].to_cupy().reshape(-1, columns)
-    with fsspec.open(path) if "://" in path else open(path, "rb") as file:
+    with fsspec.open(path) if "://" in path else pa.OSFile(path) as file:
         values = pq.ParquetFile(file).read().column("value").to_numpy().reshape(-1, columns)
     if device == "gpu":
         import cupy
