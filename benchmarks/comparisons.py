@@ -1,9 +1,12 @@
-"""python -m benchmarks.comparisons [REPEATS]: the false alarms and misses of `compare`."""
+"""python -m benchmarks.comparisons OUT: the false alarms and misses of `compare`."""
 
-import sys
-import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import click
 import dask
 
 from gpuscale.analysis.compare import compare
@@ -11,43 +14,69 @@ from gpuscale.experiments.driver import Drivers
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import Spec
+from gpuscale.render.blocks import Table, as_markdown
 from gpuscale.render.progress import Progress
+from gpuscale.store.runs import open_run
 
 TRIES = 20
+REPEATS = {"sleeping": (4,), "computing": (4, 8, 12)}
+"""Two on each cluster, so that the first four are a sweep with the default protocol."""
 
 
 def count(rounds: int) -> int:
     return sum(number % 3 for number in range(rounds))
 
 
-def job(tasks: int) -> list[Any]:
-    """Real computing, so that the machine's noise counts."""
-    return [dask.delayed(count, pure=False)(1_500_000) for _ in range(tasks)]
+def computing(tasks: int) -> list[Any]:
+    """All of the machine's noise counts."""
+    return [dask.delayed(count, pure=False)(700_000) for _ in range(tasks)]
 
 
-def main(repeats: int) -> None:
-    with Drivers() as drivers, tempfile.TemporaryDirectory() as folder:
+def sleeping(tasks: int) -> list[Any]:
+    """As a job that waits for its kernels."""
+    return [dask.delayed(time.sleep, pure=False)(0.05) for _ in range(tasks)]
 
-        def sweep(tasks: int) -> StoredRun:
-            """One after another, as users' runs are."""
-            where = {"out": tempfile.mkdtemp(dir=folder), "device": "cpu", "workers": 1}
-            what = {"workload": "benchmarks.comparisons:job", "params": {"tasks": tasks}}
-            return run_sweeps(
-                [Spec.model_validate(where | what | {"repeats": repeats})],
-                Progress(),
-                drivers=drivers,
-            )[0]
 
-        alarms = caught = 0
-        same = sweep(4)
-        for _ in range(TRIES):
-            before, slower, same = same, sweep(6), sweep(4)
-            alarms += compare(before, same).series[0].points[0].result != "no measurable difference"
-            caught += compare(before, slower).series[0].points[0].result == "slower"
-    print(
-        f"Measured on one CPU worker, {TRIES} tries: {alarms} false alarms; {caught} slowdowns caught"
-    )
+def _sweeps(job: str, out: Path, drivers: Drivers) -> Iterator[StoredRun]:
+    """One after another, as users' runs are: as it is, with 1.5 times the work, as it is..."""
+    repeats = max(REPEATS[job])
+    for index in range(2 * TRIES + 1):
+        folder = out / f"{job}-{index}"
+        if not folder.exists():
+            what = {"workload": f"{__package__}.comparisons:{job}", "out": str(folder)}
+            what |= {"params": {"tasks": 6 if index % 2 else 4}}
+            how = {"device": "cpu", "workers": 1, "repeats": repeats, "rounds": repeats // 2}
+            run_sweeps([Spec.model_validate(what | how)], Progress(), drivers=drivers)
+        yield open_run(folder)
+
+
+def _first(run: StoredRun, repeats: int) -> StoredRun:
+    return replace(run, trials={n: t for n, t in run.trials.items() if t.round < repeats // 2})
+
+
+def _row(job: str, runs: list[StoredRun], repeats: int) -> tuple[Any, ...]:
+    alarms = caught = warned = 0
+    runs = [_first(run, repeats) for run in runs]
+    for before, slower, same in zip(runs[::2], runs[1::2], runs[2::2], strict=False):
+        alarms += compare(before, same).series[0].points[0].result != "no measurable difference"
+        result = compare(before, slower)
+        caught += (found := result.series[0].points[0].result == "slower")
+        warned += not found and any(each.code == "imprecise" for each in result.findings)
+    return job, repeats, alarms, caught, f"{warned} of {TRIES - caught}"
+
+
+@click.command()
+@click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
+def main(out: Path) -> None:
+    """Run what OUT does not hold yet, and score it all."""
+    rows = []
+    with Drivers() as drivers:
+        for job, counts in REPEATS.items():
+            runs = list(_sweeps(job, out, drivers))
+            rows += [_row(job, runs, repeats) for repeats in counts]
+    columns = ("job", "repeats", "false alarms", "slowdowns caught", "misses with a warning")
+    click.echo(as_markdown([Table(f"Measured on one CPU worker, {TRIES} tries", columns, rows)]))
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 4)
+    main()

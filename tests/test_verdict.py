@@ -1,15 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from gpuscale.analysis.account import account
 from gpuscale.analysis.advice import Knobs
+from gpuscale.analysis.compare import compare
 from gpuscale.analysis.explain import explain
 from gpuscale.analysis.loss import Loss
 from gpuscale.analysis.stats import ratio_interval
 from gpuscale.analysis.verdict import bottleneck, evidence, scaling_verdict
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import CauseShare, GpuUsage
+from gpuscale.store.runs import open_run
+from tests.helpers import STORED_RUN, codes
 from tests.paper import Paper, in_turn
 
 
@@ -82,6 +87,26 @@ def test_a_task_queued_behind_a_straggler_is_the_stragglers_doing(last):
     causes = account(paper.trace).causes
     assert causes["imbalance"] == causes["dispatch"] == 0
     assert explain(paper.trace).advice.cause == "straggler"
+
+
+def timed_as(seconds):
+    run = open_run(STORED_RUN)
+    like = next(trial for trial in run.trials.values() if trial.kind == "timed")
+    trials = dict.fromkeys(range(len(seconds)), like)
+    return replace(run, trials=trials, trace=lambda n: in_turn([seconds[n]], like.workers).trace)
+
+
+@pytest.mark.parametrize(
+    ("after", "result", "doubts"),
+    [
+        ([1, 1.01, 1, 1.01], "no measurable difference", set()),
+        ([0.9, 1.9, 1, 2], "no measurable difference", {"imprecise"}),
+        ([2, 2.01, 2, 2.01], "slower", {"nothing_changed"}),
+    ],
+)
+def test_a_comparison_says_what_it_cannot_tell(after, result, doubts):
+    compared = compare(timed_as([1, 1.01, 1, 1.01]), timed_as(after))
+    assert (compared.series[0].points[0].result, codes(compared)) == (result, doubts)
 
 
 def test_the_interval_covers_the_true_ratio_and_catches_a_slowdown():

@@ -17,10 +17,15 @@ from gpuscale.render.blocks import as_markdown
 def main(out: Path, only: tuple[str, ...], reruns: int, quick: bool) -> None:
     """Run what OUT does not hold yet, and score it all."""
     cases = [CASES[name] for name in only or (QUICK if quick else CASES)]
+    scores = []
     for case in cases:
         click.echo(case.name, err=True)
         run_case(case, out, 0 if quick else reruns)
-    scores = [score(case, out / case.name) for case in cases]
+        result = score(case, out / case.name)
+        if not result.stable(result.reruns):
+            run_case(case, out, reruns, "full")
+            result = score(case, out / case.name)
+        scores.append(result)
     click.echo(as_markdown(tables(scores)))
     if quick and not all(each.right for each in scores):
         raise SystemExit(1)

@@ -42,6 +42,7 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
         "with": {"workers": case.workers, "repeats": 3},
         "without": {"workers": case.workers[-1], "repeats": 3},
         "rerun": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},
+        "full": {"workers": (case.workers[0], case.workers[-1]), "repeats": 3},
     }
     with Drivers() as drivers:
         for name in names:
@@ -61,7 +62,7 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
             run_sweeps([spec], Progress(), resume=True, drivers=drivers)
 
 
-def run_case(case: Case, out: Path, reruns: int) -> None:
+def run_case(case: Case, out: Path, reruns: int, protocol: str = "rerun") -> None:
     """Each setup gets a process of its own, and a network namespace if its link is shaped."""
     folder = out / case.name
     if not folder.exists():
@@ -69,7 +70,7 @@ def run_case(case: Case, out: Path, reruns: int) -> None:
         if case.prepare:
             case.prepare(folder / "scratch")
     for setup, names in (
-        (case.with_cause, ["with", *(f"rerun-{index}" for index in range(reruns))]),
+        (case.with_cause, ["with", *(f"{protocol}-{index}" for index in range(reruns))]),
         (case.without_cause, ["without"]),
     ):
         missing = [name for name in names if not (folder / name).exists()]

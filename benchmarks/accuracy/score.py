@@ -24,6 +24,7 @@ class Score:
     answer: str
     dask_answer: str
     reruns: list[str]
+    full_reruns: list[str]
     won: float | None
     errors: list[float] = field(default_factory=list)
     amdahl_errors: list[float] = field(default_factory=list)
@@ -41,9 +42,11 @@ class Score:
         promised = self.point.advice.gain_seconds if self.point.advice else 0
         return abs((promised or 0) - self.won) / self.point.seconds
 
-    @property
-    def same(self) -> int:
-        return 1 + self.reruns.count(self.answer)
+    def same(self, reruns: list[str]) -> str:
+        return f"{1 + reruns.count(self.answer)}/{1 + len(reruns)}"
+
+    def stable(self, reruns: list[str]) -> bool:
+        return 1 + reruns.count(self.answer) >= 0.9 * (1 + len(reruns))
 
 
 def _last(folder: Path) -> Point:
@@ -72,6 +75,7 @@ def score(case: Case, folder: Path) -> Score:
         _answer(case, point),
         _largest_total(run.trace(point.trial)),
         [_answer(case, _last(each)) for each in sorted(folder.glob("rerun-*"))],
+        [_answer(case, _last(each)) for each in sorted(folder.glob("full-*"))],
         None if without is None else point.seconds - without,
     )
     one, two, *larger = measure(run, 0)
@@ -94,10 +98,12 @@ def _median(values: list[float | None]) -> str:
 def _summary(scores: list[Score]) -> list[str]:
     held = [each for s in scores for each in s.held]
     repeated = [s for s in scores if s.reruns]
+    shaky = [s for s in scores if s.full_reruns]
     return [
         f"{sum(s.right for s in scores)} of {len(scores)}",
         f"{sum(s.dask_answer in s.case.expect for s in scores)} of {len(scores)}",
-        f"{sum(s.same >= 0.9 * (1 + len(s.reruns)) for s in repeated)} of {len(repeated)}",
+        f"{sum(s.stable(s.reruns) for s in repeated)} of {len(repeated)}",
+        f"{sum(s.stable(s.full_reruns) for s in shaky)} of {len(shaky)}",
         _median([s.gap for s in scores]),
         _median([each for s in scores for each in s.errors]),
         _median([each for s in scores for each in s.amdahl_errors]),
@@ -109,7 +115,8 @@ def tables(scores: list[Score]) -> Iterator[Block]:
     measures = (
         "right verdict",
         "right by Dask's largest total",
-        "same verdict in 9 of 10 runs",
+        "same verdict in 9 of 10 single cold trials",
+        "of the others, in 9 of 10 full sweeps",
         "median gap, promised to won",
         "median error of predictions",
         "median error of Amdahl's law",
@@ -133,7 +140,7 @@ def tables(scores: list[Score]) -> Iterator[Block]:
                 s.case.name + " b" * (s.case.name in BLIND) + " r" * s.case.real,
                 "/".join(s.case.expect) or s.case.warning,
                 s.answer + " (MISS)" * (not s.right),
-                f"{s.same}/{1 + len(s.reruns)}",
+                ", ".join(s.same(each) for each in (s.reruns, s.full_reruns) if each) or "-",
                 number(s.point.seconds),
                 number(s.point.advice and s.point.advice.gain_seconds),
                 number(s.won),

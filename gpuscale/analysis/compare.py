@@ -13,6 +13,13 @@ from gpuscale.model.report import ComparedPoint, ComparedSeries, Comparison, Ser
 from gpuscale.model.run import SeriesPlan, StoredRun
 
 CONFIDENCE = 0.99
+WIDE = 1.25
+"""An interval that holds both 1 and this factor, either way, is too wide to reassure."""
+NOTHING_CHANGED = Finding(
+    code="nothing_changed",
+    message="The times differ, but nothing recorded does: the machine's own speed may have drifted.",
+    fix="Sweep again with more --rounds, or use tune, which interleaves the two sides.",
+)
 
 
 def _flat(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -101,6 +108,25 @@ def _flags(run: StoredRun, index: int, point: Measured) -> Iterator[Finding]:
         yield finding.model_copy(update={"message": f"{run.path.name}: {finding.message}"})
 
 
+def _doubts(series: list[ComparedSeries], same_setup: bool) -> Iterator[Finding]:
+    for each in series:
+        for point in each.points:
+            if point.moved and same_setup:
+                yield NOTHING_CHANGED
+            if (
+                not point.moved
+                and point.low
+                and point.high
+                and max(point.high, 1 / point.low) > WIDE
+            ):
+                yield Finding(
+                    code="imprecise",
+                    message=f"{each.after.workload} at {point.workers} worker(s) is too noisy to "
+                    f"rule out a change: the ratio is between {point.low:.2f} and {point.high:.2f}.",
+                    fix="Use more --repeats and --rounds.",
+                )
+
+
 def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Comparison:
     """Raises InputError for different data or workloads, unless forced."""
     series, findings = [], []
@@ -119,6 +145,7 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
     if not any(each.points for each in series):
         raise InputError("The runs have no measured worker count in common.")
     facts = _facts(before), _facts(after)
+    findings += _doubts(series, facts[0] == facts[1])
     return Comparison(
         before=str(before.path),
         after=str(after.path),

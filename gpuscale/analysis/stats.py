@@ -25,10 +25,10 @@ def ratio_interval(
     top: Sequence[float], bottom: Sequence[float], confidence: float
 ) -> tuple[float, float] | None:
     """Welch's t interval on log times, stretched to hold the ratio of the lower medians."""
-    from scipy.special import stdtrit
-
     if min(len(top), len(bottom)) < 2:
         return None
+    from scipy.special import stdtrit
+
     logs = [[math.log(value) for value in side] for side in (top, bottom)]
     variances = [standard_error(side) ** 2 + DRIFT**2 for side in logs]
     freedom = sum(variances) ** 2 / sum(

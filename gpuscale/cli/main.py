@@ -1,5 +1,6 @@
 """The command group, and the one place that turns errors into exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -60,4 +61,7 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    sys.exit(run())
+    gc.set_threshold(100_000)  # No job runs in this process, and its imports make little garbage.
+    status = run()
+    gc.freeze()  # Spares the interpreter a last walk over pandas and Bokeh.
+    sys.exit(status)

@@ -18,6 +18,7 @@ _MODULES = (
 
 # dask.array imports CuPy if it can, and a CUDA library must not be loaded before a fork.
 sys.modules["cupy"] = None  # type: ignore[assignment]
+gc.disable()
 try:
     for _name in _MODULES:
         importlib.import_module(_name)
@@ -27,3 +28,4 @@ finally:
 # Otherwise every worker would draw the same "random" numbers.
 os.register_at_fork(after_in_child=sys.modules["numpy.random"].seed)
 gc.freeze()
+gc.enable()

@@ -4,6 +4,7 @@ It answers calls on a Bench until its lifeline, a pipe from the sweep's process,
 """
 
 import contextlib
+import gc
 import os
 import pkgutil
 import shutil
@@ -48,8 +49,11 @@ def main() -> None:
         from gpuscale.clusters.forkserver import start_forkserver
 
         start_forkserver()
+    gc.disable()  # Imports make little garbage, and are a seventh quicker so.
     from gpuscale.experiments.bench import Bench
 
+    gc.freeze()
+    gc.enable()
     connection = Connection(int(channel))
     benches.append(Bench(scratch, lambda outcome: connection.send(("ok", outcome))))
     with contextlib.suppress(EOFError, OSError):
