@@ -1,9 +1,11 @@
+import contextlib
 import json
 import os
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from gpuscale.api.runs import Run
 from gpuscale.cli.main import run as run_command
@@ -13,7 +15,8 @@ from gpuscale.render.progress import Progress
 from gpuscale.store.config import load_spec
 from tests.helpers import JOBS
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
+settings.register_profile("seeded", derandomize=True, max_examples=60, database=None, **UNTIMED)
 settings.load_profile("seeded")
 
 
@@ -43,17 +46,30 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def sweep(cache, tmp_path_factory):
-    """Real sweeps that share their driver processes. A name with no colon is in tests/jobs.py."""
-    with Drivers() as drivers:
+def drivers(cache):
+    """Starting a driver takes longer than most of these sweeps do."""
+    with Drivers() as shared:
+        yield shared
 
-        def run(job=None, **settings):
-            values = {"device": "cpu", "workers": [1, 2], "repeats": 1, "warmup": 0, "rounds": 1}
-            values |= {"workload": f"{JOBS}:{job}"} if job else {}
-            values |= {"out": str(tmp_path_factory.mktemp("run"))} | settings
-            return Run(run_sweeps([load_spec(None, values)], Progress(), drivers=drivers)[0])
 
-        yield run
+@pytest.fixture
+def shared_drivers(drivers, monkeypatch):
+    """Lends them to the sweeps that commands and the Python interface start."""
+    lend = partial(contextlib.nullcontext, drivers)
+    monkeypatch.setattr("gpuscale.experiments.sweep.Drivers", lend)
+
+
+@pytest.fixture(scope="session")
+def sweep(drivers, tmp_path_factory):
+    """Runs a real sweep. A name with no colon is in tests/jobs.py."""
+
+    def run(job=None, **settings):
+        values = {"device": "cpu", "workers": [1, 2], "repeats": 1, "warmup": 0, "rounds": 1}
+        values |= {"workload": f"{JOBS}:{job}"} if job else {}
+        values |= {"out": str(tmp_path_factory.mktemp("run"))} | settings
+        return Run(run_sweeps([load_spec(None, values)], Progress(), drivers=drivers)[0])
+
+    return run
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import gpuscale
 from gpuscale.onsite.threads import usable_cores
 from tests.helpers import STORED_RUN, codes
 
+pytestmark = pytest.mark.alone
 PROTOCOL = {"workers": [1, 8], "warmup": 1}
 
 
@@ -69,7 +70,7 @@ def test_other_processes_on_the_cores_are_noticed(sweep):
     assert "Other processes" in run.render().partition("== Verdict")[2]
 
 
-def test_tune_wins_time_back_from_too_few_partitions(sweep):
+def test_tune_wins_time_back_from_too_few_partitions(sweep, shared_drivers):
     pd.DataFrame({"a": np.arange(50_000.0)}).to_parquet("one.parquet", row_group_size=3125)
     run = sweep("partitions", data="one.parquet", workers=[1, 4], warmup=1)
     assert largest(run).advice.text.startswith("1 partition(s) feed 4 slots")
@@ -80,7 +81,7 @@ def test_tune_wins_time_back_from_too_few_partitions(sweep):
     assert "config.params.partition_size" in tuned.comparison.differences
 
 
-def test_tune_wins_time_back_from_small_files(sweep, tmp_path):
+def test_tune_wins_time_back_from_small_files(sweep, shared_drivers, tmp_path):
     (tmp_path / "r.yaml").write_text("rows: 3000\nfiles: 200")
     run = sweep(workload="scan", dataset="r.yaml", workers=[1, 4], warmup=1)
     tuned = gpuscale.tune(run, repeats=4, progress=False)

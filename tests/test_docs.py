@@ -21,7 +21,7 @@ def blocks(pages):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def test_the_manuals_commands_run(cli, tmp_path, monkeypatch):
+def test_the_manuals_commands_run(cli, shared_drivers, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUSCALE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("sys.stdin", (tmp_path / "stdin").open("w+"))
     names = {}

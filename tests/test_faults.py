@@ -26,8 +26,8 @@ def test_a_job_that_raises_fails_its_point_with_its_traceback(sweep):
 @pytest.mark.parametrize(
     ("job", "settings", "status", "words"),
     [
-        ("hangs_at_one", {"timeout": 1.5}, "timeout", "time.sleep(seconds)"),
-        ("holds_the_gil_at_one", {"timeout": 1.5}, "timeout", "hung"),
+        ("hangs_at_one", {"timeout": 3}, "timeout", "time.sleep(seconds)"),
+        ("holds_the_gil_at_one", {"timeout": 3}, "timeout", "hung"),
         ("kills_its_worker_at_one", {}, "failed", "worker died"),
         ("kills_the_client_at_one", {}, "failed", "SIGKILL"),
         ("out_of_memory_at_one", {"memory_limit": "500MB"}, "failed", "ran out of memory"),
@@ -92,7 +92,7 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
     assert [trial.workers for trial in trials.values()] == [1, 1, 1, 2, 2, 2]
 
 
-def test_resume_refuses_other_data(sweep, cli, tmp_path):
+def test_resume_refuses_other_data(sweep, shared_drivers, cli, tmp_path):
     (data := tmp_path / "data.csv").write_text("1")
     run = sweep("even", data=str(data), workers=1)
     data.write_text("2")

@@ -9,7 +9,8 @@ from gpuscale.snapshots.generate import make
 from tests.helpers import GPUSCALE, execute, free_port, need_program, wait_until
 
 
-def test_small_files_lose_and_the_winner_is_written(tmp_path):
+@pytest.mark.alone
+def test_small_files_lose_and_the_winner_is_written(shared_drivers):
     original = make(Recipe(rows=3000, files=2)).source
     layouts = {"small": {"files": 200}, "merged": {"files": 2, "compression": "zstd"}}
     protocol = {"device": "cpu", "workers": 2, "repeats": 4, "rounds": 1, "progress": False}

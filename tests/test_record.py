@@ -48,6 +48,7 @@ def test_the_cluster_is_left_as_it_was_even_after_an_error(client):
     assert fingerprint(client) == before and trace.tasks == 1
 
 
+@pytest.mark.alone
 def test_reads_are_found_by_stack_by_region_and_by_dasks_meter(client, tmp_path):
     def marked():
         with gpuscale.region("io"):
@@ -87,6 +88,7 @@ def test_nothing_is_capped_at_dasks_thousand_transfers(client):
     ]
 
 
+@pytest.mark.alone
 def test_coroutines_and_tasks_that_secede_still_add_up(client):
     async def coroutine():
         import asyncio
@@ -105,6 +107,7 @@ def test_coroutines_and_tasks_that_secede_still_add_up(client):
     assert sum(trace.account.values()) == pytest.approx(2 * trace.seconds)
 
 
+@pytest.mark.alone
 def test_unsound_evidence_gives_unknown(client):
     with gpuscale.record(client) as empty:
         pass
@@ -118,6 +121,7 @@ def test_unsound_evidence_gives_unknown(client):
     assert "no_tasks" in codes(empty) and "already_running" in codes(late)
 
 
+@pytest.mark.alone
 def test_dasks_own_reports_agree_with_the_recording(client):
     client.submit(jobs.nap, 0).result()
     with (
@@ -163,6 +167,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.alone
 def test_an_asynchronous_kernel_is_compute_not_communication(tmp_path):
     (tmp_path / "kernels.py").write_text(KERNELS)
     result = execute([sys.executable, "kernels.py"], env=fake_driver_environment())

@@ -119,6 +119,7 @@ def test_a_wrong_guess_is_told_the_right_one(cli, arguments, words):
     assert result.status == 2 and words in result.err
 
 
+@pytest.mark.alone
 def test_a_different_answer_is_a_warning_for_a_users_job(sweep):
     one, two = sweep("answers_with_its_size").series[0].points
     assert "answer_differs" in codes(two) - codes(one) and two.status == "ok"
@@ -136,6 +137,7 @@ def test_forked_workers_draw_different_random_numbers(sweep, tmp_path):
     assert len(set((tmp_path / "out").read_text().split())) == 2
 
 
+@pytest.mark.alone
 def test_threads_are_slots(sweep):
     point = sweep("even", threads=3, params={"tasks": 6, "seconds": 0.3}).series[0].points[-1]
     assert point.slots == 6 and sum(point.account.values()) == pytest.approx(6 * point.seconds)
@@ -158,7 +160,7 @@ def test_threads_are_slots(sweep):
         ("--resume", "needs --out"),
     ],
 )
-def test_bad_input_exits_2_and_leaves_nothing(cli, tmp_path, flags, words):
+def test_bad_input_exits_2_and_leaves_nothing(cli, shared_drivers, tmp_path, flags, words):
     result = cli("sweep", *flags.split())
     assert result.status == 2 and words in result.err
     assert not list(tmp_path.iterdir())

@@ -4,31 +4,43 @@ from pathlib import Path
 
 import click
 
+from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.run import CASES, QUICK, run_case
-from benchmarks.accuracy.score import score, tables
+from benchmarks.accuracy.score import Score, answer_in, score, tables
 from gpuscale.render.blocks import as_markdown
+
+
+def _check(case: Case, out: Path) -> None:
+    run_case(case, out, ["quick"])
+    answer = answer_in(case, out / case.name / "quick")
+    if answer not in (*case.expect, case.warning):
+        raise click.ClickException(f"{case.name}: {answer}, not {case.expect or case.warning}")
+    click.echo(f"{case.name}: {answer}, as planted")
+
+
+def _measure(case: Case, out: Path, reruns: int) -> Score:
+    click.echo(case.name, err=True)
+    run_case(case, out, ["with", "without", *(f"rerun-{index}" for index in range(reruns))])
+    result = score(case, out / case.name)
+    if result.stable(result.reruns):
+        return result
+    run_case(case, out, [f"full-{index}" for index in range(reruns)])
+    return score(case, out / case.name)
 
 
 @click.command()
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
 @click.option("--only", multiple=True, type=click.Choice(list(CASES)))
 @click.option("--reruns", default=9, help="Further runs of each job, to test stability.")
-@click.option("--quick", is_flag=True, help="Three jobs, no reruns; a wrong verdict fails.")
+@click.option("--quick", is_flag=True, help="The verdicts of three jobs; a wrong one fails.")
 def main(out: Path, only: tuple[str, ...], reruns: int, quick: bool) -> None:
     """Run what OUT does not hold yet, and score it all."""
     cases = [CASES[name] for name in only or (QUICK if quick else CASES)]
-    scores = []
-    for case in cases:
-        click.echo(case.name, err=True)
-        run_case(case, out, 0 if quick else reruns)
-        result = score(case, out / case.name)
-        if not result.stable(result.reruns):
-            run_case(case, out, reruns, "full")
-            result = score(case, out / case.name)
-        scores.append(result)
-    click.echo(as_markdown(tables(scores)))
-    if quick and not all(each.right for each in scores):
-        raise SystemExit(1)
+    if quick:
+        for case in cases:
+            _check(case, out)
+    else:
+        click.echo(as_markdown(tables([_measure(case, out, reruns) for case in cases])))
 
 
 main()

@@ -42,6 +42,7 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
         "with": {"workers": case.workers, "repeats": 3},
         "without": {"workers": case.workers[-1], "repeats": 3},
         "rerun": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},
+        "quick": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},
         "full": {"workers": (case.workers[0], case.workers[-1]), "repeats": 3},
     }
     with Drivers() as drivers:
@@ -62,18 +63,21 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
             run_sweeps([spec], Progress(), resume=True, drivers=drivers)
 
 
-def run_case(case: Case, out: Path, reruns: int, protocol: str = "rerun") -> None:
-    """Each setup gets a process of its own, and a network namespace if its link is shaped."""
+def run_case(case: Case, out: Path, names: list[str]) -> None:
+    """Each setup gets a process of its own, and a network namespace if its link is shaped.
+
+    A name is that of a protocol, and may end in a dash and a number.
+    """
     folder = out / case.name
     if not folder.exists():
         (folder / "scratch").mkdir(parents=True)
         if case.prepare:
             case.prepare(folder / "scratch")
-    for setup, names in (
-        (case.with_cause, ["with", *(f"{protocol}-{index}" for index in range(reruns))]),
-        (case.without_cause, ["without"]),
+    wanted = [name for name in names if not (folder / name).exists()]
+    for setup, missing in (
+        (case.with_cause, [name for name in wanted if name != "without"]),
+        (case.without_cause, [name for name in wanted if name == "without"]),
     ):
-        missing = [name for name in names if not (folder / name).exists()]
         if setup and missing:
             command = [sys.executable, "-m", __name__, case.name, str(folder), *missing]
             subprocess.run(["unshare", "-n"] * bool(setup.link_mbit) + command, check=True)

@@ -58,6 +58,10 @@ def _answer(case: Case, point: Point) -> str:
     return str(case.warning if warned else point.verdict or point.status)
 
 
+def answer_in(case: Case, folder: Path) -> str:
+    return _answer(case, _last(folder))
+
+
 def _largest_total(trace: Trace) -> str:
     """What the summary of Dask's performance report suggests: its largest summed time."""
     stalls = trace["stalls"][trace["stalls"]["kind"].astype(str).str.contains("spill")]
@@ -74,8 +78,8 @@ def score(case: Case, folder: Path) -> Score:
         point,
         _answer(case, point),
         _largest_total(run.trace(point.trial)),
-        [_answer(case, _last(each)) for each in sorted(folder.glob("rerun-*"))],
-        [_answer(case, _last(each)) for each in sorted(folder.glob("full-*"))],
+        [answer_in(case, each) for each in sorted(folder.glob("rerun-*"))],
+        [answer_in(case, each) for each in sorted(folder.glob("full-*"))],
         None if without is None else point.seconds - without,
     )
     one, two, *larger = measure(run, 0)
