@@ -40,17 +40,23 @@ def test_the_answer_matches_an_independent_reference(name, params):
     assert_right(name, result, paths, recipe)
 
 
+def graph_size(run, trial):
+    """Not the number of executions: P2P reschedules a task that lands on the wrong worker."""
+    return open_run(run.path).trace(trial)["tasks"]["key"].nunique()
+
+
 def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datasets):
     run = sweep(workload=list(BUILTINS), dataset=datasets, workers=[1, 3], page_cache="cold")
     assert [(p.status, p.reason) for s in run.series for p in s.points] == [("ok", None)] * 16
-    assert all(series.points[0].tasks == series.points[1].tasks for series in run.series)
+    for series in run.series:
+        assert len({graph_size(run, point.trial) for point in series.points}) == 1
     assert "Page cache: cold" in " ".join(run.render().split())
 
 
 def test_a_sort_finds_its_divisions_anew_in_each_trial(sweep, datasets):
-    stored = open_run(sweep(workload="sort", dataset=datasets[0], workers=2, repeats=2).path)
-    first, second = map(stored.trace, stored.trials)
-    assert len(first["tasks"]) == len(second["tasks"]) and first.shuffled_bytes > 0
+    run = sweep(workload="sort", dataset=datasets[0], workers=2, repeats=2)
+    assert graph_size(run, 0) == graph_size(run, 1)
+    assert open_run(run.path).trace(0).shuffled_bytes > 0
 
 
 def test_weak_scaling_grows_data_and_partitions(sweep, datasets):

@@ -76,6 +76,7 @@ class Point(Flagged):
     throughput: float | None = None
     throughput_unit: str | None = None
     tasks: int | None = None
+    """Executions: a task that Dask reschedules counts each time."""
     task_p50_seconds: float | None = None
     task_p95_seconds: float | None = None
     first_task_seconds: float | None = None
