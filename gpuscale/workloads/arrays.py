@@ -70,14 +70,16 @@ def gradient(block: Any, weights: np.ndarray) -> np.ndarray:
     """Logistic regression: predict the sign of a row's sum from the row."""
     labels = block.sum(axis=1) > 0
     predicted = 1 / (1 + np.exp(-(block @ np.asarray(weights, like=block))))
-    return to_host((predicted - labels) @ block)[None, :]
+    return to_host((predicted - labels) @ block)
 
 
 def train(source: Source, steps: int = 10) -> np.ndarray:
     """Data-parallel gradient descent: each step reduces the gradients of all blocks."""
     rows = _matrix(source, source.paths).persist()
     weights = np.zeros(rows.shape[1])
+    blocks = rows.to_delayed().ravel()
     for _ in range(steps):
-        parts = rows.map_blocks(gradient, weights, chunks=(1, rows.shape[1]), meta=np.empty((0, 0)))
-        weights = weights - parts.sum(axis=0).compute() / rows.shape[0]
+        # One task adds them up: an array's tree of sums costs more than these few bytes do.
+        total = dask.delayed(sum)([dask.delayed(gradient)(block, weights) for block in blocks])
+        weights = weights - total.compute() / rows.shape[0]
     return weights
