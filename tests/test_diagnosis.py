@@ -26,7 +26,8 @@ def largest(run):
 
 @pytest.mark.dask
 def test_an_even_job_scales(sweep):
-    run = sweep("even", params={"seconds": 0.8, "tasks": 8}, workers=[2, 8], warmup=1)
+    """Its tasks are long, because on slow cores Dask itself takes 0.2 s to serve eight workers."""
+    run = sweep("even", params={"seconds": 2, "tasks": 8}, workers=[4, 8], warmup=1)
     assert [point.verdict for point in run.series[0].points] == ["none", "none"]
 
 
