@@ -42,7 +42,7 @@ def test_the_answer_matches_an_independent_reference(name, params):
 
 def graph_size(run, trial):
     """Not the number of executions: P2P reschedules a task that lands on the wrong worker."""
-    return open_run(run.path).trace(trial)["tasks"]["key"].nunique()
+    return open_run(run.path).trace(trial).finished.sum()
 
 
 def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datasets):

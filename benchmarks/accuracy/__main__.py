@@ -13,7 +13,7 @@ from gpuscale.render.blocks import as_markdown
 def _check(case: Case, out: Path) -> None:
     run_case(case, out, ["quick"])
     answer = answer_in(case, out / case.name / "quick")
-    if answer not in (*case.expect, case.warning):
+    if not case.accepts(answer):
         raise click.ClickException(f"{case.name}: {answer}, not {case.expect or case.warning}")
     click.echo(f"{case.name}: {answer}, as planted")
 

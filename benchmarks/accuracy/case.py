@@ -39,3 +39,6 @@ class Case:
     """Writes the job's files, once, into the folder that it later gets as `scratch` (a str)."""
     warning: str | None = None
     """Code of a warning that counts as the right answer, where no verdict can show the fault."""
+
+    def accepts(self, answer: str) -> bool:
+        return answer in (*self.expect, self.warning)

@@ -32,7 +32,7 @@ class Score:
 
     @property
     def right(self) -> bool:
-        return self.answer in (*self.case.expect, self.case.warning)
+        return self.case.accepts(self.answer)
 
     @property
     def gap(self) -> float | None:
