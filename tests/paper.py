@@ -15,7 +15,7 @@ class Paper:
     def __init__(self, seconds, workers, threads=1, **info):
         workers = [WorkerInfo(address=f"tcp://w{i}", threads=threads) for i in range(workers)]
         self.info = TraceInfo(seconds=seconds, workers=workers, **info)
-        names = ("tasks", "edges", "fetches", "transfers", "stalls", "samples", "marks")
+        names = ("tasks", "edges", "fetches", "transfers", "stalls", "samples", "marks", "load")
         self.rows = {name: [] for name in names}
 
     def task(self, worker, start, stop, group="work", after=(), doing=None, submitted=0.0, **more):

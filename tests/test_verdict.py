@@ -71,6 +71,30 @@ def test_advice_on_transfers_follows_their_size(nbytes, words):
     assert words in explain(paper.trace, Knobs(nvlink_present=True)).advice.text
 
 
+@pytest.mark.parametrize(
+    ("cores", "threads", "loop_cpu", "helper_cpu", "words", "setting"),
+    [
+        (2, 1, 0, 5, "keep 2 core(s) 90% busy; use a machine with more", None),
+        (2, 1, 5, 0, "keep 2 core(s) 90% busy; use a machine with more", None),
+        (2, 2, 0, 5, "keep 2 core(s) 90% busy; use a machine with more", None),
+        (8, 2, 0, 5, "2 threads a worker contend; use one", "threads"),
+        (1, 1, 0, 0, "2 workers share 1 core(s)", None),
+        (8, 1, 0, 5, "run less beside", None),
+        (None, 1, 0, 5, "run less beside", None),
+    ],
+)
+def test_only_more_cores_cure_cores_that_the_job_fills(
+    cores, threads, loop_cpu, helper_cpu, words, setting
+):
+    paper = Paper(10, 2, threads, cores=cores)
+    for worker in range(2):
+        for _ in range(threads):
+            paper.task(worker, 0, 10, cpu=4 / threads, core_wait=10 - 4 / threads)
+        paper.rows["load"].append((worker, 10, loop_cpu, 0, helper_cpu, 0))
+    advice = explain(paper.trace).advice
+    assert words in advice.text and advice.setting == setting
+
+
 def test_a_compute_in_a_loop_is_told_to_submit_together():
     paper = Paper(13, 2)
     for step in range(12):

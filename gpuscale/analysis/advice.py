@@ -19,6 +19,8 @@ from gpuscale.model.trace import Trace
 TASKS_PER_SLOT = 4
 SHORT_TASK = 0.05
 MANY_STEPS = 3
+FULL_CORES = 0.8
+"""With this share of the cores' time spent on the job, fewer threads have little left to win."""
 SMALL_MESSAGE, LARGE_MESSAGE = 2**14, 2**20
 _OVERHEAD = {"dispatch", "graph", "imbalance"}
 # One change removes these together.
@@ -106,6 +108,30 @@ def _network(trace: Trace, knobs: Knobs) -> Change:
     return Change(text + "reduce the data where it lies before combining it, or use a faster link")
 
 
+def _one_thread(threads: int) -> Change:
+    return Change(f"{threads} threads a worker contend; use one", "threads", 1)
+
+
+def _cores(trace: Trace) -> Change:
+    cores, threads = trace.info.cores or math.inf, trace.info.workers[0].threads
+    if any(each.code == "busy_machine" for each in trace.info.findings):
+        return Change("Other processes took the cores; stop them, and sweep again")
+    if threads == 1 and trace.slots > cores:
+        return Change(
+            f"{trace.slots} workers share {cores:g} core(s); use a machine with at least "
+            f"{trace.slots}"
+        )
+    beside = trace["load"].groupby("worker")[["loop_cpu", "helper_cpu"]].max().to_numpy().sum()
+    computed = trace["tasks"]["cpu"].sum() + beside + (trace.info.scheduler_cpu or 0)
+    if (busy := min(computed / (cores * trace.seconds), 1)) >= FULL_CORES:
+        return Change(
+            f"The job and Dask keep {cores:g} core(s) {busy:.0%} busy; use a machine with more"
+        )
+    if threads > 1:
+        return _one_thread(threads)
+    return Change("Tasks wait for cores; give the workers more, or run less beside them")
+
+
 def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
     tasks, cause, worker = trace["tasks"], share.cause, trace.info.workers[0]
     group = next(iter(share.groups), None)
@@ -170,17 +196,10 @@ def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
                 text = f"Workers outgrow {format_bytes(worker.memory_limit)}; give them twice that"
                 return Change(text, "memory_limit", 2 * worker.memory_limit)
             return Change("Workers spill; use smaller partitions, or devices with more memory")
-        case "core_wait" if any(each.code == "busy_machine" for each in trace.info.findings):
-            return Change("Other processes took the cores; stop them, and sweep again")
-        case "core_wait" | "slowdown" if worker.threads > 1:
-            return Change(f"{worker.threads} threads a worker contend; use one", "threads", 1)
-        case "core_wait" if trace.info.cores and trace.slots > trace.info.cores:
-            return Change(
-                f"{trace.slots} workers share {trace.info.cores:g} core(s); use a machine with at "
-                f"least {trace.slots}"
-            )
         case "core_wait":
-            return Change("Tasks wait for cores; stop other processes and limit BLAS threads")
+            return _cores(trace)
+        case "slowdown" if worker.threads > 1:
+            return _one_thread(worker.threads)
     return Change(f"{name} tasks slow each other down; find the lock or bandwidth that they share")
 
 

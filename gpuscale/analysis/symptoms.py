@@ -52,7 +52,8 @@ def _threads(trace: Trace) -> Iterator[Finding]:
             code="native_threads",
             message=f"Threads that libraries started inside the tasks computed for "
             f"{helpers['helper_cpu']:.1f} s and waited {helpers['helper_wait']:.1f} s for a core.",
-            fix="Limit BLAS and OpenMP to one thread (OMP_NUM_THREADS=1).",
+            fix="Limit BLAS and OpenMP to one thread (OMP_NUM_THREADS=1). That wins only the time "
+            "that they waste; their work still needs cores.",
         )
 
 
