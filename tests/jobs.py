@@ -1,9 +1,11 @@
 """Jobs as a user would write them: nothing here imports gpuscale."""
 
 import fcntl
+import gc
 import io
 import os
 import signal
+import sys
 import time
 
 import dask
@@ -95,8 +97,37 @@ def hangs_at_one(workers):
 
 def holds_the_gil_at_one(workers):
     if workers == 1:
-        sum(range(10**13))
+        freeze()
     return even()
+
+
+def profile_while_collecting():
+    """Freezes Python 3.11 for good, unless `sys._current_frames` is guarded."""
+
+    def other_thread(phase, info):
+        sys._current_frames()
+
+    before, kept = gc.get_threshold(), []
+    gc.callbacks.append(other_thread)
+    gc.set_threshold(1, 10**6, 10**6)
+    for turn in range(100):
+        kept += [[] for _ in range(turn % 3)]
+        kept.append((lambda: sys._current_frames())())
+    gc.set_threshold(*before)
+    gc.callbacks.remove(other_thread)
+    return 1
+
+
+def profiles_everywhere():
+    return task(profile_while_collecting) + profile_while_collecting()
+
+
+def freeze():
+    sum(range(10**13))
+
+
+def freezes_its_worker_at_one(workers):
+    return task(freeze) if workers == 1 else even()
 
 
 def kills_its_worker_at_one(workers):

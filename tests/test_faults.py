@@ -1,9 +1,13 @@
 """Faults on real processes: nothing finished is lost, and nothing is left running."""
 
 import json
+import os
+import re
 import shutil
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
@@ -27,17 +31,28 @@ def test_a_job_that_raises_fails_its_point_with_its_traceback(sweep):
     ("job", "settings", "status", "words"),
     [
         ("hangs_at_one", {"timeout": 3}, "timeout", "time.sleep(seconds)"),
-        ("holds_the_gil_at_one", {"timeout": 3}, "timeout", "hung"),
         ("kills_its_worker_at_one", {}, "failed", "worker died"),
         ("kills_the_client_at_one", {}, "failed", "SIGKILL"),
         ("out_of_memory_at_one", {"memory_limit": "500MB"}, "failed", "ran out of memory"),
     ],
 )
-def test_the_sweep_goes_on_after(sweep, monkeypatch, job, settings, status, words):
-    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", 3)
+def test_the_sweep_goes_on_after(sweep, job, settings, status, words):
     one, two = sweep(job, **settings).series[0].points
     assert one.status == status and words in f"{one.reason} {one.traceback}"
     assert (two.status, two.efficiency) == ("ok", 1)
+
+
+@pytest.mark.parametrize("job", ["holds_the_gil_at_one", "freezes_its_worker_at_one"])
+def test_a_frozen_process_times_out_and_shows_its_stack(sweep, monkeypatch, job):
+    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", 5)
+    run = sweep(job, timeout=3)
+    assert [point.status for point in run.series[0].points] == ["timeout", "ok"]
+    assert re.search(r'jobs.py", line \d+ in freeze\n', (run.path / "cluster.log").read_text())
+
+
+def test_a_profiler_freezes_no_process_of_a_sweep(sweep):
+    run = sweep("profiles_everywhere", workers=1, time_unsynced=True, timeout=20)
+    assert [trial.status for trial in open_run(run.path).trials.values()] == ["ok", "ok"]
 
 
 def test_a_trial_that_outlived_a_worker_is_not_clean(sweep):
@@ -56,6 +71,7 @@ def alive(process):
     "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name
 )
 def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number):
+    temporary = Path(tempfile.mkdtemp())  # Short, since it will hold a socket.
     job = tmp_path / "job.py"
     job.write_text(
         JOBS.read_text() + "\ndef run(workers):\n"
@@ -63,7 +79,8 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
         "    return task(lambda: nap(600, open('stuck', 'w'))) if stuck else task(nap, 0)\n"
     )
     command = ["sweep", "--workload", "job.py:run", *FLAGS.split()]
-    with subprocess.Popen([*GPUSCALE, *command], stderr=subprocess.DEVNULL) as process:
+    env = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen([*GPUSCALE, *command], stderr=subprocess.DEVNULL, env=env) as process:
         try:
             wait_until((tmp_path / "stuck").exists)
             family = psutil.Process(process.pid).children(recursive=True)
@@ -74,6 +91,10 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
     assert process.returncode == (-9 if number == signal.SIGKILL else 130)
     assert len(family) >= 4
     wait_until(lambda: not any(map(alive, family)), 10)
+    assert [path for path in temporary.rglob("*") if "scratch-space" not in str(path)] == []
+    shutil.rmtree(temporary)
+    if number != signal.SIGKILL:
+        assert "in nap\n" in (tmp_path / "run/cluster.log").read_text()
 
     partial, kept = gpuscale.load("run"), open_run("run").trials
     assert [p.status for p in partial.series[0].points] == [

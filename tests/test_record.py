@@ -30,12 +30,14 @@ def fingerprint(client):
         ours = [t.name for t in threading.enumerate() if "gpuscale" in t.name]
         patched = {"execute", "gather_dep", "digest_metric"} & set(vars(dask_worker))
         tapped = "submit" in vars(dask_worker.executors["default"])
-        return repr((list(dask_worker.plugins), ours, patched, tapped, type(dask_worker.data.slow)))
+        kinds = type(dask_worker.data.slow), type(sys._current_frames)
+        return repr((list(dask_worker.plugins), ours, patched, tapped, kinds))
 
     def of_scheduler(dask_scheduler):
         return sorted(dask_scheduler.plugins), sorted(dask_scheduler.worker_plugins)
 
-    return client.run(of_worker), client.run_on_scheduler(of_scheduler), set(vars(client))
+    here = set(vars(client)), sys._current_frames
+    return client.run(of_worker), client.run_on_scheduler(of_scheduler), here
 
 
 def test_the_cluster_is_left_as_it_was_even_after_an_error(client):
@@ -46,6 +48,12 @@ def test_the_cluster_is_left_as_it_was_even_after_an_error(client):
             pass
         client.submit(lambda: 1 / 0).result()
     assert fingerprint(client) == before and trace.tasks == 1
+
+
+def test_a_profiler_freezes_no_recorded_worker(client):
+    with gpuscale.record(client) as trace:
+        assert client.submit(jobs.profile_while_collecting).result(timeout=20) == 1
+    assert trace.tasks == 1
 
 
 @pytest.mark.alone

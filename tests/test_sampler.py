@@ -3,9 +3,11 @@ import sys
 from tests.helpers import execute
 
 STRESS = """
-import gc, os, threading, time
+import gc, os, sys, threading, time
 from gpuscale.onsite.sampler import Sampler
 from gpuscale.onsite.threads import SchedStats
+
+original = sys._current_frames
 
 def dive(depth):
     return dive(depth - 1) if depth else time.sleep(0)
@@ -23,14 +25,16 @@ sampler = Sampler(SchedStats())
 sampler.active[thread.ident] = (0, thread.native_id, 0.0, 0.0, 0.0)
 gc.callbacks.append(let_others_run)
 gc.set_threshold(1, 10**6, 10**6)
-for _ in range(300):
+sampler.start()
+while len(sampler.samples) < 5 * 100:
     time.sleep(0.0001)
-    sampler.sample()
-print(len(sampler.samples) // 5, gc.isenabled(), flush=True)
+    (lambda: sys._current_frames())()  # As Dask's profiler does.
+sampler.stop()
+print(gc.isenabled(), sys._current_frames is original, flush=True)
 os._exit(0)
 """
 
 
-def test_sampling_survives_collections_that_release_the_gil():
+def test_sampling_beside_a_profiler_survives_collections_that_release_the_gil():
     result = execute([sys.executable, "-c", STRESS], timeout=60)
-    assert (result.returncode, result.stdout.split()) == (0, ["300", "True"])
+    assert (result.returncode, result.stdout.split()) == (0, ["True", "True"])

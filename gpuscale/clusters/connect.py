@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from distributed import Client
+from distributed import Client, WorkerPlugin
 
+from gpuscale.clusters.hangs import prepare_for_hangs
 from gpuscale.clusters.local import dashboard_address, local_cluster
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.errors import GpuscaleError, InputError
@@ -19,6 +20,13 @@ from gpuscale.onsite.scheduler_probe import Confinement
 from gpuscale.store.secrets import redact
 
 CONNECT_SECONDS = 15
+
+
+class _Prepared(WorkerPlugin):
+    """For spawned workers. Forked ones inherit this from their server."""
+
+    def setup(self, worker: Any) -> None:
+        prepare_for_hangs()
 
 
 def _named_cluster(spec: Spec) -> Any:
@@ -66,6 +74,8 @@ def connect(request: ClusterRequest, scratch: Path) -> Iterator[tuple[Any, list[
                 else _named_cluster(spec)
             )
             client = stack.enter_context(Client(cluster))
+            if spec.cluster.local and request.device == "gpu":
+                client.register_plugin(_Prepared(), name="gpuscale-prepared")
             if not spec.cluster.local and len(client.nthreads()) < wanted:
                 cluster.scale(wanted)
         # A LocalCUDACluster can come up with no workers and no exception.

@@ -5,6 +5,7 @@ This module imports nothing heavy, so that the server and the driver can import 
 
 import multiprocessing.forkserver
 import os
+from pathlib import Path
 
 # What Dask's nanny sets before it spawns a worker. A forked worker would get them too late.
 WORKER_VARIABLES = {
@@ -15,9 +16,11 @@ WORKER_VARIABLES = {
 }
 
 
-def start_forkserver() -> None:
+def start_forkserver(scratch: Path) -> None:
     import dask.config
 
+    # For the server's socket. Its own folder is removed only at an orderly exit, which we skip.
+    multiprocessing.current_process()._config["tempdir"] = str(scratch)  # type: ignore[attr-defined]
     before = dict(os.environ)
     configured = dask.config.get("distributed.nanny.pre-spawn-environ", {})
     os.environ.update(WORKER_VARIABLES)

@@ -5,6 +5,8 @@ import importlib
 import os
 import sys
 
+from gpuscale.clusters.hangs import prepare_for_hangs
+
 _MODULES = (
     "distributed",
     "distributed.shuffle",
@@ -27,5 +29,6 @@ finally:
 
 # Otherwise every worker would draw the same "random" numbers.
 os.register_at_fork(after_in_child=sys.modules["numpy.random"].seed)
+prepare_for_hangs()
 gc.freeze()
 gc.enable()

@@ -27,9 +27,9 @@ from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.trace import Trace
 from gpuscale.onsite.cuda import is_gpu_worker, wait_for_device
 from gpuscale.onsite.dask_internals import clusters_here, forget_plans, keys_held, release_futures
+from gpuscale.onsite.frame_guard import FrameGuard
 from gpuscale.onsite.modules import JobModules, SchedulerJobModules
 from gpuscale.onsite.page_cache import evict
-from gpuscale.onsite.sampler import frames_safe_to_read
 from gpuscale.workloads.jobs import Job, load_job, parameters_of, user_traceback
 from gpuscale.workloads.results import finish, summarise
 
@@ -157,7 +157,7 @@ class Bench:
 
     def _time_out(self, call: Call, thread: int) -> None:
         """Answer for the stuck main thread, with where the job and its tasks are."""
-        with frames_safe_to_read():
+        with FrameGuard.install():
             frames = traceback.extract_stack(sys._current_frames()[thread])
         entered = max(i for i, frame in enumerate(frames) if frame.filename == __file__)
         where = "The job was at:\n" + "".join(traceback.format_list(frames[entered + 1 :]))

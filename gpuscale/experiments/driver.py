@@ -9,14 +9,20 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import gpuscale
 from gpuscale.clusters.environment import topology_environment
+from gpuscale.clusters.hangs import SHOW_STACKS
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.spec import Spec
+
+STACKS_SECONDS = 5
 
 
 class DriverLost(GpuscaleError):
@@ -54,6 +60,7 @@ class Driver:
         # Appended to by the driver and all its workers, so a job's prints never reach stdout.
         self.log = open(self.scratch / "log", "a+b")  # noqa: SIM115
         self.log_read = 0
+        self.in_call = False
         self.hanging_up = threading.Lock()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", command, *arguments],
@@ -76,6 +83,7 @@ class Driver:
 
         It is named, not imported, to spare this process the import of distributed.
         """
+        self.in_call = True
         try:
             self.connection.send((function, arguments))
             if not self.connection.poll(min(patience, 2e6)):
@@ -89,15 +97,43 @@ class Driver:
             raise DriverLost(
                 f"The client process ended with {how}.{hint}\n{tail}".strip()
             ) from None
+        self.in_call = False
         if status == "error":
             raise value
         return value
+
+    def _log_size(self) -> int:
+        return os.fstat(self.log.fileno()).st_size
+
+    def log_stacks(self) -> None:
+        """Have the driver and its workers, one by one, print where their threads are."""
+        # A process can crash of this, and another cluster's driver has yet to give it back.
+        if not (self.local and self.alive):
+            return
+        deadline = time.monotonic() + STACKS_SECONDS
+        with contextlib.suppress(psutil.Error, OSError):
+            driver = psutil.Process(self.process.pid)
+            for process in (driver, *driver.children(recursive=True)):
+                if time.monotonic() > deadline:
+                    break
+                role = "the client and scheduler" if process is driver else "a worker or helper"
+                os.write(
+                    self.log.fileno(), f"\nStacks of process {process.pid}, {role}:\n".encode()
+                )
+                sizes = [self._log_size()]
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(SHOW_STACKS)
+                for _ in range(15):  # Until it has printed and fallen silent. Some never print.
+                    time.sleep(0.02)
+                    sizes.append(self._log_size())
+                    if sizes[-1] == sizes[-2] > sizes[0]:
+                        break
 
     def new_log(self, keep: bool = False) -> bytes:
         """What the driver and its workers have printed since this was last asked."""
         if self.log.closed:
             return b""
-        size = os.fstat(self.log.fileno()).st_size
+        size = self._log_size()
         first = max(self.log_read, size - 2**22)
         self.log_read = self.log_read if keep else size
         return os.pread(self.log.fileno(), size - first, first)

@@ -18,6 +18,7 @@ from typing import Any
 
 import psutil
 
+from gpuscale.clusters.hangs import prepare_for_hangs
 from gpuscale.model.errors import GpuscaleError
 
 
@@ -40,6 +41,7 @@ def _end_with_parent(lifeline: int, scratch: Path, benches: list[Any]) -> None:
 def main() -> None:
     channel, lifeline, folder, fork = sys.argv[1:]
     del sys.argv[1:]  # A job that parses arguments must not see ours.
+    prepare_for_hangs()
     scratch, benches = Path(folder), list[Any]()
     for file in (channel, lifeline):
         os.set_inheritable(int(file), False)
@@ -48,7 +50,7 @@ def main() -> None:
     if fork == "fork":
         from gpuscale.clusters.forkserver import start_forkserver
 
-        start_forkserver()
+        start_forkserver(scratch)
     gc.disable()  # Imports make little garbage, and are a seventh quicker so.
     from gpuscale.experiments.bench import Bench
 

@@ -24,6 +24,7 @@ from gpuscale.store.secrets import redact
 
 GRACE_SECONDS = 20
 """Past the timeout, for a driver whose job holds the GIL. Grows with the timeout, for harvest."""
+STOP_SECONDS = 120
 
 
 def new_folder(kind: str = "sweep") -> Path:
@@ -97,6 +98,32 @@ class Sweep:
         if (visit.series, visit.workers) in self.failed:
             return progress.advance(f"{label}: already failed", len(visit.kinds))
         driver = drivers.get(self.spec, series.device, series.transport, inputs.job.root)
+        status = None
+        try:
+            status = self._trials(visit, driver, label, progress, announce)
+            if status == "ok":
+                try:
+                    driver.call("bench:Bench.stop", patience=STOP_SECONDS)
+                except GpuscaleError:
+                    status = "failed"
+        finally:
+            if driver.in_call or status == "timeout":
+                driver.log_stacks()
+            self._keep_log(driver)
+            if status != "ok":
+                driver.close()
+        return None
+
+    def _trials(
+        self,
+        visit: Visit,
+        driver: Driver,
+        label: str,
+        progress: Progress,
+        announce: Callable[[str], None],
+    ) -> str:
+        """Start the cluster and run the visit's trials. Returns the status of the last."""
+        series, inputs = self.plan.info.series[visit.series], self.plan.inputs[visit.series]
         request = self.plan.ground.request(series.transport, visit.workers)
         startup, outcome = None, Outcome()
         try:
@@ -119,8 +146,7 @@ class Sweep:
                 progress.advance(f"{label}: {outcome.status}", len(visit.kinds) - place)
                 break
             progress.advance(f"{label}: {kind} {outcome.seconds or 0:.2f} s")
-        self._leave(driver, outcome.status == "ok")
-        return None
+        return outcome.status
 
     def _store(
         self, visit: Visit, kind: str, outcome: Outcome, startup: float | None, first: bool
@@ -145,20 +171,13 @@ class Sweep:
         }
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 
-    def _leave(self, driver: Driver, healthy: bool) -> None:
-        try:
-            if healthy:
-                driver.call("bench:Bench.stop", patience=120)
-        except GpuscaleError:
-            healthy = False
+    def _keep_log(self, driver: Driver) -> None:
         if log := driver.new_log():
             with (
                 contextlib.suppress(OSError),
                 open(self.writer.folder / "cluster.log", "a") as file,
             ):
                 file.write(redact(log.decode(errors="replace")))
-        if not healthy:
-            driver.close()
 
 
 def interleaved(visits: Sequence[Visit]) -> list[Visit]:

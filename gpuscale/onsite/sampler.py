@@ -1,37 +1,19 @@
 """Samples the stacks of running tasks from a background thread."""
 
-import contextlib
 import dis
-import gc
 import random
 import sys
 import threading
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from time import monotonic
 from types import CodeType, FrameType
 
+from gpuscale.onsite.frame_guard import FrameGuard
 from gpuscale.onsite.threads import SchedStats
 
 INTERVAL = 0.005
 SLOW_INTERVAL = 0.05
-
-
-@contextlib.contextmanager
-def frames_safe_to_read() -> Iterator[None]:
-    """Hold off the garbage collector while other threads' frames are read.
-
-    In Python 3.11, making a frame object can start a collection, whose finalisers can let the
-    other thread run and free that very frame. The process then crashes.
-    """
-    hold = sys.version_info < (3, 12) and gc.isenabled()
-    if hold:
-        gc.disable()
-    try:
-        yield
-    finally:
-        if hold:
-            gc.enable()
 
 
 def callee(code: CodeType, offset: int) -> str:
@@ -67,16 +49,20 @@ class Sampler:
         self.known: dict[tuple[int, ...], int] = {}
         self.codes: list[CodeType] = []  # Kept alive, so that their ids stay theirs.
         self.running = threading.Lock()
+        self.guard: FrameGuard | None = None
         self.thread = threading.Thread(target=self.run, name="gpuscale-sampler", daemon=True)
 
     def start(self) -> None:
+        self.guard = FrameGuard.install()
         self.running.acquire()
         self.thread.start()
 
     def stop(self) -> None:
-        if self.thread.is_alive():
+        if self.guard:
             self.running.release()
             self.thread.join()
+            self.guard.remove()
+            self.guard = None
 
     def run(self) -> None:
         jitter = random.Random(0).random  # A fixed period would lock on to periodic tasks.
@@ -92,7 +78,8 @@ class Sampler:
         """Take one sample. Returns the next pause, which grows for tasks that have run long."""
         active = list(self.active.items())
         youngest = 0.0
-        with frames_safe_to_read():
+        assert self.guard
+        with self.guard:
             frames, now = sys._current_frames(), monotonic()
             for ident, (task, thread, start, cpu_before, wait_before) in active:
                 if ident in frames:

@@ -58,6 +58,12 @@ def test_a_gpu_sweep_gives_each_worker_its_own_well_joined_gpu(tmp_path):
     assert "GPU utilisation" in run.render("html")
 
 
+def test_a_profiler_freezes_no_gpu_worker():
+    flags = f"--workload {JOBS}:profiles_everywhere --workers 1 --time-unsynced --timeout 30"
+    swept(flags, fake_driver_environment(FAKE_GPUS="1"))
+    assert [trial.status for trial in open_run("run").trials.values()] == ["ok", "ok"]
+
+
 def test_a_shared_gpu_an_unused_gpu_and_a_false_nvlink_are_flagged_in_every_view():
     env = fake_driver_environment(FAKE_GPUS="4", FAKE_BOUND_TO="0", FAKE_TEMPERATURE="95")
     run, _ = swept(
