@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -42,12 +41,21 @@ def test_the_sweep_goes_on_after(sweep, job, settings, status, words):
     assert (two.status, two.efficiency) == ("ok", 1)
 
 
-@pytest.mark.parametrize("job", ["holds_the_gil_at_one", "freezes_its_worker_at_one"])
-def test_a_frozen_process_times_out_and_shows_its_stack(sweep, monkeypatch, job):
+@pytest.mark.parametrize(
+    ("job", "frozen", "words"),
+    [
+        ("holds_the_gil_at_one", "the client", "hung"),
+        ("freezes_its_worker_at_one", "a worker", "timeout of 3 s"),
+    ],
+)
+def test_a_frozen_process_times_out_and_shows_its_stack(sweep, monkeypatch, job, frozen, words):
     monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", 5)
     run = sweep(job, timeout=3)
-    assert [point.status for point in run.series[0].points] == ["timeout", "ok"]
-    assert re.search(r'jobs.py", line \d+ in freeze\n', (run.path / "cluster.log").read_text())
+    one, two = run.series[0].points
+    assert (one.status, two.status, two.efficiency) == ("timeout", "ok", 1) and words in one.reason
+    _, *processes = (run.path / "cluster.log").read_text().split("Stacks of ")
+    (culprit,) = [text for text in processes if " in freeze\n" in text]
+    assert len(processes) == 2 and culprit.startswith(frozen)
 
 
 def test_a_profiler_freezes_no_process_of_a_sweep(sweep):

@@ -23,7 +23,7 @@ CONNECT_SECONDS = 15
 
 
 class _Prepared(WorkerPlugin):
-    """For spawned workers. Forked ones inherit this from their server."""
+    """For spawned workers. The fork server prepares its own."""
 
     def setup(self, worker: Any) -> None:
         prepare_for_hangs()

@@ -17,6 +17,13 @@ _MODULES = (
     "pyarrow.parquet",
     "scipy.sparse",
 )
+_SERVER = os.getpid()
+
+
+def _prepare_worker() -> None:
+    if os.getppid() == _SERVER:  # Not a process that a task forks.
+        prepare_for_hangs()
+
 
 # dask.array imports CuPy if it can, and a CUDA library must not be loaded before a fork.
 sys.modules["cupy"] = None  # type: ignore[assignment]
@@ -29,6 +36,6 @@ finally:
 
 # Otherwise every worker would draw the same "random" numbers.
 os.register_at_fork(after_in_child=sys.modules["numpy.random"].seed)
-prepare_for_hangs()
+os.register_at_fork(after_in_child=_prepare_worker)
 gc.freeze()
 gc.enable()

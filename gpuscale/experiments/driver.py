@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
@@ -18,11 +17,9 @@ import psutil
 
 import gpuscale
 from gpuscale.clusters.environment import topology_environment
-from gpuscale.clusters.hangs import SHOW_STACKS
+from gpuscale.clusters.hangs import STACKS_FOLDER, stacks_of
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.spec import Spec
-
-STACKS_SECONDS = 5
 
 
 class DriverLost(GpuscaleError):
@@ -52,6 +49,7 @@ class Driver:
         self.local = spec.cluster.local
         variables = os.environ | topology_environment(spec, device, transport, self.scratch)
         variables["PYTHONPATH"] = os.pathsep.join(_import_path())
+        variables[STACKS_FOLDER] = str(self.scratch)
         self.connection, theirs = Pipe()
         listening, self.lifeline = Pipe(duplex=False)
         fork = "fork" if self.local and device == "cpu" else "spawn"
@@ -102,38 +100,19 @@ class Driver:
             raise value
         return value
 
-    def _log_size(self) -> int:
-        return os.fstat(self.log.fileno()).st_size
-
-    def log_stacks(self) -> None:
-        """Have the driver and its workers, one by one, print where their threads are."""
-        # A process can crash of this, and another cluster's driver has yet to give it back.
-        if not (self.local and self.alive):
-            return
-        deadline = time.monotonic() + STACKS_SECONDS
-        with contextlib.suppress(psutil.Error, OSError):
-            driver = psutil.Process(self.process.pid)
-            for process in (driver, *driver.children(recursive=True)):
-                if time.monotonic() > deadline:
-                    break
-                role = "the client and scheduler" if process is driver else "a worker or helper"
-                os.write(
-                    self.log.fileno(), f"\nStacks of process {process.pid}, {role}:\n".encode()
-                )
-                sizes = [self._log_size()]
-                with contextlib.suppress(psutil.Error):
-                    process.send_signal(SHOW_STACKS)
-                for _ in range(15):  # Until it has printed and fallen silent. Some never print.
-                    time.sleep(0.02)
-                    sizes.append(self._log_size())
-                    if sizes[-1] == sizes[-2] > sizes[0]:
-                        break
+    def stacks(self) -> str:
+        """Where the driver and its workers are. To be asked once, just before `close`."""
+        # Another cluster's driver has yet to give that cluster back, so it must not crash.
+        if self.local and self.alive:
+            with contextlib.suppress(psutil.Error, OSError):
+                return stacks_of(self.process.pid, self.scratch)
+        return ""
 
     def new_log(self, keep: bool = False) -> bytes:
         """What the driver and its workers have printed since this was last asked."""
         if self.log.closed:
             return b""
-        size = self._log_size()
+        size = os.fstat(self.log.fileno()).st_size
         first = max(self.log_read, size - 2**22)
         self.log_read = self.log_read if keep else size
         return os.pread(self.log.fileno(), size - first, first)

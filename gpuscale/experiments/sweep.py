@@ -107,9 +107,7 @@ class Sweep:
                 except GpuscaleError:
                     status = "failed"
         finally:
-            if driver.in_call or status == "timeout":
-                driver.log_stacks()
-            self._keep_log(driver)
+            self._keep_log(driver, stuck=driver.in_call or status == "timeout")
             if status != "ok":
                 driver.close()
         return None
@@ -171,13 +169,13 @@ class Sweep:
         }
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 
-    def _keep_log(self, driver: Driver) -> None:
-        if log := driver.new_log():
+    def _keep_log(self, driver: Driver, stuck: bool) -> None:
+        if log := driver.new_log().decode(errors="replace") + (driver.stacks() if stuck else ""):
             with (
                 contextlib.suppress(OSError),
                 open(self.writer.folder / "cluster.log", "a") as file,
             ):
-                file.write(redact(log.decode(errors="replace")))
+                file.write(redact(log))
 
 
 def interleaved(visits: Sequence[Visit]) -> list[Visit]:
