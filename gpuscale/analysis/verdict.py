@@ -66,9 +66,12 @@ def evidence(causes: Sequence[CauseShare], least: float) -> tuple[str, ...]:
     """A sentence for each of the leading causes."""
     lines = []
     for share in [each for each in causes if each.kind != "useful" and each.seconds >= least][:3]:
-        groups = ", ".join(f"{name} {s:.2f} s" for name, s in list(share.groups.items())[:3])
+        named = list(share.groups.items())[:3]
+        groups = ", ".join(f"{name} {s:.2f} s" for name, s in named)
         line = f"{share.seconds:.2f} s ({LABELS[share.kind]}): {CAUSES[share.cause].phrase}"
         line += f"; tasks: {groups}" if groups else ""
+        if (offset := sum(s for _, s in named) - share.seconds) >= 0.01:
+            line += f", less {offset:.2f} s gained in others"
         net = sum(each.seconds for each in causes if each.kind == share.kind)
         if net < 0.9 * share.seconds:  # Or the cause would seem larger than its class.
             line += f"; {share.seconds - net:.2f} s was gained elsewhere in that class"
