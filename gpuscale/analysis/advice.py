@@ -121,7 +121,7 @@ def _cores(trace: Trace) -> Change:
             f"{trace.slots} workers share {cores:g} core(s); use a machine with at least "
             f"{trace.slots}"
         )
-    beside = trace["load"].groupby("worker")[["loop_cpu", "helper_cpu"]].max().to_numpy().sum()
+    beside = trace.load_totals[["loop_cpu", "helper_cpu"]].sum()
     computed = trace["tasks"]["cpu"].sum() + beside + (trace.info.scheduler_cpu or 0)
     if (busy := min(computed / (cores * trace.seconds), 1)) >= FULL_CORES:
         return Change(

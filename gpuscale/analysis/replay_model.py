@@ -79,7 +79,7 @@ def _blocked(trace: Trace, inside: dict[str, Floats]) -> tuple[Floats, Floats]:
 
 def _per_task_cost(trace: Trace, account: Account) -> tuple[float, float, float]:
     count = max(len(trace["tasks"]), 1)
-    loops = float(trace["load"].groupby("worker")["loop_cpu"].max().sum())
+    loops = float(trace.load_totals["loop_cpu"])
     return (
         account.causes["dispatch"] / count,
         loops / count,

@@ -46,7 +46,7 @@ def _threads(trace: Trace) -> Iterator[Finding]:
                 "its threads take turns, probably on the GIL.",
                 fix="Use more workers with threads: 1.",
             )
-    helpers = trace["load"].groupby("worker")[["helper_cpu", "helper_wait"]].max().sum()
+    helpers = trace.load_totals[["helper_cpu", "helper_wait"]]
     if cpu > 0.3 * (in_tasks - waited) and helpers.min() > max(0.5 * cpu, 0.1):
         yield Finding(
             code="native_threads",

@@ -118,6 +118,11 @@ class Trace:
         """Which tasks gave a result. The others failed or, in a P2P shuffle, were sent elsewhere."""
         return self["tasks"]["nbytes"].notna() | self.info.stream_only
 
+    @property
+    def load_totals(self) -> pd.Series:
+        """Each counter of the `load` table over the whole trial, summed over workers."""
+        return self["load"].drop(columns="time").groupby("worker").max().sum()
+
     def noting(self, findings: tuple[Finding, ...]) -> "Trace":
         info = self.info.model_copy(update={"findings": self.info.findings + findings})
         return Trace(info, self.tables)
