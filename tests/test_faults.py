@@ -35,21 +35,25 @@ def test_a_job_that_raises_fails_its_point_with_its_traceback(sweep):
         ("out_of_memory_at_one", {"memory_limit": "500MB"}, "failed", "ran out of memory"),
     ],
 )
-def test_the_sweep_goes_on_after(sweep, job, settings, status, words):
+def test_the_sweep_goes_on_after(sweep, monkeypatch, job, settings, status, words):
+    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", 3)
     one, two = sweep(job, **settings).series[0].points
     assert one.status == status and words in f"{one.reason} {one.traceback}"
     assert (two.status, two.efficiency) == ("ok", 1)
 
 
 @pytest.mark.parametrize(
-    ("job", "frozen", "words"),
+    ("job", "grace", "frozen", "words"),
     [
-        ("holds_the_gil_at_one", "the client", "hung"),
-        ("freezes_its_worker_at_one", "a worker", "timeout of 3 s"),
+        ("holds_the_gil_at_one", 3, "the client", "hung"),
+        # The driver first spends 3 s asking the frozen worker for its tasks.
+        ("freezes_its_worker_at_one", 5, "a worker", "timeout of 3 s"),
     ],
 )
-def test_a_frozen_process_times_out_and_shows_its_stack(sweep, monkeypatch, job, frozen, words):
-    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", 5)
+def test_a_frozen_process_times_out_and_shows_its_stack(
+    sweep, monkeypatch, job, grace, frozen, words
+):
+    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", grace)
     run = sweep(job, timeout=3)
     one, two = run.series[0].points
     assert (one.status, two.status, two.efficiency) == ("timeout", "ok", 1) and words in one.reason

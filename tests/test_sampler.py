@@ -26,7 +26,7 @@ sampler.active[thread.ident] = (0, thread.native_id, 0.0, 0.0, 0.0)
 gc.callbacks.append(let_others_run)
 gc.set_threshold(1, 10**6, 10**6)
 sampler.start()
-while len(sampler.samples) < 5 * 100:
+while len(sampler.samples) < 5 * 300:
     time.sleep(0.0001)
     (lambda: sys._current_frames())()  # As Dask's profiler does.
 sampler.stop()
