@@ -1,5 +1,5 @@
-"""Stands in for the NVIDIA driver, and nothing else, in every process with this folder on its path."""
+"""Installs the stand-ins in every process that has this folder on its path."""
 
 import fake_nvidia
 
-fake_nvidia.install(setattr)
+fake_nvidia.install()

@@ -1,0 +1,166 @@
+"""This process's context, and its device's one stream, on which kernels and copies take turns."""
+
+import json
+import os
+import threading
+import time
+import uuid
+from pathlib import Path
+from types import SimpleNamespace
+
+from .machines import card_of, handle_of, this_machine
+
+NOT_INITIALIZED = 3
+thread = threading.local()
+process = SimpleNamespace(handle=None, done_at=0.0, pool=0)
+queueing = threading.Lock()
+
+
+def log(kind, **facts):
+    if folder := os.environ.get("FAKE_STATE"):
+        with open(Path(folder, f"{kind}.jsonl"), "a") as file:
+            print(json.dumps({"pid": os.getpid(), **facts}), file=file)
+
+
+def logged(kind, folder=None):
+    path = Path(folder or os.environ.get("FAKE_STATE", os.devnull), f"{kind}.jsonl")
+    return list(map(json.loads, path.read_text().splitlines())) if path.is_file() else []
+
+
+def holders(handle):
+    """The live processes that have a context on a device."""
+    pids = [each["pid"] for each in logged("contexts") if each["handle"] == handle]
+    return [pid for pid in pids if os.path.exists(f"/proc/{pid}/exe")]
+
+
+def _first_visible():
+    name = os.environ.get("FAKE_BOUND_TO") or os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+    if not name:
+        raise RuntimeError("cudaErrorNoDevice: no CUDA-capable device is detected")
+    return handle_of(name.split(",")[0])
+
+
+def own_gpu():
+    """CUDA binds to the first visible device."""
+    return _first_visible() - 1
+
+
+def touch():
+    """Any call of the CUDA runtime: it creates the context, and binds it to the thread."""
+    if process.handle is None:
+        handle = _first_visible()
+        if card_of(this_machine(), handle).exclusive and holders(handle):
+            raise RuntimeError("cudaErrorDevicesUnavailable: the device is busy or unavailable")
+        process.handle = handle
+        log("contexts", handle=handle, beside=holders(handle))
+    thread.bound = True
+
+
+def enqueue(seconds):
+    touch()
+    with queueing:
+        process.done_at = max(process.done_at, time.monotonic()) + seconds
+
+
+def synchronize():
+    if (left := process.done_at - time.monotonic()) > 0:
+        time.sleep(left)
+
+
+def copy(nbytes):
+    """Between host and device. It waits for the kernels ahead of it, as a pageable copy does."""
+    enqueue(nbytes / float(os.environ.get("FAKE_COPY_RATE", "inf")))
+    synchronize()
+
+
+def launch(seconds):
+    """An asynchronous kernel: it returns at once."""
+    enqueue(seconds)
+    return DeviceArray()
+
+
+class DeviceArray:
+    def __reduce__(self):
+        synchronize()  # As any copy off a device does.
+        return DeviceArray, ()
+
+
+class LibCuda:
+    def cuCtxGetCurrent(self, pointer):
+        pointer._obj.value = 1 if getattr(thread, "bound", False) else None
+        return 0
+
+    def cuCtxSetCurrent(self, context):
+        thread.bound = bool(context)
+        return 0
+
+    def cuCtxSynchronize(self):
+        assert thread.bound
+        synchronize()
+        return 0
+
+    def cuStreamSynchronize(self, stream):
+        return self.cuCtxSynchronize()
+
+    def cuCtxGetDevice(self, pointer):
+        return 0
+
+    def cuDeviceGetCount(self, pointer):
+        pointer._obj.value = 1
+        return 0 if process.handle else NOT_INITIALIZED
+
+    def cuDevicePrimaryCtxGetState(self, device, flags, active):
+        active._obj.value = 1
+        return 0
+
+    def cuDevicePrimaryCtxRetain(self, pointer, device):
+        assert process.handle, "this would create a context"
+        pointer._obj.value = 1
+        return 0
+
+    def cuDevicePrimaryCtxRelease_v2(self, device):
+        return 0
+
+    def cuDeviceGetUuid_v2(self, buffer, device):
+        buffer.raw = uuid.UUID(int=process.handle).bytes
+        return 0
+
+
+class Device:
+    def __init__(self, index=0):
+        pass
+
+    def set_current(self):
+        touch()
+
+    def sync(self):
+        touch()
+        synchronize()
+
+    synchronize = sync
+
+
+def patch_cuda_core(module):
+    module.Device = Device
+
+
+def patch_numba(module):
+    """Dask-CUDA and UCXX went through Numba until RAPIDS 25.10."""
+    module.current_context, module.default_stream = touch, Device
+
+
+def patch_nvtx(module):
+    """The real ranges still run; a profiler would see what is logged here."""
+    start, end, open_ranges = module.start_range, module.end_range, {}
+
+    def start_range(message=None, **options):
+        handle = [start(message, **options)]
+        open_ranges[id(handle)] = (message, options.get("domain"), time.monotonic())
+        return handle
+
+    def end_range(handle):
+        end(handle[0])
+        message, domain, began = open_ranges.pop(id(handle))
+        log("ranges", message=message, domain=domain, start=began, stop=time.monotonic())
+
+    module.start_range, module.end_range = start_range, end_range
