@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import numpy as np
 from dask.utils import format_bytes, parse_bytes
 
+from gpuscale.analysis.changes import Change, Knobs
+from gpuscale.analysis.gpu_advice import avoid_device_spill, avoid_host_staging, shorten_kernels
 from gpuscale.analysis.intervals import spans
 from gpuscale.analysis.promise import Promises
 from gpuscale.analysis.stages import stages
 from gpuscale.model.causes import CAUSES
 from gpuscale.model.report import Advice, CauseShare
-from gpuscale.model.snapshot import DataInfo
 from gpuscale.model.trace import Trace
 
 TASKS_PER_SLOT = 4
@@ -30,24 +29,6 @@ _TOGETHER = (
     {"spill", "paused"},
     {"core_wait", "slowdown"},
 )
-
-
-@dataclass(frozen=True)
-class Knobs:
-    """What is known of a run besides its trace. `parameters` are those that the job takes."""
-
-    device: str = "cpu"
-    transport: str = "tcp"
-    data: DataInfo | None = None
-    parameters: tuple[str, ...] = ()
-    params: dict[str, Any] = field(default_factory=dict)
-    nvlink_present: bool = False
-
-
-class Change(NamedTuple):
-    text: str
-    setting: str | None = None
-    value: Any = None
 
 
 def _merge_files(trace: Trace, knobs: Knobs) -> Change | None:
@@ -98,11 +79,15 @@ def _network(trace: Trace, knobs: Knobs) -> Change:
     if sizes.empty or sizes.isna().any():
         return Change("Workers wait for each other's data; move less of it, or use a faster link")
     text = f"{len(sizes)} transfers moved {format_bytes(int(sizes.sum()))}; "
+    if queued := shorten_kernels(trace):
+        return Change(text + queued.text)
     if sizes.mean() < SMALL_MESSAGE:
         return Change(
             text + "messages this small cost latency and packing, which a faster transport does "
             "not cure: send fewer, or make them cheaper to serialise"
         )
+    if sizes.mean() >= LARGE_MESSAGE and (direct := avoid_host_staging(trace, knobs)):
+        return direct._replace(text=text + direct.text)
     if knobs.nvlink_present and knobs.transport != "nvlink" and sizes.mean() >= LARGE_MESSAGE:
         return Change(text + "send them over NVLink", "transport", "nvlink")
     return Change(text + "reduce the data where it lies before combining it, or use a faster link")
@@ -132,7 +117,7 @@ def _cores(trace: Trace) -> Change:
     return Change("Tasks wait for cores; give the workers more, or run less beside them")
 
 
-def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
+def _change(share: CauseShare, trace: Trace, knobs: Knobs, spilled_in_tasks: float) -> Change:
     tasks, cause, worker = trace["tasks"], share.cause, trace.info.workers[0]
     group = next(iter(share.groups), None)
     blamed = tasks[tasks["group"] == group] if group else tasks
@@ -192,8 +177,11 @@ def _change(share: CauseShare, trace: Trace, knobs: Knobs) -> Change:
                 "tasks of 100 ms or more"
             )
         case "spill" | "paused":
-            if worker.memory_limit and not (trace["stalls"]["kind"] == "spill-host").any():
-                text = f"Workers outgrow {format_bytes(worker.memory_limit)}; give them twice that"
+            if cause == "spill" and (on_gpu := avoid_device_spill(trace, knobs, spilled_in_tasks)):
+                return on_gpu
+            if worker.memory_limit:
+                limit = format_bytes(worker.memory_limit)
+                text = f"Workers outgrow {limit} of host memory; give them twice that"
                 return Change(text, "memory_limit", 2 * worker.memory_limit)
             return Change("Workers spill; use smaller partitions, or devices with more memory")
         case "core_wait":
@@ -217,7 +205,7 @@ def advise(
     if not leading:
         return None
     share, trace = leading[0], promises.trace
-    change = _change(share, trace, knobs)
+    change = _change(share, trace, knobs, float(promises.account.inside["spill"].sum()))
     removed = frozenset(next((each for each in _TOGETHER if share.cause in each), {share.cause}))
     phrase = CAUSES[share.cause].phrase
     if share.cause in _OVERHEAD:

@@ -1,7 +1,8 @@
 """The account and verdict of one run that has no baseline."""
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.advice import Knobs, advise
+from gpuscale.analysis.advice import advise
+from gpuscale.analysis.changes import Knobs
 from gpuscale.analysis.loss import shares
 from gpuscale.analysis.promise import Promises
 from gpuscale.analysis.symptoms import symptoms
@@ -26,7 +27,8 @@ def explain(trace: Trace, knobs: Knobs | None = None) -> Explanation:
     if trace.info.stream_only:
         device = "unknown"
     books = account(trace)
-    findings = ([] if len(trace["tasks"]) else [NO_TASKS]) + symptoms(trace, device)
+    worked = len(trace["tasks"]) or trace.works_through_client_run
+    findings = ([] if worked else [NO_TASKS]) + symptoms(trace, device)
     verdict, reason = single_verdict(books, findings)
     sound = all(finding.severity != "unsound" for finding in findings)
     seconds = {cause: value / books.slots for cause, value in books.causes.items()}
@@ -40,6 +42,7 @@ def explain(trace: Trace, knobs: Knobs | None = None) -> Explanation:
         workers=len(trace.info.workers),
         slots=trace.slots,
         device=device,
+        stand_in=device == "gpu" and any(worker.stand_in for worker in trace.info.workers),
         tasks=len(trace["tasks"]),
         seconds=trace.seconds,
         verdict=verdict,

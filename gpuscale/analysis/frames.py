@@ -35,6 +35,8 @@ _FILE_CALL = re.compile(
     r":(p?readv?|readinto|readlines?|p?writev?|writelines|f(data)?sync|(from|to)file|open|listdir"
     r"|scandir|(read|write)_(csv|json|table|all)|to_table)$"
 )
+_DEVICE_READER = re.compile(r"(^|;)(cudf\.io|kvikio)[.:]")
+_OS_CALL = re.compile(r":(p?readv?|readinto|readlines?|p?writev?|writelines|f(data)?sync|open)$")
 _BLOCKED = "distributed.utils:sync"
 
 MARKS = {
@@ -56,6 +58,14 @@ def task_activity(stack: str) -> str:
                 waits = activity == "serialization" and _BLOCKED in frames
                 return "shuffle" if waits else activity
     return "io" if _FILE_CALL.match(frames[-1]) else "compute"
+
+
+def reads_unaided(stack: str) -> bool:
+    """Whether no other thread decodes for this I/O: it is cuDF's or KvikIO's, or a plain file call."""
+    if _DEVICE_READER.search(stack):
+        return True
+    frames = stack.split(";")
+    return bool(_OS_CALL.match(frames[-1])) and task_activity(";".join(frames[:-1])) == "compute"
 
 
 def client_activity(stack: str) -> tuple[str, bool]:

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from gpuscale.analysis.frames import MARKS, TASK_ACTIVITIES, task_activity
+from gpuscale.analysis.device import copies_waited_for, unsampled_cudf_spill
+from gpuscale.analysis.frames import MARKS, TASK_ACTIVITIES, reads_unaided, task_activity
 from gpuscale.analysis.intervals import Floats, Ints, growth, ratio, spans
 from gpuscale.model.trace import Trace
 
@@ -35,7 +36,7 @@ def _core_wait(trace: Trace, body: Floats, cpu: Floats) -> Floats:
 
 
 def _sampled_shares(trace: Trace, body: Floats, cpu: Floats, wait: Floats) -> tuple[Ints, Floats]:
-    """The sampled tasks; their shares by activity and, last, the share of I/O that is on a core.
+    """The sampled tasks; their shares by activity, then those of I/O on a core and of unaided I/O.
 
     A sample stands for the time nearer to it than to its neighbours, less run-queue wait.
     """
@@ -47,25 +48,32 @@ def _sampled_shares(trace: Trace, body: Floats, cpu: Floats, wait: Floats) -> tu
     samples, age = samples[within], age[within]
     task = samples["task"].to_numpy()
     if not len(task):
-        return task, np.zeros((0, len(_INDEX) + 1))
+        return task, np.zeros((0, len(_INDEX) + 2))
     known = np.array([_INDEX[task_activity(stack)] for stack in trace["stacks"]["frames"]])
     region = marked(trace, task, samples["time"].to_numpy())
     activity = np.where(region >= 0, region, known[samples["stack"].to_numpy()])
     sampled, row = np.unique(task, return_inverse=True)
     last = np.append(task[1:] != task[:-1], True)
 
-    def by_activity(running: Floats, total: Floats) -> Floats:
+    def by_activity(running: Floats, total: Floats, counted: Floats | float = 1.0) -> Floats:
         evenly = total[task] * ratio(age, body[task])
         running = np.clip(np.where(np.isnan(running), evenly, running), 0, total[task])
         right = np.where(last, total[task], (running + np.roll(running, -1)) / 2)
         cells = right - np.where(np.roll(last, 1), 0, np.roll(right, 1))
-        sums = np.bincount(row * len(_INDEX) + activity, cells, len(sampled) * len(_INDEX))
+        sums = np.bincount(
+            row * len(_INDEX) + activity, cells * counted, len(sampled) * len(_INDEX)
+        )
         return sums.reshape(len(sampled), -1).astype(float)
 
     net = np.maximum(by_activity(age, body) - by_activity(samples["core_wait"].to_numpy(), wait), 0)
     net[:, 0] += 1e-12
     on_core = np.clip(by_activity(samples["cpu"].to_numpy(), cpu)[:, _IO], 0, net[:, _IO])
-    return sampled, np.column_stack([net, on_core]) / net.sum(axis=1, keepdims=True)
+    unaided = np.array([float(reads_unaided(stack)) for stack in trace["stacks"]["frames"]])
+    alone = ratio(
+        by_activity(age, body, unaided[samples["stack"].to_numpy()]), by_activity(age, body)
+    )
+    alone = alone[:, _IO] * (net[:, _IO] - on_core)
+    return sampled, np.column_stack([net, on_core, alone]) / net.sum(axis=1, keepdims=True)
 
 
 def inside_tasks(trace: Trace) -> dict[str, Floats]:
@@ -84,7 +92,7 @@ def inside_tasks(trace: Trace) -> dict[str, Floats]:
     typical = pd.DataFrame(shares).groupby(group[sampled]).mean()
     typical = typical.reindex(range(len(tasks["group"].cat.categories))).fillna({0: 1}).fillna(0)
     seconds = {}
-    for column, activity in enumerate([*TASK_ACTIVITIES, "decode"]):
+    for column, activity in enumerate([*TASK_ACTIVITIES, "decode", "unaided"]):
         share = typical[column].to_numpy()[group]
         share[sampled] = shares[:, column]
         seconds[activity] = share * (body - wait)
@@ -99,10 +107,18 @@ def inside_tasks(trace: Trace) -> dict[str, Floats]:
         for column in ("helper_cpu", "helper_wait", "loop_wait")
     )
     starved = helper_wait + loop_wait
-    explained = np.minimum(seconds["storage"], helper_cpu + starved)
+    aided = np.maximum(seconds["storage"] - seconds.pop("unaided"), 0)
+    explained = np.minimum(aided, helper_cpu + starved)
     in_storage = explained * ratio(starved, helper_cpu + starved)
     in_shuffle = np.clip(starved - in_storage, 0, seconds["shuffle"])
     seconds["storage"] -= explained
     seconds["decode"] += explained - in_storage
     seconds["shuffle"] -= in_shuffle
+
+    behind = copies_waited_for(trace, kernel)
+    unsampled = unsampled_cudf_spill(trace, seconds["spill"], seconds["compute"])
+    seconds["transfer"] += behind["transfer"]
+    seconds["spill"] += behind["spill"] + unsampled
+    seconds["compute"] -= unsampled
+    kernel = kernel - sum(behind.values())
     return seconds | {"kernel": kernel, "core_wait": wait + in_storage + in_shuffle}

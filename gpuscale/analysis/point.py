@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuscale.analysis import ceilings
-from gpuscale.analysis.advice import Knobs, advise
+from gpuscale.analysis.advice import advise
 from gpuscale.analysis.answers import same_answer
+from gpuscale.analysis.changes import Knobs
 from gpuscale.analysis.intervals import spans
 from gpuscale.analysis.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.analysis.measured import Measured
@@ -50,11 +51,16 @@ def _protocol(run: StoredRun, point: Measured, trials: list[Trial]) -> Iterator[
         yield Finding(code="no_warmup", message=message, severity="note")
 
 
-def _other_answer(run: StoredRun, point: Measured, base: Measured) -> Finding | None:
-    expected = run.trials[base.trial].answer
+def _other_answer(
+    run: StoredRun, plan: PointPlan, point: Measured, base: Measured
+) -> Finding | None:
+    expected = plan.reference_answer or (run.trials[base.trial].answer if point.work == 1 else None)
     answers = [run.trials[number].answer for number in point.trials]
-    if point.work != 1 or not expected or all(a and same_answer(expected, a) for a in answers):
+    if not expected or all(a and same_answer(expected, a) for a in answers):
         return None
+    if plan.reference_answer:
+        message = "The answer differs from that of pandas and NumPy on the same data."
+        return Finding(code="answer_differs", message=message)
     return Finding(
         code="answer_differs",
         message=f"The job's answer differs from its answer at {base.workers} worker(s).",
@@ -63,15 +69,16 @@ def _other_answer(run: StoredRun, point: Measured, base: Measured) -> Finding | 
 
 
 def knobs_of(run: StoredRun, series: int, plan: PointPlan) -> Knobs:
-    job, topology = run.info.series[series], run.info.hardware.topology
-    linked = any(link.startswith("NV") for row in topology.links for link in row)
+    job = run.info.series[series]
     return Knobs(
         device=job.device,
         transport=job.transport,
         data=plan.data,
         parameters=job.parameters,
         params=run.info.spec.params,
-        nvlink_present=job.device == "gpu" and linked,
+        nvlink_present=run.info.hardware.has_nvlink(plan.devices),
+        gpu=run.info.spec.gpu if plan.devices else None,
+        gpu_memory=run.info.gpu_memory,
     )
 
 
@@ -93,9 +100,10 @@ def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
                 status=trial.status,
                 reason=trial.reason,
                 traceback=trial.traceback,
+                devices=plan.devices,
             )
     reason = plan.skipped or "Not run: the sweep stopped early. Continue it with --resume."
-    return Point(workers=plan.workers, status="skipped", reason=reason)
+    return Point(workers=plan.workers, status="skipped", reason=reason, devices=plan.devices)
 
 
 def measured_point(
@@ -111,9 +119,11 @@ def measured_point(
     if crowded := oversubscribed(trace):
         findings.append(_crowding(trace))
     used, fallback = transport_used(trace, job.transport, spec.ucx)
-    differs = _other_answer(run, point, base)
+    differs = _other_answer(run, plan, point, base)
     if differs and job.builtin:
-        return Point(workers=plan.workers, status="failed", reason=differs.message)
+        return Point(
+            workers=plan.workers, status="failed", reason=differs.message, devices=plan.devices
+        )
     findings += [each for each in (fallback, differs) if each]
 
     lost = loss(books, base.account, point.work)
@@ -131,7 +141,7 @@ def measured_point(
         interval = ratio_interval([s * point.work for s in base.seconds], point.seconds, 0.95)
 
     start, stop = spans(trace["tasks"][trace.finished])
-    p50, p95 = np.quantile(stop - start, [0.5, 0.95])
+    p50, p95 = np.quantile(stop - start, [0.5, 0.95]) if len(start) else (None, None)
     usage, pairs, limits = gpu_usage(trace), pair_rates(trace), run.info.ceilings
     rows = plan.data.rows if plan.data else 0
     return Point(
@@ -155,7 +165,7 @@ def measured_point(
         tasks=len(start),
         task_p50_seconds=p50,
         task_p95_seconds=p95,
-        first_task_seconds=start.min(),
+        first_task_seconds=start.min() if len(start) else None,
         startup_seconds=_median([trial.startup_seconds for trial in trials]),
         cold_seconds=_median([trial.seconds for trial in trials if trial.first]),
         unsynced_seconds=_median([trial.seconds for trial in trials if trial.kind == "unsynced"]),
@@ -174,5 +184,6 @@ def measured_point(
         else (),
         roofline=ceilings.roofline(limits, plan, books.seconds) if limits else None,
         data=plan.data,
+        devices=plan.devices,
         findings=tuple(dict.fromkeys(findings)),
     )

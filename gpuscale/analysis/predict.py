@@ -11,11 +11,11 @@ from gpuscale.analysis.measured import Measured, measure
 from gpuscale.analysis.replay import fit_capacities, replay
 from gpuscale.analysis.replay_model import Model, build_model, without
 from gpuscale.analysis.stats import spread
-from gpuscale.analysis.symptoms import symptoms
+from gpuscale.analysis.symptoms import OUTSIDE_TASKS, symptoms
 from gpuscale.model.causes import CAUSES, causes_of, class_named
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
-from gpuscale.model.report import PredictedPoint, PredictedSeries, Prediction
+from gpuscale.model.report import PredictedPoint, PredictedSeries, Prediction, SeriesName
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import MAX_WORKERS
 
@@ -140,6 +140,10 @@ def _knee(seconds_at: Callable[[int], float], smallest: int) -> int | None:
 def _obstacle(run: StoredRun, points: Sequence[Measured]) -> Finding | None:
     if not points:
         return Finding(code="nothing_measured", message="No size of this series ran cleanly.")
+    traces = (run.trace(point.trial) for point in points)
+    if any(each.client_run_seconds > each.seconds / 2 or each["tasks"].empty for each in traces):
+        message = "The job works through client.run, so there is no graph of that work to replay."
+        return Finding(code="client_run", message=message, fix="Sweep the sizes instead.")
     counts = [point.account.inside["tasks"].sum() for point in points]
     if run.info.spec.scaling == "weak" or max(counts) > GROWTH * min(counts):
         return Finding(
@@ -161,14 +165,15 @@ def predict_series(
     cores: float | None = None,
 ) -> PredictedSeries:
     plan = run.info.series[series]
-    name = {"workload": plan.workload, "device": plan.device, "transport": plan.transport}
+    name = plan.model_dump(include=set(SeriesName.model_fields))
     if obstacle := _obstacle(run, points):
         return PredictedSeries.model_validate(name | {"findings": [obstacle]})
     forecaster = Forecaster(run, points, plan.device)
     trace = run.trace(points[-1].trial)
 
     knee = _knee(lambda n: forecaster.point(n, causes, link, cores).seconds, points[0].workers)
-    doubts = [each for each in symptoms(trace, plan.device) if each.severity == "unsound"]
+    found = symptoms(trace, plan.device)
+    doubts = [each for each in found if each.severity == "unsound" or each == OUTSIDE_TASKS]
     if (worst := max(map(abs, forecaster.errors.values()))) > TRUSTED_ERROR:
         message = f"The replay misses a measured size by {worst:.0%}: too poor to trust."
         doubts.append(Finding(code="poor_replay", message=message, fix="Sweep the sizes instead."))

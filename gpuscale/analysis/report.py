@@ -18,6 +18,7 @@ def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
     return Series(
         workload=plan.workload,
         device=plan.device,
+        stand_in=plan.stand_in,
         transport=plan.transport,
         scaling=run.info.spec.scaling,
         shuffle=plan.shuffle,
@@ -74,6 +75,21 @@ def _criteria(
             yield judged("max_slowdown", point.workers, slowdown <= wanted.max_slowdown, detail)
 
 
+def _answers_checked(run: StoredRun, series: tuple[Series, ...]) -> Finding:
+    plans = (plan for each in run.info.series for plan in each.points)
+    points = list(zip(plans, (point for each in series for point in each.points), strict=True))
+    right = sum(point.status == "ok" and bool(plan.reference_answer) for plan, point in points)
+    failed = sum(point.status in ("failed", "timeout") for _, point in points)
+    skipped = sum(point.status == "skipped" for _, point in points)
+    return Finding(
+        code="answers_checked",
+        severity="warning" if failed else "note",
+        message=f"Of {len(points)} combinations of workload, transport and size, {right} gave the "
+        f"same answer as pandas and NumPy, {failed} failed and {skipped} were skipped.",
+        fix="The run folder holds what a bug report needs." * bool(failed),
+    )
+
+
 def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -> Report:
     info = run.info
     measured = measured or [measure(run, index) for index in range(len(info.series))]
@@ -89,6 +105,8 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
         for check in info.checks
         if check.status in ("warning", "failed")
     ]
+    if info.spec.check_answers:
+        findings.append(_answers_checked(run, series))
     if not (complete := is_complete(run)):
         message = "This run is partial: some trials are missing."
         findings.append(Finding(code="partial", message=message, fix="Continue it with --resume."))

@@ -123,7 +123,8 @@ class SlotReader:
         packing = stalls[stalls["kind"] == "serialize"]
         if len(packing):
             now = grid.level(*spans(packing)) > 0
-            block("serialization", gaps * now)
+            staged = self.trace.info.workers[worker].sends_through_host
+            block("transfer" if staged else "serialization", gaps * now)
             gaps = gaps * ~now
         if any(full.any() for full in self.link_full.values()):
             # On a full link Dask's own messages queue behind the data, so ready tasks do not start.

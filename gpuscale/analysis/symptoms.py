@@ -6,11 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuscale.analysis.intervals import spans, union_seconds
-from gpuscale.model.finding import Finding
+from gpuscale.model.finding import STAND_IN, Finding
 from gpuscale.model.trace import Trace
 
 SHORT_SECONDS = 0.25
-THROTTLES = {4: "power cap", 8: "hardware", 32: "heat", 64: "heat", 128: "power brake"}
+THROTTLES = {8: "hardware", 32: "heat", 64: "heat", 128: "power brake"}
+"""Not the power cap, 4: a loaded card such as a T4 runs at it by design."""
+OUTSIDE_TASKS = Finding(
+    code="client_run",
+    message="The job works through client.run, outside Dask's tasks. That work is timed, and "
+    "counts in the speed-up, but what it loses cannot be attributed: it is `unexplained`.",
+    fix="To look inside it, use Nsight Systems or the library's own profiler.",
+)
 
 
 def oversubscribed(trace: Trace) -> bool:
@@ -68,13 +75,14 @@ def _devices(trace: Trace) -> Iterator[Finding]:
             f"{', '.join(shared)}.",
             fix="Make no CUDA call before Dask-CUDA has assigned the devices.",
         )
-    if not any(worker.used_gpu or _on_device(worker.result_types) for worker in workers):
+    used = any(w.used_gpu or w.made_device_results or w.peak_gpu_bytes for w in workers)
+    if not (used or trace.works_through_client_run):
         yield Finding(
             code="gpu_unused",
             message="The job never used a GPU: these are CPU timings on GPU workers.",
             fix="Use cuDF or CuPy in the job, or sweep with --device cpu.",
         )
-    elif not users:
+    elif used and not users:
         yield Finding(
             code="gpu_unproven",
             severity="unsound",
@@ -88,16 +96,22 @@ def _devices(trace: Trace) -> Iterator[Finding]:
             message=f"A GPU was throttled during the trial ({', '.join(named)}).",
             fix="Check cooling and power limits before trusting these times.",
         )
-
-
-def _on_device(types: tuple[str, ...]) -> bool:
-    return any(name.startswith(("cudf.", "cupy.", "pylibcudf.", "rmm.")) for name in types)
+    if errors := sum(worker.nvlink_errors or 0 for worker in workers):
+        yield Finding(
+            code="nvlink_errors",
+            message=f"NVLink counted {errors} new error(s) during the trial; data was sent again.",
+            fix="If every trial has some, the link is faulty: see nvidia-smi nvlink -e.",
+        )
+    if any(worker.stand_in for worker in workers):
+        yield STAND_IN
 
 
 def symptoms(trace: Trace, device: str) -> list[Finding]:
     found = [*trace.info.findings, *_threads(trace)]
     if device == "gpu" and not trace.info.stream_only:
         found.extend(_devices(trace))
+    if trace.works_through_client_run:
+        found.append(OUTSIDE_TASKS)
     if trace.seconds < SHORT_SECONDS:
         found.append(
             Finding(

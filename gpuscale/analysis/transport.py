@@ -30,21 +30,22 @@ def _unproven(why: str) -> Finding:
 
 
 def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Finding | None]:
-    if trace.shuffled_bytes > moved / 2 or (lanes and "cuda_ipc" not in lanes):
-        p2p = trace.shuffled_bytes > moved / 2
-        return "ucx:tcp", _fallback(
-            "NVLink was asked for, but "
-            + ("a P2P shuffle goes through host memory." if p2p else "UCX chose no CUDA IPC lane."),
-            "Set shuffle: tasks." if p2p else "Run gpuscale doctor, and keep the data on the GPU.",
-        )
+    """The counters see the bytes themselves, so they overrule what UCX's log says."""
+    if trace.shuffled_bytes > moved / 2:
+        message = "NVLink was asked for, but a P2P shuffle goes through host memory."
+        return "ucx:tcp", _fallback(message, "Set shuffle: tasks.")
     received = _counted(trace, "nvlink_rx_bytes")
+    fetched = trace["transfers"].groupby("worker")["nbytes"].sum()
+    seen = received.fillna(0).reindex(fetched.index).clip(upper=fetched)
+    share = float(seen.sum() / fetched.sum())
+    if share >= 0.85:
+        return "nvlink", None
+    if share <= 0.1 and lanes and "cuda_ipc" not in lanes:
+        message = "NVLink was asked for, but UCX chose no CUDA IPC lane."
+        return "ucx:tcp", _fallback(message, "Run gpuscale doctor, and keep the data on the GPU.")
     if received.isna().any():
         used = "ucx:cuda_ipc" if lanes else None
         return used, _unproven("NVML reports no NVLink counters, and CUDA IPC also runs over PCIe")
-    fetched = trace["transfers"].groupby("worker")["nbytes"].sum()
-    share = float(received.reindex(fetched.index).clip(upper=fetched).sum() / fetched.sum())
-    if share >= 0.85:
-        return "nvlink", None
     return "nvlink:partly" if share > 0.1 else "ucx:no-nvlink", _fallback(
         f"NVLink was asked for, but its counters saw only {share:.0%} of the bytes moved.",
         "gpuscale doctor lists the pairs of GPUs that have no NVLink.",
@@ -56,7 +57,7 @@ def transport_used(
 ) -> tuple[str | None, Finding | None]:
     """What carried the data, or None where nothing proves it; and a finding if that is wrong."""
     workers = trace.info.workers
-    if not workers[0].address.startswith("ucx"):
+    if not workers[0].speaks_ucx:
         wrong = _fallback(f"{asked} was asked for, but the workers use TCP.", "")
         return "tcp", None if asked == "tcp" else wrong
     moved = float(trace["transfers"]["nbytes"].sum()) + trace.shuffled_bytes * (
@@ -104,7 +105,8 @@ def pair_rates(trace: Trace) -> tuple[PairRate, ...]:
 
 def gpu_usage(trace: Trace) -> GpuUsage | None:
     rows = trace["telemetry"]
-    if rows.empty:
+    peaks = [each.peak_gpu_bytes for each in trace.info.workers if each.peak_gpu_bytes]
+    if rows.empty and not peaks:
         return None
 
     def known(value: float) -> float | None:
@@ -113,7 +115,8 @@ def gpu_usage(trace: Trace) -> GpuUsage | None:
     pcie = rows["pcie_rx_bytes_per_second"] + rows["pcie_tx_bytes_per_second"]
     return GpuUsage(
         utilization=known(rows["utilization"].mean()),
-        peak_memory_bytes=known(rows["memory_bytes"].max()),
+        peak_memory_bytes=max(peaks, default=None),
+        reserved_memory_bytes=known(rows["memory_bytes"].max()),
         pcie_bytes_per_second=known(pcie.mean()),
         nvlink_bytes=known(_counted(trace, "nvlink_rx_bytes").sum(skipna=False)),
         energy_joules=known(_counted(trace, "energy_joules").sum(skipna=False)),

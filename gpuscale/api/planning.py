@@ -11,7 +11,7 @@ from gpuscale.api.runs import Run, load
 from gpuscale.experiments.layout import study_layouts
 from gpuscale.model.base import Settings
 from gpuscale.model.errors import InputError
-from gpuscale.model.finding import Finding
+from gpuscale.model.finding import STAND_IN, Finding
 from gpuscale.model.planning import LayoutSpec, Measurement, Needs, Policy, Positive, Service
 from gpuscale.model.spec import Count, Duration, Pause
 from gpuscale.planning.autoscale import plan_autoscale
@@ -119,7 +119,7 @@ class _Scenario(Settings):
     seed: Count = 1
 
 
-def _service(scenario: _Scenario, measured: list[Measurement]) -> Service:
+def _service(scenario: _Scenario, measured: list[Measurement], stand_in: bool) -> Service:
     if scenario.service_time:
         seconds = {1: scenario.service_time}
     elif measured:
@@ -136,6 +136,7 @@ def _service(scenario: _Scenario, measured: list[Measurement]) -> Service:
         else scenario.startup,
         variability=scenario.variability,
         device=("cpu" if measured[0].device == "cpu" else "gpu") if from_run else "unknown",
+        stand_in=stand_in,
     )
 
 
@@ -159,7 +160,7 @@ def autoscale(
         _measurements([source], workload, decimal) if source is not None else ([], [])
     )
     measured = [each for each in measured if each.source == measured[0].source]
-    service = _service(scenario, measured)
+    service = _service(scenario, measured, STAND_IN in findings)
     job = service.seconds[min(service.seconds)]
     slo = scenario.slo or 5 * job
     known = max(service.seconds) if measured and not scenario.service_time else None

@@ -10,28 +10,29 @@ from gpuscale.model.errors import InputError
 @click.command("calibrate")
 @options.cluster_options
 @click.option("--storage", type=click.Path(path_type=Path), help="A folder on the volume to time.")
-@click.option("--size", default="64MiB", show_default=True, help="Of each test message.")
+@click.option("--size", help="Of each test message. Default: 64MiB, and more over NVLink.")
 @options.output_options()
 def command(
-    storage: Path | None, size: str, form: str | None, output: Path | None, **flags: Any
+    storage: Path | None, size: str | None, form: str | None, output: Path | None, **flags: Any
 ) -> None:
     """Measure this machine's ceilings: links, storage, copies, memory and matmul.
 
     By default on every GPU, or two CPU workers, and on every transport that can run.
     """
     from gpuscale.experiments.calibrate import calibrate
+    from gpuscale.experiments.ground import local_ground
     from gpuscale.model.spec import as_size
     from gpuscale.preflight import machine
-    from gpuscale.preflight.devices import choose_device
     from gpuscale.render.progress import progress_here
     from gpuscale.store.calibrations import save_ceilings
     from gpuscale.store.config import load_spec
 
     given = options.overrides(flags)
-    gpus = len(choose_device(load_spec(None, given), machine.hardware())[1])
+    gpus = local_ground(load_spec(None, given), machine.hardware()).most
     spec = load_spec(None, {"workers": gpus or 2, "transport": "tcp,ucx,nvlink"} | given)
     if not spec.cluster.local:
         raise InputError("calibrate measures this machine. Leave out the cluster settings.")
-    ceilings = calibrate(spec, storage, as_size(size, "--size"), progress_here())
+    nbytes = None if size is None else as_size(size, "--size")
+    ceilings = calibrate(spec, storage, nbytes, progress_here())
     save_ceilings(ceilings)
     options.emit(ceilings, form, output)

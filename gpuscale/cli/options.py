@@ -43,18 +43,17 @@ anonymize_option = click.option(
     "--anonymize", is_flag=True, help="Strip host names, user names and paths, for sharing."
 )
 
+workers_option = click.option("--workers", metavar="1,2,4,8", help="Worker counts.")
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, as gpu.devices."
+)
+
 cluster_options = stacked(
-    click.option("--workers", metavar="1,2,4,8", help="Worker counts."),
+    workers_option,
     click.option("--device", metavar="auto|gpu|cpu", help="auto takes GPUs if there are any."),
     click.option("--transport", metavar="tcp,ucx,nvlink", help="Each is measured apart."),
     click.option("--ignore-checks", is_flag=True, default=None, help="Run on failed checks."),
-    click.option(
-        "--set",
-        "settings",
-        multiple=True,
-        metavar="KEY=VALUE",
-        help="Any config key, as gpu.devices.",
-    ),
+    set_option,
 )
 
 job_options = stacked(

@@ -27,7 +27,8 @@ def command(
 ) -> int:
     """Time workloads at several worker counts, and say where the scaling went.
 
-    CONFIG is a YAML file, or one of the shipped quick, nvlink-8gpu and weak. Flags override it.
+    CONFIG is a YAML file, or one of the shipped quick, first-contact, nvlink-8gpu and weak.
+    Flags override it.
     """
     from gpuscale.api import sweep
     from gpuscale.store.settings import merged

@@ -16,13 +16,19 @@ def ucx_lanes(spec: Spec, device: str, transport: str) -> str:
     return ",".join(lanes)
 
 
-def topology_environment(spec: Spec, device: str, transport: str, scratch: Path) -> dict[str, str]:
-    """Variables to lay over the user's own."""
+def topology_environment(
+    spec: Spec, device: str, transport: str, client_gpu: str, scratch: Path
+) -> dict[str, str]:
+    """Variables to lay over the user's own. `client_gpu` is the one device that it sees, if any."""
     variables = {"RAPIDS_NO_INITIALIZE": "1", "PYTHONUNBUFFERED": "1"}
     if not spec.cluster.local:
         return variables
+    # Dask-CUDA gives each GPU worker its own. CPU workers inherit this one, and so see none.
+    variables["CUDA_VISIBLE_DEVICES"] = client_gpu
     if device == "gpu":
         variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # NVML's order, which the topology uses.
+    else:  # Or Dask would poll GPU 0, which raises in a container that has one MIG instance.
+        variables["DASK_DISTRIBUTED__DIAGNOSTICS__NVML"] = "False"
     if transport != "tcp":
         variables |= {
             "UCX_TLS": ucx_lanes(spec, device, transport),

@@ -2,14 +2,15 @@
 
 import logging
 import socket
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import dask
 
+from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.errors import InputError
-from gpuscale.model.spec import Spec
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,53 +28,70 @@ def dashboard_address(asked: str) -> str:
     return f"{host}:{port}"
 
 
-def cuda_arguments(spec: Spec, transport: str, devices: tuple[str, ...]) -> dict[str, Any]:
-    # Exactly the devices to use: given more, Dask-CUDA takes the lowest, not the first.
-    arguments: dict[str, Any] = {
-        "CUDA_VISIBLE_DEVICES": ",".join(devices),
-        "device_memory_limit": spec.gpu.device_memory_limit,
-    }
-    if find_spec("rmm"):
+def ucx_protocol() -> str:
+    """Before RAPIDS 25.10, distributed-ucxx served only `ucxx`, and `ucx` meant ucx-py."""
+    served = metadata.entry_points(group="distributed.comm.backends").names
+    return "ucxx" if "ucxx" in served and "ucx" not in served else "ucx"
+
+
+def _memory_arguments(request: ClusterRequest) -> dict[str, Any]:
+    memory = request.memory
+    assert memory is not None
+    arguments: dict[str, Any] = {"device_memory_limit": memory.spill_limit_bytes}
+    if memory.pool_bytes and find_spec("rmm"):
         # Importing cuDF replaces CuPy's pool; with no RMM pool every allocation would be slow.
-        arguments["rmm_pool_size"] = spec.gpu.rmm_pool_size
+        arguments["rmm_pool_size"] = memory.pool_bytes
         if find_spec("cupy"):
             arguments["rmm_allocator_external_lib_list"] = ["cupy"]
-    if spec.gpu.cudf_spill:
+    if request.spec.gpu.cudf_spill:
         arguments |= {"enable_cudf_spill": True, "cudf_spill_stats": 1}
-    if transport != "tcp":
+    if any(device.startswith("MIG-") for device in request.devices):
+        # Left to build this store, Dask-CUDA asks for the parent's memory, which a container may not.
+        from dask_cuda.device_host_file import DeviceHostFile
+        from distributed.system import MEMORY_LIMIT
+
+        host = request.spec.memory_limit or MEMORY_LIMIT // request.workers
+        limits = {"device_memory_limit": memory.spill_limit_bytes, "memory_limit": host}
+        arguments["data"] = (DeviceHostFile, limits)
+    return arguments
+
+
+def cuda_arguments(request: ClusterRequest) -> dict[str, Any]:
+    # Exactly the devices to use: given more, Dask-CUDA takes the lowest, not the first.
+    arguments = {"CUDA_VISIBLE_DEVICES": ",".join(request.devices), **_memory_arguments(request)}
+    if request.transport != "tcp":
         # All three are given: one False alone turns the others on, and all False allows NVLink.
         arguments |= {
             "enable_tcp_over_ucx": True,
-            "enable_nvlink": transport == "nvlink",
-            "enable_infiniband": spec.ucx.infiniband,
+            "enable_nvlink": request.transport == "nvlink",
+            "enable_infiniband": request.spec.ucx.infiniband,
         }
     return arguments
 
 
-def local_cluster(
-    spec: Spec, device: str, transport: str, workers: int, devices: tuple[str, ...], scratch: Path
-) -> Any:
+def local_cluster(request: ClusterRequest, scratch: Path) -> Any:
+    spec, on_gpus = request.spec, request.device == "gpu"
     address = dashboard_address(spec.dashboard)
     settings: dict[str, Any] = {
         # CUDA does not survive a fork.
-        "distributed.worker.multiprocessing-method": "spawn" if device == "gpu" else "forkserver",
+        "distributed.worker.multiprocessing-method": "spawn" if on_gpus else "forkserver",
         "distributed.scheduler.allowed-failures": 0,
     }
     dask.config.set(settings)
     common = {
-        "n_workers": workers,
+        "n_workers": request.workers,
         "threads_per_worker": spec.threads,
         "memory_limit": spec.memory_limit or "auto",
-        "protocol": "tcp" if transport == "tcp" else "ucx",
+        "protocol": "tcp" if request.transport == "tcp" else ucx_protocol(),
         "host": LOOPBACK,
         "dashboard_address": address,
         "local_directory": str(scratch),
         "silence_logs": logging.WARNING,
     }
-    if device == "gpu":
+    if on_gpus:
         from dask_cuda import LocalCUDACluster
 
-        return LocalCUDACluster(**common, **cuda_arguments(spec, transport, devices))
+        return LocalCUDACluster(**common, **cuda_arguments(request))
     from distributed import LocalCluster
 
     return LocalCluster(processes=True, **common)

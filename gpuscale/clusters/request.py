@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuscale.model.hardware import GpuMemory
 from gpuscale.model.spec import Spec
 
 
@@ -12,3 +13,4 @@ class ClusterRequest:
     transport: str
     workers: int
     devices: tuple[str, ...] = ()
+    memory: GpuMemory | None = None

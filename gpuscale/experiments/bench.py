@@ -19,16 +19,19 @@ import distributed.dashboard.scheduler  # noqa: F401  # Now, so that no start-up
 from distributed import KilledWorker, performance_report
 
 from gpuscale.clusters.connect import connect
+from gpuscale.clusters.foreign import fixed_size
 from gpuscale.clusters.request import ClusterRequest
-from gpuscale.experiments.calls import Call, Outcome
+from gpuscale.experiments.calls import Call, ClusterFacts, Outcome
 from gpuscale.harvest.neighbours import Neighbours
 from gpuscale.harvest.recorder import Recorder
 from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.run import Answer
 from gpuscale.model.trace import Trace
-from gpuscale.onsite.cuda import is_gpu_worker, wait_for_device
+from gpuscale.onsite.cuda import gpu_state, wait_for_device
 from gpuscale.onsite.dask_internals import clusters_here, forget_plans, keys_held, release_futures
 from gpuscale.onsite.frame_guard import FrameGuard
 from gpuscale.onsite.modules import JobModules, SchedulerJobModules
+from gpuscale.onsite.nvtx_ranges import Ranges
 from gpuscale.onsite.page_cache import evict
 from gpuscale.workloads.jobs import Job, load_job, parameters_of, user_traceback
 from gpuscale.workloads.results import finish, summarise
@@ -59,14 +62,29 @@ class Bench:
             self.functions[job] = load_job(job)
         return parameters_of(self.functions[job])
 
-    def start(self, request: ClusterRequest, job: Job | None = None) -> tuple[float, str]:
-        """Returns the seconds that the cluster took to start, and its dashboard's link."""
+    def imported(self, names: list[str]) -> set[str]:
+        """Which of these modules the jobs loaded so far have brought in."""
+        return sys.modules.keys() & names
+
+    def reference_answer(self, call: Call) -> Answer:
+        """A built-in's answer from pandas and NumPy in this process, with no cluster."""
+        self.load(call.job)
+        with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "tasks"}):
+            return summarise(self.functions[call.job](**call.arguments))
+
+    def start(self, request: ClusterRequest, job: Job | None = None) -> tuple[float | None, str]:
+        """Returns the seconds that the cluster took to start, and its dashboard's link.
+
+        A cluster that has not been stopped serves this job too, and took no time.
+        """
         if job:
             self.load(job)
-        began = time.monotonic()
-        self.request = request
-        self.client, self.workers = self.stack.enter_context(connect(request, self.scratch))
-        seconds = time.monotonic() - began
+        seconds = None
+        if not self.workers:
+            began = time.monotonic()
+            self.request = request
+            self.client, self.workers = self.stack.enter_context(connect(request, self.scratch))
+            seconds = time.monotonic() - began
         if job and job.root:
             # Only now may workers see the job: each has its own GPU before any import of cuDF.
             self._install(job, request.spec.cluster.local)
@@ -84,6 +102,7 @@ class Bench:
         self.client.register_plugin(modules, name=name)
 
     def stop(self) -> None:
+        self.workers = []
         self.stack.close()
 
     def abandon(self) -> None:
@@ -91,12 +110,18 @@ class Bench:
         if self.request and not self.request.spec.cluster.local:
             self.stop()
 
-    def survey(self, request: ClusterRequest) -> tuple[int, str, str]:
-        """The worker count, device and protocol of a cluster that is not ours to define."""
+    def survey(self, request: ClusterRequest) -> ClusterFacts:
         with connect(request, self.scratch) as (client, _):
-            on_gpu = client.run(is_gpu_worker)
-        protocol = "ucx" if next(iter(on_gpu)).startswith("ucx") else "tcp"
-        return len(on_gpu), "gpu" if all(on_gpu.values()) else "cpu", protocol
+            states = client.run(gpu_state)
+            fixed = request.spec.cluster.existing or fixed_size(client.cluster)
+        contexts, drivers, stand_ins = zip(*states.values(), strict=True)
+        return ClusterFacts(
+            most_workers=len(states) if fixed else None,
+            gpu_workers=all(contexts),
+            cuda_drivers=all(drivers),
+            stand_in=any(stand_ins),
+            protocol="ucx" if next(iter(states)).startswith("ucx") else "tcp",
+        )
 
     def trial(self, call: Call) -> Outcome:
         self._reset(call)
@@ -106,7 +131,7 @@ class Bench:
             settings |= GPU_BACKENDS
         alarm = threading.Timer(call.timeout, self._time_out, (call, threading.get_ident()))
         alarm.daemon = True
-        recorder = Recorder(self.client, self.workers)
+        recorder = Recorder(self.client, self.workers, call.label)
         report = self.scratch / "report.html"
         watchers: dict[str, Any] = {
             "recorded": recorder,
@@ -117,8 +142,9 @@ class Bench:
         arguments |= {"client": self.client} if call.wants_client else {}
         neighbours = Neighbours() if self.request.spec.cluster.local else None
         clusters = clusters_here()
+        ranges = Ranges(wanted=self.request.device == "gpu")
         try:
-            with dask.config.set(settings), watchers[call.mode]:
+            with dask.config.set(settings), ranges.around(call.label), watchers[call.mode]:
                 alarm.start()
                 began = time.monotonic()
                 result = finish(self.client, self.functions[call.job](**arguments))
@@ -176,7 +202,7 @@ def _spoiled(trace: Trace | None) -> str | None:
 
 def _judged(trace: Trace) -> Outcome:
     reason = _spoiled(trace)
-    if not trace.finished.any() and not reason:
+    if not (trace.finished.any() or trace.works_through_client_run or reason):
         reason = (
             "The job ran no task on the cluster. Return Dask collections or futures, or compute "
             "with `client`; start no cluster of your own, and keep no results between calls."

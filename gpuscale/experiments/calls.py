@@ -19,6 +19,21 @@ class Call:
     evict: tuple[str, ...] = ()
     """Files to drop from the page cache first."""
     mode: Literal["recorded", "unsynced", "dask_report"] = "recorded"
+    label: str = "trial"
+    """Of its NVTX range."""
+
+
+@dataclass(frozen=True)
+class ClusterFacts:
+    """What is learnt of a cluster that is not ours to define."""
+
+    most_workers: int | None
+    """None if it can grow."""
+    gpu_workers: bool
+    """Whether every worker has a CUDA context, as Dask-CUDA's do from the start."""
+    cuda_drivers: bool
+    stand_in: bool
+    protocol: str
 
 
 @dataclass(frozen=True)

@@ -44,10 +44,12 @@ def _import_path() -> list[str]:
 
 
 class Driver:
-    def __init__(self, spec: Spec, device: str, transport: str) -> None:
+    def __init__(self, spec: Spec, device: str, transport: str, client_gpu: str) -> None:
         self.scratch = Path(tempfile.mkdtemp(prefix="gpuscale-"))
         self.local = spec.cluster.local
-        variables = os.environ | topology_environment(spec, device, transport, self.scratch)
+        self.holds_gpu = bool(client_gpu)
+        own = topology_environment(spec, device, transport, client_gpu, self.scratch)
+        variables = os.environ | own
         variables["PYTHONPATH"] = os.pathsep.join(_import_path())
         variables[STACKS_FOLDER] = str(self.scratch)
         self.connection, theirs = Pipe()
@@ -144,13 +146,21 @@ class Drivers(contextlib.AbstractContextManager["Drivers"]):
     def __init__(self) -> None:
         self.running: dict[object, Driver] = {}
 
-    def get(self, spec: Spec, device: str, transport: str, root: str | None) -> Driver:
-        key = (device, transport, spec.ucx, spec.cluster.local, root)
+    def get(
+        self, spec: Spec, device: str, transport: str, root: str | None, client_gpu: str = ""
+    ) -> Driver:
+        key = (device, transport, spec.ucx, spec.cluster.local, root, client_gpu)
         if key in self.running and not self.running[key].alive:
             self.running.pop(key).close()
         if key not in self.running:
-            self.running[key] = Driver(spec, device, transport)
+            self.running[key] = Driver(spec, device, transport, client_gpu)
         return self.running[key]
+
+    def free_gpus_for(self, driver: Driver) -> None:
+        """End the other drivers that may have a CUDA context: each holds memory on its GPU."""
+        for key, other in list(self.running.items()):
+            if driver.holds_gpu and other.holds_gpu and other is not driver:
+                self.running.pop(key).close()
 
     def __exit__(self, *error: object) -> None:
         with contextlib.ExitStack() as stack:

@@ -7,6 +7,7 @@ from distributed import wait
 
 from gpuscale.analysis.transport import transport_used
 from gpuscale.experiments.bench import Bench
+from gpuscale.experiments.gauge_sizes import GaugeSizes
 from gpuscale.harvest.recorder import Recorder
 from gpuscale.model.hardware import Link
 from gpuscale.onsite import gauges
@@ -17,9 +18,7 @@ def gauge_links(bench: Bench, nbytes: int) -> tuple[list[Link], list[str]]:
     client, request = bench.client, bench.request
     assert request is not None
     # A named GPU's worker is found by its name, so that pairs are numbered as in the topology.
-    names = {
-        info["name"]: at for at, info in client.scheduler_info(n_workers=-1)["workers"].items()
-    }
+    names = {name: at for at, name in client.run(gauges.worker_name).items()}
     workers = [names[name] for name in sorted(names, key=lambda name: (len(str(name)), str(name)))]
     labels = sorted(map(int, request.devices)) if "".join(request.devices).isdigit() else None
     links, doubts = [], []
@@ -45,14 +44,15 @@ def gauge_links(bench: Bench, nbytes: int) -> tuple[list[Link], list[str]]:
                 target=pair[1],
                 bytes_per_second=nbytes / seconds[large].min(),
                 latency_seconds=seconds[~large].min(),
+                message_bytes=nbytes,
             )
         )
     return links, doubts
 
 
-def gauge_worker(bench: Bench, folder: str, nbytes: int) -> dict[str, Any]:
+def gauge_worker(bench: Bench, folder: str, sizes: GaugeSizes) -> dict[str, Any]:
     assert bench.request is not None
-    device = bench.request.device
+    device, nbytes = bench.request.device, sizes.message
 
     def on_worker(function: Any, *arguments: Any) -> Any:
         return bench.client.submit(function, *arguments, pure=False).result()
@@ -61,7 +61,7 @@ def gauge_worker(bench: Bench, folder: str, nbytes: int) -> dict[str, Any]:
     return {
         "storage_cold_bytes_per_second": cold,
         "storage_warm_bytes_per_second": warm,
-        "memory_bytes_per_second": on_worker(gauges.memory_rate, device, 4 * nbytes),
-        "matmul_flops_per_second": on_worker(gauges.matmul_rates, device),
+        "memory_bytes_per_second": on_worker(gauges.memory_rate, device, sizes.memory_copy),
+        "matmul_flops_per_second": on_worker(gauges.matmul_rates, device, sizes.matmul_side),
         "copy_bytes_per_second": on_worker(gauges.copy_rates, nbytes) if device == "gpu" else {},
     }

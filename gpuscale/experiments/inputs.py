@@ -2,23 +2,26 @@
 
 import difflib
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
+from dask.utils import format_bytes
+
 from gpuscale.experiments.calls import Call
+from gpuscale.experiments.ground import Ground
 from gpuscale.model.errors import InputError
-from gpuscale.model.snapshot import DataInfo, Manifest
+from gpuscale.model.snapshot import DataInfo, Manifest, Recipe
 from gpuscale.model.spec import BuiltinParams, Spec
 from gpuscale.onsite.page_cache import can_evict
-from gpuscale.preflight.devices import INSTALL
+from gpuscale.preflight.speeds import slowest
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import cached_folder, load_recipe, make
 from gpuscale.snapshots.pins import pinned
 from gpuscale.store.secrets import redact
 from gpuscale.store.settings import validated
-from gpuscale.workloads.catalogue import DEFAULT_RECIPES
+from gpuscale.workloads.catalogue import DEFAULT_RECIPES, Builtin
 from gpuscale.workloads.jobs import GIVEN, Job
+from gpuscale.workloads.sizing import recipe_for
 from gpuscale.workloads.source import Source
 
 
@@ -71,6 +74,7 @@ class Inputs:
             shuffle=shuffle_method(spec, device),
             timeout=spec.timeout,
             evict=paths if spec.page_cache == "cold" else (),
+            label=self.job.name,
         )
 
 
@@ -127,37 +131,45 @@ def _check_fit(spec: Spec, job: Job, manifest: Manifest, sizes: tuple[int, ...])
         )
 
 
+def _default_recipe(ground: Ground, builtin: Builtin, copies: int) -> Recipe:
+    if not (ground.memory and ground.memory.usable_bytes):
+        return load_recipe(DEFAULT_RECIPES[builtin.shape])
+    speeds = slowest(ground.hardware.gpus_of(ground.worker_devices))
+    host_bytes = ground.hardware.memory_bytes / copies
+    return recipe_for(builtin, speeds, ground.memory.usable_bytes, host_bytes)
+
+
 def find_snapshots(
-    spec: Spec, jobs: list[Job], sizes: tuple[int, ...], device: str, progress: Progress
+    ground: Ground, jobs: list[Job], progress: Progress
 ) -> dict[Job, Manifest | None]:
-    """Make or verify the data of each job."""
+    """Make or verify the data of each job that can run."""
+    spec, sizes = ground.spec, ground.sizes
+    copies = sizes[-1] // sizes[0] if spec.scaling == "weak" else 1
     if spec.data and spec.dataset:
         raise InputError("Give either data (your own files) or dataset (a recipe), not both.")
     recipes = [load_recipe(name) for name in spec.dataset]
     shapes = {job.builtin.shape for job in jobs if job.builtin}
-    for name, recipe in zip(spec.dataset, recipes, strict=True):
-        if recipe.shape not in shapes and all(job.builtin for job in jobs):
+    for name, given in zip(spec.dataset, recipes, strict=True):
+        if given.shape not in shapes and all(job.builtin for job in jobs):
             raise InputError(
-                f"The dataset {name} is a {recipe.shape}, which no workload here reads."
+                f"The dataset {name} is a {given.shape}, which no workload here reads."
             )
-    if device == "gpu" and "table" in shapes and not find_spec("dask_cudf"):
-        raise InputError(f"Dataframe workloads on GPUs need dask-cudf. {INSTALL}")
     made: dict[object, Manifest] = {}
     found: dict[Job, Manifest | None] = {}
-    for job in jobs:
-        fitting = [each for each in recipes if not job.builtin or each.shape == job.builtin.shape]
+    for job in (job for job in jobs if not ground.job_skip_reason(job, sizes[0])):
+        recipe = next((r for r in recipes if not job.builtin or r.shape == job.builtin.shape), None)
+        if job.builtin and not recipe:
+            recipe = _default_recipe(ground, job.builtin, copies)
         if spec.data:
             if not made:
                 progress.note(f"Hashing {redact(spec.data)}")
                 made[spec.data] = pinned(spec.data)
             manifest = made[spec.data]
-        elif fitting or job.builtin:
-            shape = job.builtin.shape if job.builtin else ""
-            recipe = fitting[0] if fitting else load_recipe(DEFAULT_RECIPES[shape])
-            copies = sizes[-1] // sizes[0] if spec.scaling == "weak" else 1
+        elif recipe:
             if recipe not in made:
                 if not cached_folder(recipe, copies).exists():
-                    progress.note(f"Making the snapshot {cached_folder(recipe, copies)}")
+                    size = format_bytes(recipe.rows * recipe.row_bytes * copies)
+                    progress.note(f"Making the snapshot {cached_folder(recipe, copies)} ({size})")
                 made[recipe] = make(recipe, copies)
             manifest = made[recipe]
         else:

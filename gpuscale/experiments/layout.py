@@ -97,6 +97,7 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
         folder=str(folder),
         workload=series.workload,
         device=series.device,
+        stand_in=series.stand_in,
         workers=series.measured[-1].workers,
         layouts=spec.layouts,
         results=tuple(results),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuscale.analysis.advice import Knobs
+from gpuscale.analysis.changes import Knobs
 from gpuscale.analysis.explain import explain
 from gpuscale.experiments.calls import Outcome
 from gpuscale.experiments.driver import Drivers
@@ -40,11 +40,8 @@ class LiveLoop:
             plan = make_plan(spec, self.drivers, progress, functions)
             self.ground, self.inputs = plan.ground, plan.inputs[0]
             job, transport = self.inputs.job, spec.transport[0]
-            self.driver = self.drivers.get(spec, self.ground.device, transport, job.root)
-            # Every GPU is named, so that the cluster can grow later.
-            request = replace(
-                self.ground.request(transport, spec.workers[0]), devices=self.ground.devices
-            )
+            self.driver = self.ground.driver(self.drivers, transport, job.root)
+            request = self.ground.growing_request(transport, spec.workers[0])
             _, link = self.driver.call("bench:Bench.start", request, job, patience=PATIENCE)
             self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
             self.tried: dict[str, LiveSetting] = {}
@@ -69,6 +66,7 @@ class LiveLoop:
         return LiveState(
             workload=inputs.job.name,
             device=self.ground.device,
+            stand_in=self.ground.stand_in,
             rounds=rounds,
             settings=self.settings(inputs),
             latest=latest,
@@ -115,9 +113,10 @@ class LiveLoop:
             return None
         spec, device = inputs.spec, self.ground.device
         data, parameters = inputs.data(spec.workers[0]), tuple(inputs.parameters)
-        return explain(
-            outcome.trace, Knobs(device, spec.transport[0], data, parameters, spec.params)
-        )
+        linked = self.ground.hardware.has_nvlink(self.ground.devices)
+        on_gpus = (spec.gpu, self.ground.memory) if self.ground.memory else (None, None)
+        knobs = Knobs(device, spec.transport[0], data, parameters, spec.params, linked, *on_gpus)
+        return explain(outcome.trace, knobs)
 
     def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
         latest, settings = self._explained(inputs, outcome), self.settings(inputs)

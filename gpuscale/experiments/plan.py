@@ -4,23 +4,26 @@ import hashlib
 import json
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
 from typing import Any
+
+from dask.utils import format_bytes
 
 from gpuscale.analysis.measured import measure
 from gpuscale.clusters.environment import UCX_NOTICE
 from gpuscale.experiments.driver import Drivers
 from gpuscale.experiments.ground import Ground, survey
 from gpuscale.experiments.inputs import Inputs, check_parameters, find_snapshots, shuffle_method
+from gpuscale.experiments.references import References
 from gpuscale.model.errors import GpuscaleError, InputError
-from gpuscale.model.finding import Check, Finding
+from gpuscale.model.finding import STAND_IN, Check, Finding
 from gpuscale.model.run import PointPlan, RunInfo, SeriesPlan
 from gpuscale.model.spec import Spec
+from gpuscale.onsite.gpu_memory import OWN_ALLOCATORS
 from gpuscale.preflight import machine
-from gpuscale.preflight.checks import run_checks
 from gpuscale.render.progress import Progress
 from gpuscale.store.calibrations import saved_ceilings
 from gpuscale.store.runs import open_run
@@ -63,10 +66,13 @@ def _earlier_times(spec: Spec) -> dict[tuple[str, str, str, int], tuple[float, .
     }
 
 
-def _series(ground: Ground, inputs: Inputs, transport: str, earlier: dict) -> SeriesPlan:
+def _series(
+    ground: Ground, inputs: Inputs, transport: str, earlier: dict, references: References
+) -> SeriesPlan:
     points = []
     for workers in ground.spec.workers:
-        if skipped := ground.transports[transport] or ground.obstacle(workers):
+        skipped = ground.transports[transport] or ground.obstacle(workers)
+        if skipped := skipped or ground.job_skip_reason(inputs.job, workers):
             points.append(PointPlan(workers=workers, skipped=skipped))
             continue
         inputs.call(ground.device, workers)  # Refuses bad params.
@@ -78,6 +84,7 @@ def _series(ground: Ground, inputs: Inputs, transport: str, earlier: dict) -> Se
                 data=inputs.data(workers),
                 flops=flops,
                 memory_traffic_bytes=traffic,
+                reference_answer=references.answer(inputs, workers),
                 baseline_seconds=earlier.get(
                     (inputs.job.name, ground.device, transport, workers), ()
                 ),
@@ -89,6 +96,7 @@ def _series(ground: Ground, inputs: Inputs, transport: str, earlier: dict) -> Se
         parameters=tuple(inputs.parameters),
         job_digest=inputs.job.digest,
         device=ground.device,
+        stand_in=ground.stand_in,
         transport=transport,
         shuffle=shuffle_method(ground.spec, ground.device),
         points=tuple(points),
@@ -99,12 +107,36 @@ def preflight(ground: Ground, versions: dict[str, str], data_bytes: int = 0) -> 
     """Raises GpuscaleError if an integrity check fails, unless the spec says to go on."""
     if not ground.spec.cluster.local:
         return []
-    checks = run_checks(ground.hardware, versions, ground.gpus, data_bytes, ground.sizes[0])
+    checks = ground.checks(versions, data_bytes)
     failed = [check for check in checks if check.status == "failed"]
     if failed and not ground.spec.ignore_checks:
         lines = (f"{c.name}: expected {c.expected}, observed {c.observed}. {c.fix}" for c in failed)
         raise GpuscaleError("\n".join(["A check failed.", *lines, "--ignore-checks runs anyway."]))
     return checks
+
+
+def _pool_in_the_way(ground: Ground, imported: set[str]) -> Iterator[Finding]:
+    libraries = [name for module, name in OWN_ALLOCATORS.items() if module in imported]
+    if libraries and ground.memory and ground.memory.pool_bytes:
+        yield Finding(
+            code="pool_in_the_way",
+            message=f"The job imports {' and '.join(libraries)}, which cannot use the "
+            f"{format_bytes(ground.memory.pool_bytes)} that the RMM pool takes of each GPU.",
+            fix="Turn the pool off with --set gpu.rmm_pool_size=off, or make it smaller.",
+        )
+
+
+def _digest(spec: Spec) -> str:
+    """Later keys count only if they are set, so that a run from before them can be resumed."""
+    settings = spec.model_dump(mode="json", exclude=NOT_MEASURED, fallback=repr)
+    for section, key in (
+        (settings, "check_answers"),
+        (settings, "share_clusters"),
+        (settings["cluster"], "tls"),
+    ):
+        if not section[key]:
+            del section[key]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
 def make_plan(
@@ -120,33 +152,40 @@ def make_plan(
         raise InputError(
             f"For weak scaling, workers {ground.sizes} must be multiples of the first."
         )
+    reasons = {job.name: ground.job_skip_reason(job, ground.sizes[0]) for job in jobs}
+    if all(reasons.values()):
+        raise InputError(f"Nothing can run here. {jobs[0].name}: {reasons[jobs[0].name]}")
     # The drivers do their imports while the data is hashed.
-    loaders = {job: drivers.get(spec, ground.device, ground.usable[0], job.root) for job in jobs}
-    manifests = find_snapshots(spec, jobs, ground.sizes, ground.device, progress)
+    loaders = {job: ground.driver(drivers, ground.usable[0], job.root) for job in jobs}
+    manifests = find_snapshots(ground, jobs, progress)
     import_module("gpuscale.render.report_page")  # So does this process, rather than at the end.
     parameters = {
         job: driver.call("bench:Bench.load", job, patience=LOAD_SECONDS)
         for job, driver in loaders.items()
     }
     check_parameters(spec, parameters)
-    inputs = [Inputs(spec, job, parameters[job], manifests[job], ground.sizes) for job in jobs]
+    inputs = [Inputs(spec, job, parameters[job], manifests.get(job), ground.sizes) for job in jobs]
     pairs = [(each, transport) for each in inputs for transport in ground.transports]
     smallest = (each.data(ground.sizes[0]) for each in inputs)
     data_bytes = max((data.uncompressed_bytes for data in smallest if data), default=0)
 
-    findings = []
+    imported = {name for job in jobs for name in job.imports}
+    for driver in set(loaders.values()):
+        imported |= driver.call("bench:Bench.imported", list(OWN_ALLOCATORS), patience=LOAD_SECONDS)
+    findings = [*[STAND_IN] * ground.stand_in, *ground.findings]
+    for finding in _pool_in_the_way(ground, imported):
+        progress.note(str(finding))
+        findings.append(finding)
     if spec.cluster.local and set(ground.usable) != {"tcp"}:
         progress.note(UCX_NOTICE)
         findings.append(Finding(code="ucx_listens", message=UCX_NOTICE, severity="note"))
-    if not spec.cluster.local:
-        message = "The hardware and versions shown are the client's, and no GPU check was run."
-        findings.append(Finding(code="foreign_cluster", message=message))
     if spec.page_cache == "cold" and not all(manifests.values()):
         raise InputError("page_cache: cold needs to know the job's files. Give --data.")
-    settings = spec.model_dump(mode="json", exclude=NOT_MEASURED, fallback=repr)
+    references = References(spec, drivers, progress)
+    series = tuple(_series(ground, each, name, earlier, references) for each, name in pairs)
     info = RunInfo(
         spec=Spec.model_validate(redact(spec.model_dump(mode="json", fallback=repr))),
-        spec_digest=hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest(),
+        spec_digest=_digest(spec),
         command=shlex.join(redact(sys.argv)),
         created=now(),
         versions=versions,
@@ -154,7 +193,8 @@ def make_plan(
         hardware=ground.hardware,
         checks=tuple(preflight(ground, versions, data_bytes)),
         ceilings=saved_ceilings(ground.hardware, ground.device) if spec.cluster.local else None,
-        series=tuple(_series(ground, each, transport, earlier) for each, transport in pairs),
-        findings=tuple(findings),
+        gpu_memory=ground.memory,
+        series=series,
+        findings=(*findings, *references.findings),
     )
     return Plan(ground, info, tuple(each for each, _ in pairs))

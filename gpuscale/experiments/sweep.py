@@ -11,6 +11,7 @@ from typing import Any
 
 from gpuscale.experiments.calls import Call, Outcome
 from gpuscale.experiments.driver import Driver, Drivers, DriverSilent
+from gpuscale.experiments.logs import keep_cluster_log, keep_packages, keep_ucx_logs
 from gpuscale.experiments.plan import Plan, make_plan, now
 from gpuscale.experiments.resume import require_same
 from gpuscale.model.errors import GpuscaleError, InputError
@@ -25,6 +26,8 @@ from gpuscale.store.secrets import redact
 GRACE_SECONDS = 20
 """Past the timeout, for a driver whose job holds the GIL. Grows with the timeout, for harvest."""
 STOP_SECONDS = 120
+MOST_HANGS = 2
+"""In a row, among workloads that share a cluster. A broken transport would hang every one."""
 
 
 def new_folder(kind: str = "sweep") -> Path:
@@ -43,7 +46,7 @@ def run_call(driver: Driver, call: Call) -> Outcome:
 
 @dataclass(frozen=True)
 class Visit:
-    """One fresh cluster, and the trials still to run on it."""
+    """The trials of one series that are still to run on one cluster."""
 
     sweep: "Sweep"
     series: int
@@ -51,12 +54,22 @@ class Visit:
     round: int
     kinds: tuple[str, ...]
 
+    @property
+    def transport(self) -> str:
+        return self.sweep.plan.info.series[self.series].transport
+
+    @property
+    def label(self) -> str:
+        workload = self.sweep.plan.info.series[self.series].workload
+        return f"{workload}, {self.transport}, {self.workers} worker(s)"
+
 
 class Sweep:
     def __init__(self, plan: Plan, writer: RunWriter, done: Sequence[Trial]) -> None:
         self.plan, self.writer, self.done = plan, writer, done
         self.spec = plan.ground.spec
         self.failed = {(t.series, t.workers) for t in done if t.status != "ok"}
+        self.cluster_failure: Outcome | None = None
         sources = {each.manifest.source for each in plan.inputs if each.manifest}
         self.stamps = {source: list_files(source).stamps for source in sources}
 
@@ -91,52 +104,69 @@ class Sweep:
             )
 
     def run(
-        self, visit: Visit, drivers: Drivers, progress: Progress, announce: Callable[[str], None]
-    ) -> None:
-        series, inputs = self.plan.info.series[visit.series], self.plan.inputs[visit.series]
-        label = f"{series.workload}, {series.transport}, {visit.workers} worker(s)"
-        if (visit.series, visit.workers) in self.failed:
-            return progress.advance(f"{label}: already failed", len(visit.kinds))
-        driver = drivers.get(self.spec, series.device, series.transport, inputs.job.root)
-        status = None
-        try:
-            status = self._trials(visit, driver, label, progress, announce)
-            if status == "ok":
-                try:
-                    driver.call("bench:Bench.stop", patience=STOP_SECONDS)
-                except GpuscaleError:
-                    status = "failed"
-        finally:
-            self._keep_log(driver, stuck=driver.in_call or status == "timeout")
-            if status != "ok":
-                driver.close()
-        return None
-
-    def _trials(
         self,
-        visit: Visit,
-        driver: Driver,
-        label: str,
+        visits: Sequence[Visit],
+        drivers: Drivers,
         progress: Progress,
         announce: Callable[[str], None],
+    ) -> None:
+        """Run visits on one cluster. After a failure, the next gets a fresh one."""
+        pending = []
+        for visit in visits:
+            if (visit.series, visit.workers) in self.failed:
+                progress.advance(f"{visit.label}: already failed", len(visit.kinds))
+            else:
+                pending.append(visit)
+        self.cluster_failure, hangs = None, 0
+        for visit in pending:
+            root = self.plan.inputs[visit.series].job.root
+            driver = self.plan.ground.driver(drivers, visit.transport, root)
+            drivers.free_gpus_for(driver)
+            status, folder, last = None, self.writer.folder, visit is pending[-1]
+            try:
+                status = self._trials(visit, driver, progress, announce)
+                if status == "ok" and last:
+                    try:
+                        driver.call("bench:Bench.stop", patience=STOP_SECONDS)
+                    except GpuscaleError:
+                        status = "failed"
+            finally:
+                keep_cluster_log(folder, driver, visit.label, driver.in_call or status == "timeout")
+                if status != "ok" or last:
+                    keep_ucx_logs(folder, driver, f"{visit.transport}-workers{visit.workers}")
+                if status != "ok":
+                    driver.close()
+            hangs = hangs + 1 if status == "timeout" else 0
+            if hangs == MOST_HANGS:
+                reason = (
+                    f"Not run: the {hangs} workloads before it hung on this size and transport."
+                )
+                self.cluster_failure = Outcome("failed", reason)
+
+    def _trials(
+        self, visit: Visit, driver: Driver, progress: Progress, announce: Callable[[str], None]
     ) -> str:
         """Start the cluster and run the visit's trials. Returns the status of the last."""
         series, inputs = self.plan.info.series[visit.series], self.plan.inputs[visit.series]
-        request = self.plan.ground.request(series.transport, visit.workers)
-        startup, outcome = None, Outcome()
-        try:
-            patience = self.spec.cluster.start_timeout + 60
-            startup, link = driver.call("bench:Bench.start", request, inputs.job, patience=patience)
-            announce(link)
-        except InputError:
-            raise
-        except GpuscaleError as error:
-            outcome = Outcome("failed", f"The cluster did not start. {error}")
+        request, label = self.plan.ground.request(series.transport, visit.workers), visit.label
+        startup = None
+        if not self.cluster_failure:  # Those that share a cluster wait for it only once.
+            try:
+                patience = self.spec.cluster.start_timeout + 60
+                startup, link = driver.call(
+                    "bench:Bench.start", request, inputs.job, patience=patience
+                )
+                announce(link)
+            except InputError:
+                raise
+            except GpuscaleError as error:
+                self.cluster_failure = Outcome("failed", f"The cluster did not start. {error}")
+        outcome = self.cluster_failure or Outcome()
         call = inputs.call(series.device, visit.workers)
         for place, kind in enumerate(visit.kinds):
             if outcome.status == "ok":
                 mode: Any = "recorded" if kind in ("warmup", "timed") else kind
-                outcome = run_call(driver, replace(call, mode=mode))
+                outcome = run_call(driver, replace(call, mode=mode, label=f"{label}: {kind}"))
             self._require_same_data(visit)
             self._store(visit, kind, outcome, startup if place == 0 else None, place == 0)
             if outcome.status != "ok":
@@ -169,14 +199,6 @@ class Sweep:
         }
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 
-    def _keep_log(self, driver: Driver, stuck: bool) -> None:
-        if log := driver.new_log().decode(errors="replace") + (driver.stacks() if stuck else ""):
-            with (
-                contextlib.suppress(OSError),
-                open(self.writer.folder / "cluster.log", "a") as file,
-            ):
-                file.write(redact(log))
-
 
 def interleaved(visits: Sequence[Visit]) -> list[Visit]:
     """Round by round, every other one backwards, so that steady drift favours no size."""
@@ -185,6 +207,16 @@ def interleaved(visits: Sequence[Visit]) -> list[Visit]:
         mine = sorted((v for v in visits if v.round == turn), key=lambda v: v.workers)
         order += mine[::-1] if turn % 2 else mine
     return order
+
+
+def by_cluster(visits: Sequence[Visit]) -> list[list[Visit]]:
+    """In order, each alone; or, under `share_clusters`, with those that its cluster can serve."""
+    groups: dict[object, list[Visit]] = {}
+    for visit in visits:
+        root = visit.sweep.plan.inputs[visit.series].job.root
+        cluster = (visit.sweep, visit.round, visit.workers, visit.transport, root)
+        groups.setdefault(cluster if visit.sweep.spec.share_clusters else visit, []).append(visit)
+    return list(groups.values())
 
 
 def run_sweeps(
@@ -213,6 +245,7 @@ def run_sweeps(
                 done = list(stored.trials.values())
             else:
                 writer.begin(plan.info)
+                keep_packages(folder)
             sweeps.append(Sweep(plan, writer, done))
             progress.note(f"Run folder: {folder}")
         visits = interleaved([visit for sweep in sweeps for visit in sweep.visits()])
@@ -220,6 +253,6 @@ def run_sweeps(
         stack.callback(progress.end)
         # Each link once. It changes between clusters only if the usual port is busy.
         announce = functools.cache(lambda link: progress.note(f"Dashboard: {link}"))
-        for visit in visits:
-            visit.sweep.run(visit, drivers, progress, announce)
+        for group in by_cluster(visits):
+            group[0].sweep.run(group, drivers, progress, announce)
     return [open_run(folder) for folder in folders]

@@ -24,6 +24,8 @@ LEAST_REPEATS = 5
 
 def with_setting(values: dict[str, Any], setting: str, value: Any) -> dict[str, Any]:
     """Any setting that is not the cluster's is a parameter of the job."""
+    if setting.startswith("gpu."):
+        return merged(values, {"gpu": {setting.removeprefix("gpu."): value}})
     name = setting.removeprefix("params.")
     return merged(
         values, {name: value} if setting in CLUSTER_SETTINGS else {"params": {name: value}}

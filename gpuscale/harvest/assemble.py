@@ -12,7 +12,16 @@ from dask.utils import key_split
 
 from gpuscale.harvest.clocks import Offset
 from gpuscale.model.finding import Finding
-from gpuscale.model.trace import CLIENT, SCHEMAS, Trace, TraceInfo, WorkerInfo, table
+from gpuscale.model.trace import (
+    CLIENT,
+    CLIENT_RUN,
+    CLIENT_RUN_SHARE,
+    SCHEMAS,
+    Trace,
+    TraceInfo,
+    WorkerInfo,
+    table,
+)
 
 
 @dataclass
@@ -25,6 +34,7 @@ class Harvest:
     stop: float = 0.0
     sent: list[float] = field(default_factory=list)
     client_marks: list[tuple[Any, ...]] = field(default_factory=list)
+    client_runs: list[tuple[float, float, set[str]]] = field(default_factory=list)
     client_samples: Sequence[float] = ()
     client_stacks: list[str] = field(default_factory=list)
     loopback_bytes: int | None = None
@@ -34,6 +44,11 @@ class Harvest:
     def zero(self, name: str) -> float:
         """The start of the trial, on that process's clock."""
         return self.start + self.offsets[name].seconds
+
+    @property
+    def job_runs(self) -> list[tuple[float, float, set[str]]]:
+        """The calls of `client.run` within the trial. Those after it are the recorder's own."""
+        return [call for call in self.client_runs if call[0] < self.stop]
 
     @property
     def addresses(self) -> list[str]:
@@ -121,6 +136,8 @@ def _worker_tables(harvest: Harvest, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in names}
     for _, label, start, stop in harvest.client_marks:
         rows["marks"].append((CLIENT, label, start - harvest.start, stop - harvest.start))
+    for start, stop, _ in harvest.job_runs:
+        rows["marks"].append((CLIENT, CLIENT_RUN, start - harvest.start, stop - harvest.start))
     for address, worker in index.items():
         events, zero = harvest.workers[address], harvest.zero(address)
         for key, start, stop in events["fetches"]:
@@ -161,6 +178,11 @@ def _findings(harvest: Harvest, tasks: _Tasks) -> list[Finding]:
     if strays := sum(len(events["tasks"]) for events in others):
         message = f"{strays} task(s) ran on workers outside the {len(expected)} being measured."
         unsound("stray_tasks", message, "Keep the cluster's size fixed and its other users away.")
+    beyond = sum(stop - start for start, stop, reached in harvest.job_runs if reached - expected)
+    if beyond > CLIENT_RUN_SHARE * (harvest.stop - harvest.start):
+        message = f"client.run reached workers outside the {len(expected)} being measured."
+        fix = "It cannot be confined: sweep on clusters of just that size, as gpuscale's own are."
+        unsound("stray_tasks", message, fix)
     if running := sum(harvest.workers[name]["already_running"] for name in harvest.addresses):
         message = f"{running} task(s) were already running when the recording began."
         unsound("already_running", message, "Start on an idle cluster.")

@@ -17,7 +17,8 @@ from gpuscale.harvest.clocks import measure_offsets
 from gpuscale.model.errors import InputError
 from gpuscale.model.trace import CLIENT, Trace
 from gpuscale.onsite import ship_by_value
-from gpuscale.onsite.dask_internals import Patches, tap_graphs
+from gpuscale.onsite.cuda import wait_for_device
+from gpuscale.onsite.dask_internals import Patches, tap_client_runs, tap_graphs
 from gpuscale.onsite.sampler import Sampler
 from gpuscale.onsite.scheduler_probe import RECORDING, SchedulerProbe, collect_scheduler
 from gpuscale.onsite.threads import SchedStats
@@ -33,13 +34,16 @@ class Recorder:
     """A context manager; afterwards `trace` holds the events, also if the body raised.
 
     `workers` names the addresses to account for, when a run uses only part of a cluster.
+    `label` names the run's NVTX range on each worker.
     """
 
-    def __init__(self, client: Any, workers: Collection[str] | None = None) -> None:
+    def __init__(
+        self, client: Any, workers: Collection[str] | None = None, label: str = "recording"
+    ) -> None:
         if not hasattr(client, "run_on_scheduler") or client.asynchronous:
             raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
         self.client = client
-        self.workers = workers
+        self.workers, self.label = workers, label
         self.trace: Trace | None = None
 
     def __enter__(self) -> "Recorder":
@@ -54,7 +58,7 @@ class Recorder:
             client.register_plugin(SchedulerProbe(self.name, client.id), name=self.name)
             stack.callback(self._remove, client.unregister_scheduler_plugin)
             stack.callback(self._remove, client.unregister_worker_plugin)
-            client.register_plugin(WorkerProbe(), name=self.name)
+            client.register_plugin(WorkerProbe(self.label), name=self.name)
             self.harvest = Harvest(offsets, self.workers)
             self._watch_client(stack)
             self.loopback_before = _loopback_bytes()
@@ -72,6 +76,7 @@ class Recorder:
         stack.callback(stats.close)
         stack.callback(patches.undo)
         tap_graphs(self.client, patches, self.harvest.sent)
+        tap_client_runs(self.client, patches, self.harvest.client_runs)
         marker = TaskRun(CLIENT, None, self.harvest.client_marks)
         stack.enter_context(context_meter.add_callback(marker.metered))
         self.sampler = Sampler(stats)
@@ -89,8 +94,11 @@ class Recorder:
         traceback: TracebackType | None,
     ) -> None:
         harvest = self.harvest
-        harvest.stop = monotonic()
         with self.cleanup:
+            if harvest.client_runs and kind is None:
+                # No task waits for the kernels that such calls launch.
+                self.client.run(wait_for_device, workers=self.workers, on_error="ignore")
+            harvest.stop = monotonic()
             self.sampler.stop()
             if kind is None:
                 self._collect()

@@ -19,6 +19,12 @@ class Finding(Record):
         return f"{self.message} {self.fix}".strip()
 
 
+STAND_IN = Finding(
+    code="stand_in",
+    message="These are stand-ins for GPUs, made for tests: no figure here is a GPU's.",
+)
+
+
 class Flagged(Record):
     """A result that carries findings."""
 
@@ -39,3 +45,29 @@ class Check(Record):
     observed: str
     fix: str = ""
     integrity: bool = False
+
+    @classmethod
+    def judging(
+        cls,
+        name: str,
+        good: bool | None,
+        expected: str,
+        observed: str,
+        fix: str,
+        integrity: bool = False,
+    ) -> "Check":
+        """A check that is not good fails if it guards integrity, and otherwise warns."""
+        return cls(
+            name=name,
+            status="unknown"
+            if good is None
+            else "ok"
+            if good
+            else "failed"
+            if integrity
+            else "warning",
+            expected=expected,
+            observed=observed,
+            fix="" if good else fix,
+            integrity=integrity,
+        )

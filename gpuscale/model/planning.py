@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gpuscale.model.base import Record, Settings
 from gpuscale.model.finding import Flagged
+from gpuscale.model.hardware import OnWorkers
 from gpuscale.model.snapshot import Compression
 from gpuscale.model.spec import Count, Duration, Pause, Size, Spec
 
@@ -46,11 +47,10 @@ class LayoutResult(Record):
     cause: str | None
 
 
-class LayoutStudy(Flagged):
+class LayoutStudy(Flagged, OnWorkers):
     kind: Literal["layout"] = "layout"
     folder: str
     workload: str
-    device: str
     workers: int
     layouts: dict[str, Layout]
     results: tuple[LayoutResult, ...]
@@ -160,7 +160,7 @@ class Policy(Settings):
         return self
 
 
-class Service(Record):
+class Service(OnWorkers):
     """Each worker serves one job at a time."""
 
     seconds: dict[int, float]

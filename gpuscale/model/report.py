@@ -5,7 +5,7 @@ from typing import Any, Literal
 from gpuscale.model.base import Record
 from gpuscale.model.causes import LOSS_CLASSES
 from gpuscale.model.finding import Check, Flagged
-from gpuscale.model.hardware import Hardware
+from gpuscale.model.hardware import Gpu, Hardware, OnWorkers
 from gpuscale.model.snapshot import DataInfo
 
 
@@ -29,9 +29,12 @@ class Advice(Record):
 class GpuUsage(Record):
     utilization: float | None
     peak_memory_bytes: float | None
+    """The most that the job had allocated on one GPU, without the unused part of a pool."""
     pcie_bytes_per_second: float | None
     nvlink_bytes: float | None
     energy_joules: float | None
+    reserved_memory_bytes: float | None = None
+    """The most that NVML saw taken on one GPU: pool, contexts and other processes."""
 
 
 class PairRate(Record):
@@ -96,16 +99,16 @@ class Point(Flagged):
     achieved: tuple[Achieved, ...] = ()
     roofline: Roofline | None = None
     data: DataInfo | None = None
+    devices: tuple[str, ...] = ()
 
 
-class SeriesName(Record):
+class SeriesName(OnWorkers):
     workload: str
-    device: str
     transport: str
 
     @property
     def title(self) -> str:
-        return f"{self.workload} on {self.device.upper()} workers over {self.transport}"
+        return f"{self.workload} on {self.workers_kind} over {self.transport}"
 
 
 class Series(SeriesName):
@@ -137,6 +140,12 @@ class Report(Flagged):
     checks: tuple[Check, ...]
 
     @property
+    def gpus_used(self) -> list[Gpu]:
+        """Empty on CPU workers, and on a cluster whose hardware is not this run's."""
+        points = (point for series in self.series for point in series.points)
+        return self.hardware.gpus_of({device for point in points for device in point.devices})
+
+    @property
     def passed(self) -> bool:
         points = [point for series in self.series for point in series.points]
         return all(point.status in ("ok", "skipped") for point in points) and all(
@@ -144,12 +153,11 @@ class Report(Flagged):
         )
 
 
-class Explanation(Flagged):
+class Explanation(Flagged, OnWorkers):
     """The account of one run that has no baseline."""
 
     workers: int
     slots: int
-    device: str
     tasks: int
     seconds: float
     verdict: str
@@ -236,9 +244,8 @@ class LiveSetting(Record):
     error: str | None = None
 
 
-class LiveState(Record):
+class LiveState(OnWorkers):
     workload: str
-    device: str
     rounds: int
     settings: dict[str, Any]
     latest: Explanation | None

@@ -7,7 +7,7 @@ from typing import Literal
 
 from gpuscale.model.base import Record
 from gpuscale.model.finding import Check, Finding
-from gpuscale.model.hardware import Ceilings, Hardware
+from gpuscale.model.hardware import Ceilings, GpuMemory, Hardware, OnWorkers
 from gpuscale.model.snapshot import DataInfo
 from gpuscale.model.spec import Spec
 from gpuscale.model.trace import Trace
@@ -33,14 +33,15 @@ class PointPlan(Record):
     memory_traffic_bytes: float | None = None
     baseline_seconds: tuple[float, ...] = ()
     """The same point's times in the run that `criteria.baseline` names."""
+    reference_answer: Answer | None = None
+    """What pandas and NumPy give without a cluster, if `check_answers` is set."""
 
 
-class SeriesPlan(Record):
+class SeriesPlan(OnWorkers):
     workload: str
     builtin: bool
     parameters: tuple[str, ...] = ()
     job_digest: str | None = None
-    device: str
     transport: str
     shuffle: str
     points: tuple[PointPlan, ...]
@@ -57,6 +58,7 @@ class RunInfo(Record):
     hardware: Hardware
     checks: tuple[Check, ...] = ()
     ceilings: Ceilings | None = None
+    gpu_memory: GpuMemory | None = None
     series: tuple[SeriesPlan, ...]
     findings: tuple[Finding, ...] = ()
 

@@ -9,6 +9,7 @@ from gpuscale.model.base import Record, Settings
 from gpuscale.model.spec import Count
 
 MANIFEST_FORMAT = 1
+TABLE_COLUMNS = ("id", "key", "ref", "x", "y")
 Compression = Literal["none", "snappy", "zstd", "gzip", "lz4", "brotli"]
 
 
@@ -34,6 +35,11 @@ class Recipe(Settings):
         if self.kind == "matrix" and self.rows % self.files:
             raise ValueError(f"rows ({self.rows}) should be a multiple of files ({self.files})")
         return self
+
+    @property
+    def row_bytes(self) -> int:
+        """Decoded."""
+        return 8 * (len(TABLE_COLUMNS) if self.kind == "table" else self.columns)
 
     @property
     def shape(self) -> str:

@@ -75,6 +75,15 @@ def _size_or_share(value: Any) -> float | int:
     return _size(value)
 
 
+def _pool_size(value: Any) -> float | int | None:
+    if str(value).strip().lower() in ("off", "false", "no", "none", "0", "0.0"):
+        return None
+    try:
+        return _size_or_share(value)
+    except ValueError:
+        raise ValueError("should be a size such as 12GiB, a share such as 0.85, or off") from None
+
+
 def _unique(values: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(values))
 
@@ -98,7 +107,7 @@ class GpuOptions(Settings):
     devices: Annotated[
         tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed)
     ] = ()
-    rmm_pool_size: SizeOrShare = 0.85
+    rmm_pool_size: Annotated[int | float | None, BeforeValidator(_pool_size)] = 0.85
     device_memory_limit: SizeOrShare = 0.7
     cudf_spill: bool = False
 
@@ -108,12 +117,26 @@ class UcxOptions(Settings):
     infiniband: bool = False
 
 
+class TlsFiles(Settings):
+    ca_file: str
+    cert: str
+    key: str | None = None
+    """Not needed if the certificate's file holds the key too."""
+
+
+def _tls_files(value: Any) -> Any:
+    if not isinstance(value, dict | TlsFiles | None):
+        raise ValueError("should have the keys ca_file, cert and key")
+    return value
+
+
 class ClusterOptions(Settings):
     address: str | None = None
     scheduler_file: str | None = None
     class_path: str | None = Field(default=None, alias="class")
     options: dict[str, Any] = {}
     start_timeout: Duration = 300.0
+    tls: Annotated[TlsFiles | None, BeforeValidator(_tls_files)] = None
 
     @property
     def existing(self) -> bool:
@@ -129,6 +152,8 @@ class ClusterOptions(Settings):
             raise ValueError("give only one of address, scheduler_file and class")
         if self.options and not self.class_path:
             raise ValueError("options are the arguments of a cluster class; name it in class")
+        if self.tls and not self.existing:
+            raise ValueError("tls is for a running cluster; give its address or scheduler_file")
         return self
 
 
@@ -170,6 +195,8 @@ class Spec(Settings):
     time_unsynced: bool = False
     performance_report: bool = False
     ignore_checks: bool = False
+    check_answers: bool = False
+    share_clusters: bool = False
     dashboard: str = "127.0.0.1:8787"
     out: str | None = None
     gpu: GpuOptions = GpuOptions()

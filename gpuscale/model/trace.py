@@ -12,8 +12,19 @@ from gpuscale.model.finding import Finding
 CLIENT = -1
 """The `task` of samples and marks that were taken on the client."""
 
-SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host")
-"""Kinds of stall. The others are `paused`, `serialize` and `p2p-send`."""
+CLIENT_RUN = "client.run"
+"""The label of the client's marks around calls of `client.run`."""
+CLIENT_RUN_SHARE = 0.1
+"""Of a trial. Less than this in `client.run` is set-up, not the job's work."""
+
+SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host", "spill-cudf")
+"""Kinds of stall. The others are `paused`, `serialize`, `p2p-send`, `device-copy` and
+`behind-kernel`.
+
+`spill-cudf` is cuDF's own spilling, either way, outside tasks. `device-copy` is a copy between
+host and device for a transfer or a spill, and `behind-kernel` its wait for earlier kernels.
+"""
+DEVICE_LIBRARIES = ("cudf.", "cupy.", "pylibcudf.", "rmm.")
 
 _F, _I = "float64", "int64"
 SCHEMAS: dict[str, dict[str, str]] = {
@@ -82,6 +93,23 @@ class WorkerInfo(Record):
     result_types: tuple[str, ...] = ()
     ucx_lanes: dict[str, tuple[str, ...]] | None = None
     """What UCX chose for large messages, by memory type (`host`, `cuda`)."""
+    peak_gpu_bytes: int | None = None
+    nvlink_errors: int | None = None
+    """Those that its GPU counted during the trial."""
+    stand_in: bool = False
+
+    @property
+    def made_device_results(self) -> bool:
+        return any(name.startswith(DEVICE_LIBRARIES) for name in self.result_types)
+
+    @property
+    def speaks_ucx(self) -> bool:
+        return self.address.startswith("ucx")
+
+    @property
+    def sends_through_host(self) -> bool:
+        """Over TCP, results on a GPU are copied to host memory to be sent."""
+        return self.made_device_results and not self.speaks_ucx
 
 
 class TraceInfo(Record):
@@ -122,6 +150,16 @@ class Trace:
     def load_totals(self) -> pd.Series:
         """Each counter of the `load` table over the whole trial, summed over workers."""
         return self["load"].drop(columns="time").groupby("worker").max().sum()
+
+    @property
+    def client_run_seconds(self) -> float:
+        """How long the client waited in `client.run`, whose work is not tasks."""
+        calls = self["marks"][self["marks"]["label"] == CLIENT_RUN]
+        return min(float((calls["stop"] - calls["start"]).sum()), self.seconds)
+
+    @property
+    def works_through_client_run(self) -> bool:
+        return self.client_run_seconds > CLIENT_RUN_SHARE * self.seconds
 
     def noting(self, findings: tuple[Finding, ...]) -> "Trace":
         info = self.info.model_copy(update={"findings": self.info.findings + findings})

@@ -1,8 +1,10 @@
 """The one module that touches Dask's private API. Tests marked `dask` cover it."""
 
 import contextlib
+import itertools
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Container, Iterator
 from contextvars import ContextVar
 from time import monotonic
 from typing import Any
@@ -12,10 +14,15 @@ from distributed.metrics import context_meter
 
 
 class Patches:
-    """Instance attributes that are put back on `undo`."""
+    """Instance attributes and items that are put back on `undo`."""
 
     def __init__(self) -> None:
         self.made: list[tuple[Any, str, Any]] = []
+        self.items: list[tuple[dict[str, Any], str, Any]] = []
+
+    def put_item(self, target: dict[str, Any], name: str, value: Any) -> None:
+        self.items.append((target, name, target[name]))
+        target[name] = value
 
     def put(self, target: Any, name: str, value: Any) -> None:
         before = type(target) if name == "__class__" else vars(target).get(name)
@@ -23,6 +30,9 @@ class Patches:
         setattr(target, name, value)
 
     def undo(self) -> None:
+        while self.items:
+            mapping, name, before = self.items.pop()
+            mapping[name] = before
         while self.made:
             target, name, before = self.made.pop()
             if before is None:
@@ -132,6 +142,88 @@ def tap_spills(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> Non
             patches.put(buffer.slow, "__class__", timed(type(buffer.slow), tier))
 
 
+def _on_device(value: Any) -> bool:
+    if type(value) in (list, tuple, dict):
+        parts = value.values() if type(value) is dict else value
+        return any(map(_on_device, itertools.islice(parts, 4)))
+    kind = type(value)
+    if hasattr(kind, "is_cuda"):  # A PyTorch tensor, which may be on either side.
+        return value.is_cuda is True
+    return hasattr(kind, "__cuda_array_interface__") or str(kind.__module__).startswith("cudf")
+
+
+def tap_device_copies(
+    patches: Patches, log: list[tuple[Any, ...]], wait_for_kernels: Callable[[], None]
+) -> None:
+    """Log (kind, start, stop, 0) while device data is packed into host memory, or unpacked.
+
+    Such a copy queues behind the kernels already launched. Waiting for those first costs
+    nothing, and keeps their time apart from the copy's.
+    """
+    from distributed.protocol.serialize import families
+
+    def timed(function: Callable[..., Any], copies: Callable[[Any], bool]) -> Callable[..., Any]:
+        def timed_copy(first: Any, *rest: Any, **options: Any) -> Any:
+            if not copies(first):
+                return function(first, *rest, **options)
+            asked = monotonic()
+            wait_for_kernels()
+            start = monotonic()
+            if start - asked > 0.001:
+                log.append(("behind-kernel", asked, start, 0))
+            result = function(first, *rest, **options)
+            log.append(("device-copy", start, monotonic(), 0))
+            return result
+
+        return timed_copy
+
+    def for_device(header: dict[str, Any]) -> bool:
+        return header.get("type", "").startswith(("cudf.", "cupy.", "rmm.", "numba"))
+
+    for name in ("dask", "pickle"):
+        dumps, loads, wants_context = families[name]
+        if dumps.__name__ != "timed_copy":  # Another worker of this process has it already.
+            tapped = timed(dumps, _on_device), timed(loads, for_device), wants_context
+            patches.put_item(families, name, tapped)
+
+
+def _cudf_spill_statistics() -> Any:
+    module = sys.modules.get("cudf.core.buffer.spill_manager")
+    manager = module.get_global_manager() if module else None
+    return manager.statistics if manager else None
+
+
+def tap_cudf_spills(
+    patches: Patches, log: list[tuple[Any, ...]], task_threads: Container[int]
+) -> None:
+    """Log (kind, start, stop, bytes) when cuDF spills outside a task, as to receive a frame."""
+    statistics = _cudf_spill_statistics()
+    if statistics is None or "log_spill" in vars(statistics):
+        return
+    count = statistics.log_spill
+
+    def tapped(src: str, dst: str, nbytes: int, time: float) -> None:
+        if threading.get_ident() not in task_threads:
+            now = monotonic()
+            log.append(("spill-cudf", now - time, now, nbytes))
+        count(src, dst, nbytes, time)
+
+    patches.put(statistics, "log_spill", tapped)
+
+
+def tap_client_runs(client: Any, patches: Patches, log: list[tuple[float, float, set]]) -> None:
+    """Log (start, stop, the workers that answered) of every `client.run`."""
+    run = client.run
+
+    def tapped(*args: Any, **kwargs: Any) -> Any:
+        start = monotonic()
+        replies = run(*args, **kwargs)
+        log.append((start, monotonic(), set(replies) if isinstance(replies, dict) else set()))
+        return replies
+
+    patches.put(client, "run", tapped)
+
+
 def tap_graphs(client: Any, patches: Patches, log: list[float]) -> None:
     """Log when the client hands each graph over."""
     send = client._send_to_scheduler
@@ -165,10 +257,8 @@ def fine_metrics(worker: Any) -> dict[tuple[str, str], float]:
             parts = (label[0], *label[2:-1]) if label[0] in ("execute", "p2p") else label[:-1]
             name = ("/".join(map(str, parts)), str(label[-1]))
             totals[name] = totals.get(name, 0.0) + value
-    module = sys.modules.get("cudf.core.buffer.spill_manager")
-    manager = module.get_global_manager() if module else None
-    if manager is not None:
-        for (source, target), (nbytes, seconds) in manager.statistics.spill_totals.items():
+    if statistics := _cudf_spill_statistics():
+        for (source, target), (nbytes, seconds) in list(statistics.spill_totals.items()):
             totals[f"cudf-spill/{source}-to-{target}", "bytes"] = nbytes
             totals[f"cudf-spill/{source}-to-{target}", "seconds"] = seconds
     return totals
@@ -227,7 +317,7 @@ def clusters_here() -> set[str]:
 def forget_plans() -> None:
     """Empty the client-side caches through which one trial would reuse another's work.
 
-    dask.dataframe remembers Parquet footers, sort divisions and partition sizes, and its
+    dask.dataframe and dask-cudf remember Parquet footers, sort divisions and partition sizes, and
     expressions are interned for as long as anything refers to them.
     """
     for module, name in (
@@ -240,6 +330,8 @@ def forget_plans() -> None:
         with contextlib.suppress(AttributeError):
             cache = getattr(loaded, name)
             getattr(cache, "data", cache).clear()
+    with contextlib.suppress(KeyError, AttributeError):
+        sys.modules["dask_cudf.io.parquet"].CudfReadParquetFSSpec._STATS_CACHE.clear()
 
 
 def add_dashboard_page(scheduler: Any, name: str, build: Callable[[Any], None]) -> None:

@@ -33,8 +33,8 @@ def memory_rate(device: str, nbytes: int) -> float:
     return _rate(2 * nbytes, lambda: xp.copyto(target, source), device)
 
 
-def matmul_rates(device: str) -> dict[str, float]:
-    xp, side = _library(device), 4096 if device == "gpu" else 1024
+def matmul_rates(device: str, side: int) -> dict[str, float]:
+    xp = _library(device)
     rates = {}
     for dtype in ("float64", "float32", *(("float16",) if device == "gpu" else ())):
         a, b = xp.ones((side, side), dtype=dtype), xp.ones((side, side), dtype=dtype)
@@ -89,6 +89,10 @@ def storage_rates(folder: str, nbytes: int) -> tuple[float | None, float]:
 def payload(device: str, nbytes: int) -> Any:
     """Random, so that nothing on the way can compress it."""
     return _library(device).random.random(max(nbytes // 8, 1))
+
+
+def worker_name(dask_worker: Any) -> Any:
+    return dask_worker.name
 
 
 def receive(value: Any) -> None:

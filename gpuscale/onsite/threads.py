@@ -4,7 +4,12 @@ import ctypes
 import math
 import os
 import sys
+import threading
+import time
 from typing import Any
+
+POLLING_SECONDS = 0.01
+"""Over two of the kernel's ticks, at which it updates a running thread's counters."""
 
 
 def usable_cores(cgroup_root: str = "/sys/fs/cgroup", member: str = "/proc/self/cgroup") -> float:
@@ -69,6 +74,27 @@ class SchedStats:
             os.close(self.files.pop(thread))
         return list(alive)
 
+    def runnable(self, thread: int) -> bool:
+        try:
+            with open(f"/proc/self/task/{thread}/stat", "rb") as file:
+                return file.read().rpartition(b")")[2].split()[0] == b"R"
+        except (OSError, IndexError):
+            return False
+
+    def polling(self) -> set[int]:
+        """The other threads that stay busy through a short pause. Call it while no task runs."""
+        before = {each: sum(self.read(each)) for each in self.threads()}
+        before.pop(threading.get_native_id(), None)
+        on_or_near_core = set(filter(self.runnable, before))
+        time.sleep(POLLING_SECONDS)
+        return {
+            thread
+            for thread, seconds in before.items()
+            if sum(self.read(thread)) - seconds > POLLING_SECONDS / 2
+            # A wait for a core is counted only once it is over.
+            or (thread in on_or_near_core and self.runnable(thread))
+        }
+
     def close(self) -> None:
         self.pread = None
         while self.files:
@@ -76,12 +102,15 @@ class SchedStats:
 
 
 class LoadLog:
-    """Running totals for the event loop, and for helper threads such as Arrow's and BLAS's."""
+    """Running totals for the event loop, and for helper threads such as Arrow's and BLAS's.
+
+    A thread that is busy with no task to help, as CUDA's and UCX's can be, is no helper.
+    """
 
     def __init__(self, stats: SchedStats, loop_thread: int) -> None:
         self.stats = stats
         self.loop_thread = loop_thread
-        self.not_helpers: set[int] = set()
+        self.not_helpers = stats.polling()
         self.last = {thread: stats.read(thread) for thread in stats.threads()}
         self.totals = [0.0, 0.0, 0.0, 0.0]
         self.rows: list[tuple[float, ...]] = []

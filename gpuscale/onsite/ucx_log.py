@@ -1,5 +1,6 @@
 """Reads which lanes UCX chose, from the tables that UCX_PROTO_INFO writes to its log."""
 
+import ctypes
 import os
 import re
 
@@ -29,6 +30,9 @@ def parse_lanes(log: str) -> dict[str, list[str]]:
 def own_lanes() -> dict[str, list[str]] | None:
     """The lanes of this process, or None if UCX keeps no log of them."""
     path = os.environ.get("UCX_LOG_FILE", "").replace("%p", str(os.getpid()))
+    if not path:
+        return None
+    ctypes.CDLL(None).fflush(None)  # UCX writes its log through C's buffer, in blocks of 4 KiB.
     try:
         with open(path, errors="replace") as file:
             return parse_lanes(file.read()) or None

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from time import monotonic, thread_time
 from typing import Any
 
+from dask.utils import key_split
 from distributed import WorkerPlugin
 
-from gpuscale.onsite.cuda import CudaDriver
 from gpuscale.onsite.dask_internals import (
     Patches,
     awaits_inputs,
@@ -24,8 +24,9 @@ from gpuscale.onsite.dask_internals import (
     tasks_running,
     worker_shape,
 )
+from gpuscale.onsite.gpu_probe import GpuProbe
+from gpuscale.onsite.nvtx_ranges import Ranges
 from gpuscale.onsite.sampler import Sampler
-from gpuscale.onsite.telemetry import Telemetry
 from gpuscale.onsite.threads import LoadLog, SchedStats, usable_cores
 from gpuscale.onsite.ucx_log import own_lanes
 
@@ -54,6 +55,9 @@ class TaskRun:
 class WorkerProbe(WorkerPlugin):
     """Records from `setup` until `collect` or `teardown`, on the worker's monotonic clock."""
 
+    def __init__(self, label: str) -> None:
+        self.label = label
+
     def setup(self, worker: Any) -> None:
         self.worker = worker
         self.count = 0
@@ -69,14 +73,6 @@ class WorkerProbe(WorkerPlugin):
         self.already_running = tasks_running(worker)
         self.metrics_before = fine_metrics(worker)
 
-        self.cuda = CudaDriver()
-        self.gpu_uuid = self.cuda.device_uuid()
-        self.used_gpu = False
-        try:
-            self.telemetry = Telemetry(self.gpu_uuid) if self.gpu_uuid else None
-        except LookupError:
-            self.telemetry = None
-
         self.stats = SchedStats()
         self.load = LoadLog(self.stats, threading.get_native_id())
         self.load.tick(monotonic())
@@ -86,12 +82,15 @@ class WorkerProbe(WorkerPlugin):
         tap_transfers(worker, self.patches, self.transfers)
         tap_sending(worker, self.patches, self.stalls)
         tap_spills(worker, self.patches, self.stalls)
+        self.gpu = GpuProbe(self.patches, self.stalls, self.sampler.active)
+        self.ranges = Ranges(wanted=self.gpu.cuda.library is not None)
+        self.trial_range = self.ranges.begin(self.label)
         self.sampler.start()
 
     def teardown(self, worker: Any) -> None:
         self.sampler.stop()
-        if self.telemetry:
-            self.telemetry.stop()
+        self.ranges.end(self.trial_range)
+        self.gpu.close()
         self.stats.close()
         self.patches.undo()
 
@@ -123,6 +122,7 @@ class WorkerProbe(WorkerPlugin):
         """Runs in the task's own thread."""
         ident, thread = threading.get_ident(), threading.get_native_id()
         self.load.not_helpers.add(thread)
+        task_range = self.ranges.begin(key_split(task.key)) if self.ranges.nvtx else None
         cpu, wait = self.stats.read(thread)
         exact_cpu = thread_time()
         task.start = monotonic()
@@ -134,13 +134,13 @@ class WorkerProbe(WorkerPlugin):
             task.cpu = thread_time() - exact_cpu
             task.core_wait = self.stats.read(thread)[1] - wait
             task.stop = monotonic()
-        if self.cuda.has_context():
-            self.cuda.synchronize()
+        if self.gpu.cuda.has_context():
+            self.gpu.cuda.synchronize()
             task.sync = monotonic() - task.stop
             task.stop += task.sync
             extend_task_clock(message, task.sync)
-            if not self.used_gpu:
-                self.used_gpu, self.gpu_uuid = True, self.cuda.device_uuid()
+            self.gpu.task_ended()
+        self.ranges.end(task_range)
         return message
 
     def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
@@ -169,8 +169,7 @@ class WorkerProbe(WorkerPlugin):
         self.fetches.extend((key, start, now) for key, start in self.fetching.items())
         if self.paused_since:
             self.stalls.append(("paused", self.paused_since, now, 0))
-        if self.telemetry:
-            self.telemetry.stop()
+        self.gpu.stop()
         threads, memory_limit = worker_shape(self.worker)
         changes = (
             (*name, value - self.metrics_before.get(name, 0.0))
@@ -182,8 +181,7 @@ class WorkerProbe(WorkerPlugin):
             "host": socket.gethostname(),
             "pid": os.getpid(),
             "cores": usable_cores(),
-            "gpu_uuid": self.gpu_uuid,
-            "used_gpu": self.used_gpu,
+            **self.gpu.info(),
             "result_types": sorted(f"{t.__module__}.{t.__name__}" for t in self.types if t),
             "ucx_lanes": own_lanes(),
         }
@@ -201,7 +199,7 @@ class WorkerProbe(WorkerPlugin):
                 "stacks": self.sampler.stacks,
                 "load": self.load.rows,
                 "metrics": [row for row in changes if row[-1]],
-                "telemetry": self.telemetry.rows if self.telemetry else [],
+                "telemetry": self.gpu.telemetry.rows if self.gpu.telemetry else [],
             }
         )
 

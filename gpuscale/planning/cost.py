@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dask.utils import format_bytes
 
-from gpuscale.model.finding import Finding
+from gpuscale.model.finding import STAND_IN, Finding
 from gpuscale.model.planning import (
     Candidate,
     Catalogue,
@@ -205,7 +205,7 @@ def plan_cost(
         candidates=tuple(ranked),
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
-        summary=_summary(points, ranked, needs),
+        summary=f"{STAND_IN} " * (STAND_IN in findings) + _summary(points, ranked, needs),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

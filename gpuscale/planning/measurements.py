@@ -5,7 +5,8 @@ from gpuscale.model.finding import Finding
 from gpuscale.model.planning import Measurement
 from gpuscale.model.report import Report, Series
 
-_MISLEADING = ("shared_gpu", "gpu_unused", "transport_fallback", "oversubscribed", "noisy", "short")
+_MISLEADING = {"shared_gpu", "gpu_unused", "transport_fallback", "oversubscribed", "noisy", "short"}
+_MISLEADING |= {"stand_in", "nvlink_errors"}
 
 
 def chosen_series(report: Report, workload: str | None) -> list[Series]:
@@ -22,12 +23,13 @@ def chosen_series(report: Report, workload: str | None) -> list[Series]:
 
 def measurements_of(report: Report, series: Series, label: str) -> list[Measurement]:
     """Start-up is the cluster's, and what the first run takes beyond a warm one."""
-    gpus = {(gpu.name, gpu.memory_bytes, gpu.mig) for gpu in report.hardware.gpus}
+    gpus = {(gpu.name, gpu.memory_bytes, gpu.mig) for gpu in report.gpus_used}
     device, memory = series.device, None
-    foreign = any(finding.code == "foreign_cluster" for finding in report.findings)
-    if device == "gpu" and len(gpus) == 1 and not foreign:
+    if len(gpus) == 1:
         ((name, memory, mig),) = gpus
         device = f"{name}{' MIG' * bool(mig)}"
+    if series.stand_in and "stand-in" not in device.lower():
+        device = f"stand-in {device}"
     return [
         Measurement(
             source=label,

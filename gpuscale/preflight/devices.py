@@ -4,19 +4,30 @@ import os
 from importlib.util import find_spec
 
 from gpuscale.model.errors import InputError
-from gpuscale.model.hardware import Gpu, Hardware
+from gpuscale.model.finding import Check
+from gpuscale.model.hardware import Hardware
 from gpuscale.model.spec import Spec
 
 INSTALL = "Install the cu12 or cu13 extra: pip install '.[cu13]' in the checkout."
+INSTALL_NUMBA = "Install it: pip install numba-cuda"
 
 
-def gpu_of(hardware: Hardware, device: str) -> Gpu | None:
-    """The GPU behind an index, a UUID or its start, or a MIG instance's UUID."""
-    for gpu in hardware.gpus:
-        by_uuid = device.startswith("GPU-") and (gpu.uuid or "").startswith(device)
-        if device == str(gpu.index) or by_uuid or device in gpu.mig_devices:
-            return gpu
-    return None
+def _choices(hardware: Hardware) -> str:
+    names = [name for gpu in hardware.gpus for name in gpu.mig_devices or [str(gpu.index)]]
+    return f"Choose from {','.join(names)}, with commas." if names else "There is no GPU."
+
+
+def visible_devices_check(spec: Spec, hardware: Hardware) -> Check | None:
+    """A warning if CUDA_VISIBLE_DEVICES hides GPUs by naming one that is not here."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    if spec.device == "cpu" or spec.gpu.devices or not hardware.gpus or visible in ("", "-1"):
+        return None
+    if all(hardware.gpu_of(name.strip()) for name in visible.split(",")):
+        return None
+    observed = f"it is {visible!r}, and CUDA ignores all from the first that is no GPU here"
+    return Check.judging(
+        "CUDA_VISIBLE_DEVICES", False, "GPUs of this machine", observed, _choices(hardware)
+    )
 
 
 def usable_devices(hardware: Hardware, asked: tuple[str, ...]) -> tuple[str, ...]:
@@ -26,9 +37,9 @@ def usable_devices(hardware: Hardware, asked: tuple[str, ...]) -> tuple[str, ...
         names = [name.strip() for name in visible.split(",")]
     devices: list[str] = []
     for name in names:
-        gpu = gpu_of(hardware, name)
+        gpu = hardware.gpu_of(name)
         if gpu is None and asked:
-            raise InputError(f"gpu.devices names {name!r}, which is not here. See: gpuscale doctor")
+            raise InputError(f"gpu.devices names {name!r}, which is not here. {_choices(hardware)}")
         if gpu is None:
             break  # As CUDA does.
         devices += [name] if name in gpu.mig_devices else list(gpu.mig_devices) or [str(gpu.index)]
@@ -38,7 +49,7 @@ def usable_devices(hardware: Hardware, asked: tuple[str, ...]) -> tuple[str, ...
 
 
 def choose_device(spec: Spec, hardware: Hardware) -> tuple[str, tuple[str, ...]]:
-    """`cpu` or `gpu` for a local cluster, and the GPUs. Raises InputError for what is missing."""
+    """`cpu` or `gpu` for a local cluster, and the GPUs. Raises InputError if they are missing."""
     devices = () if spec.device == "cpu" else usable_devices(hardware, spec.gpu.devices)
     if spec.device == "gpu" and not devices:
         why = hardware.nvml_error or ("CUDA_VISIBLE_DEVICES hides them" if hardware.gpus else "")
@@ -46,11 +57,30 @@ def choose_device(spec: Spec, hardware: Hardware) -> tuple[str, tuple[str, ...]]
             f"--device gpu needs an NVIDIA GPU and its driver, and no GPU was found"
             f"{f' ({why})' if why else ''}. Use --device cpu to run on CPU workers."
         )
-    if devices and not find_spec("dask_cuda"):
+    return "gpu" if devices else "cpu", devices
+
+
+def require_dask_cuda() -> None:
+    if not find_spec("dask_cuda"):
         raise InputError(
             f"There are GPUs, but dask-cuda is missing. {INSTALL} Or use --device cpu."
         )
-    return "gpu" if devices else "cpu", devices
+
+
+def can_send_cupy() -> bool:
+    """Dask's serialisers for CuPy import numba.cuda, also when they use RMM."""
+    return find_spec("numba") is not None
+
+
+def gpu_workload_skip_reason(shape: str, workers: int) -> str | None:
+    """Why the libraries here cannot run a built-in workload on that many GPUs, if they cannot."""
+    if shape == "table":
+        return None if find_spec("dask_cudf") else f"On GPUs it needs dask-cudf. {INSTALL}"
+    if not find_spec("cupy"):
+        return f"On GPUs it needs CuPy. {INSTALL}"
+    if workers > 1 and not can_send_cupy():
+        return f"Dask cannot send CuPy arrays without numba.cuda. {INSTALL_NUMBA}"
+    return None
 
 
 def transport_obstacle(transport: str, device: str, hardware: Hardware) -> str | None:

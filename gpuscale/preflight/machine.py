@@ -28,12 +28,19 @@ _VARIABLES = re.compile(
 )
 
 
-def versions() -> dict[str, str]:
-    found = {"gpuscale": gpuscale.__version__, "python": platform.python_version()}
+def packages() -> dict[str, str]:
+    """Every installed package, with its version."""
+    found: dict[str, str] = {}
     for package in metadata.distributions():
-        name = (package.name or "").lower().replace("_", "-")
-        if _PACKAGES.fullmatch(name):
-            found.setdefault(name, package.version)
+        fields = package.metadata
+        found.setdefault((fields["Name"] or "").lower().replace("_", "-"), fields["Version"])
+    return dict(sorted(found.items()))
+
+
+def versions() -> dict[str, str]:
+    """Of what bears on a measurement."""
+    found = {name: version for name, version in packages().items() if _PACKAGES.fullmatch(name)}
+    found |= {"gpuscale": gpuscale.__version__, "python": platform.python_version()}
     return dict(sorted(found.items()))
 
 

@@ -5,10 +5,11 @@ from typing import Any
 import psutil
 import pynvml
 
-from gpuscale.model.hardware import Gpu, Topology
+from gpuscale.model.hardware import Gpu, MigInstance, Topology
+from gpuscale.onsite.cuda import CudaDriver, on_stand_ins
+from gpuscale.onsite.telemetry import active_links, nvlink_errors
 
-MAX_LINKS = 18
-ERROR_COUNTERS = range(4)  # Replay, recovery, flit CRC, data CRC.
+COMPUTE_MODES = {0: "default", 2: "prohibited", 3: "exclusive"}
 P2P_NVLINK = 2  # pynvml's constants for this index are wrongly tuples.
 UNCORRECTED, VOLATILE = 1, 0
 PCIE_LEVELS = {0: "PIX", 10: "PIX", 20: "PXB", 30: "PHB", 40: "NODE", 50: "SYS"}
@@ -25,45 +26,55 @@ def _get(name: str, *args: Any) -> Any:
     return _ask("nvmlDeviceGet" + name, *args)
 
 
-def _active_links(handle: Any) -> list[int]:
-    return [link for link in range(MAX_LINKS) if _get("NvLinkState", handle, link)]
+def _other_processes(handle: Any) -> int | None:
+    processes = _get("ComputeRunningProcesses", handle)
+    if processes is None:
+        return None
+    me, pids = psutil.Process(), {each.pid for each in processes}
+    others = len(pids - {each.pid for each in (me, *me.children(recursive=True))})
+    if others and me.pid not in pids:
+        # In a container NVML gives the host's ids, so this process may be among them.
+        cuda, uuid = CudaDriver(), str(_get("UUID", handle)).replace("MIG-", "GPU-")
+        others -= uuid in map(cuda.uuid_of, cuda.devices_in_use())
+    return others
 
 
-def _mig_devices(handle: Any) -> dict[str, int | None]:
+def _mig_fields(handle: Any) -> dict[str, Any]:
     slots = range(_get("MaxMigDeviceCount", handle) or 0)
-    found = filter(None, (_get("MigDeviceHandleByIndex", handle, slot) for slot in slots))
-    return {_get("UUID", each): getattr(_get("MemoryInfo", each), "total", None) for each in found}
+    sizes, states = {}, {}
+    for each in filter(None, (_get("MigDeviceHandleByIndex", handle, slot) for slot in slots)):
+        uuid, memory = _get("UUID", each), _get("MemoryInfo", each)
+        sizes[uuid] = getattr(memory, "total", None)
+        states[uuid] = MigInstance(
+            free_bytes=getattr(memory, "free", None), other_processes=_other_processes(each)
+        )
+    return {"mig_devices": sizes, "mig_instances": states}
 
 
 def _gpu(index: int, handle: Any) -> Gpu:
     if handle is None:
         return Gpu(index=index)
     memory, mig = _get("MemoryInfo", handle), _get("MigMode", handle)
-    processes = _get("ComputeRunningProcesses", handle)
-    ours = {each.pid for each in (psutil.Process(), *psutil.Process().children(recursive=True))}
-    errors = [
-        _get("NvLinkErrorCounter", handle, link, counter)
-        for link in _active_links(handle)
-        for counter in ERROR_COUNTERS
-    ]
-    reasons = _get("CurrentClocksEventReasons", handle)
-    return Gpu(
-        index=index,
-        uuid=_get("UUID", handle),
-        name=_get("Name", handle),
-        memory_bytes=getattr(memory, "total", None),
-        free_bytes=getattr(memory, "free", None),
-        compute_capability=_get("CudaComputeCapability", handle),
-        mig=None if mig is None else bool(mig[0]),
-        mig_devices=_mig_devices(handle) if mig and mig[0] else {},
-        other_processes=None if processes is None else sum(p.pid not in ours for p in processes),
-        uncorrected_ecc_errors=_get("TotalEccErrors", handle, UNCORRECTED, VOLATILE),
-        nvlink_errors=sum(errors) if errors and None not in errors else None,
-        temperature_c=_get("Temperature", handle, 0),
-        throttle_reasons=_get("CurrentClocksThrottleReasons", handle)
+    rates, reasons = _get("UtilizationRates", handle), _get("CurrentClocksEventReasons", handle)
+    fields = {
+        "index": index,
+        "uuid": _get("UUID", handle),
+        "name": _get("Name", handle),
+        "memory_bytes": getattr(memory, "total", None),
+        "free_bytes": getattr(memory, "free", None),
+        "compute_capability": _get("CudaComputeCapability", handle),
+        "mig": None if mig is None else bool(mig[0]),
+        "other_processes": _other_processes(handle),
+        "utilization": None if rates is None else rates.gpu / 100,
+        "compute_mode": COMPUTE_MODES.get(_get("ComputeMode", handle)),
+        "uncorrected_ecc_errors": _get("TotalEccErrors", handle, UNCORRECTED, VOLATILE),
+        "nvlink_errors": nvlink_errors(pynvml, handle),
+        "temperature_c": _get("Temperature", handle, 0),
+        "throttle_reasons": _get("CurrentClocksThrottleReasons", handle)
         if reasons is None
         else reasons,
-    )
+    }
+    return Gpu.model_validate(fields | (_mig_fields(handle) if mig and mig[0] else {}))
 
 
 def _link(one: Any, other: Any) -> str:
@@ -72,7 +83,7 @@ def _link(one: Any, other: Any) -> str:
         return "?"
     if status != 0:
         return PCIE_LEVELS.get(_get("TopologyCommonAncestor", one, other), "SYS")
-    links, bus = _active_links(one), getattr(_get("PciInfo", other), "busId", "")
+    links, bus = active_links(pynvml, one), getattr(_get("PciInfo", other), "busId", "")
     ends = [getattr(_get("NvLinkRemotePciInfo", one, link), "busId", None) for link in links]
     return f"NV{ends.count(bus) or len(links) or 1}"  # Through a switch, all links reach all.
 
@@ -94,5 +105,6 @@ def read_gpus() -> dict[str, Any]:
         "gpus": [_gpu(index, handle) for index, handle in enumerate(handles)],
         "driver": _ask("nvmlSystemGetDriverVersion"),
         "cuda": f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
+        "stand_in": on_stand_ins(),
         "topology": Topology.model_validate({"links": links}),
     }

@@ -21,6 +21,7 @@ _PRIVATE_KEYS = {"run", "host", "out", "data", "source", "address", "scheduler_f
 _PRIVATE_KEYS |= {"before", "after", "traceback", "nvidia_smi", "folder"}
 _PRIVATE_SECTIONS = ("params", "options")
 _PRIVATE_DIFFERENCES = re.compile(r"hardware\.host|config\.(data|workload|params|cluster)|environ")
+_NAMED_BY_KEY = ("groups", "mig_devices", "mig_instances")
 # These hold gpuscale's own vocabulary, which a user or host called "cpu" must not wipe out.
 _VOCABULARY = {"device", "transport", "status", "verdict", "kind", "cause", "severity", "result"}
 _VOCABULARY |= {"bottleneck", "moved", "code", "scaling", "page_cache", "shuffle", "resource"}
@@ -49,7 +50,7 @@ class Anonymizer:
         private = private or key in _PRIVATE_SECTIONS or bool(_PRIVATE_DIFFERENCES.match(key))
         if isinstance(value, dict):
             return {
-                self.text(k) if key == "groups" else k: self._value(inner, str(k), private)
+                self.text(k) if key in _NAMED_BY_KEY else k: self._value(inner, str(k), private)
                 for k, inner in value.items()
             }
         if isinstance(value, list | tuple):

@@ -23,7 +23,7 @@ def settings_text(settings: dict[str, Any]) -> str:
 
 
 def round_line(state: LiveState) -> str:
-    what = f"{state.workload} on {state.device.upper()} workers, {settings_text(state.settings)}"
+    what = f"{state.workload} on {state.workers_kind}, {settings_text(state.settings)}"
     if state.latest is None:
         return f"{what}: {'the last round failed' if state.rounds else 'starting'}."
     return (
@@ -37,7 +37,7 @@ def _details(state: LiveState) -> Iterator[Block]:
         yield from explanation_blocks(state.latest)
     if state.tried:
         yield Table(
-            f"Settings tried, measured on {state.device.upper()} workers",
+            f"Settings tried, measured on {state.workers_kind}",
             ("setting", "rounds", "median s", "bottleneck"),
             [
                 (

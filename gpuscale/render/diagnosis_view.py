@@ -20,10 +20,6 @@ def warning_blocks(result: Flagged) -> Iterator[Text]:
     return (Text(warning, "warning") for warning in result.warnings)
 
 
-def workers_kind(device: str) -> str:
-    return f"{device.upper()} workers" if device != "unknown" else "workers of unknown device"
-
-
 def explanation_blocks(result: Explanation) -> Iterator[Block]:
     yield Text(f"Verdict: {result.verdict}. {result.evidence[0]}", "lead")
     yield from map(Text, result.evidence[1:])
@@ -41,7 +37,7 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
     ]
     yield Table(
         f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {result.workers} "
-        f"{workers_kind(result.device)}, {plural(result.slots, 'thread')} in all",
+        f"{result.workers_kind}, {plural(result.slots, 'thread')} in all",
         ("class", "measured s", "share", "predicted time without it, s"),
         rows,
     )
@@ -67,7 +63,7 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
                 )
                 for p in series.points
             ]
-            caption = f"Predicted, not measured, for {series.device.upper()} workers"
+            caption = f"Predicted, not measured, for {series.workers_kind}"
             columns = (
                 "workers",
                 "predicted s",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuscale.model.finding import Check
+from gpuscale.model.finding import STAND_IN, Check
 from gpuscale.model.hardware import Ceilings, Diagnosis, Topology
 from gpuscale.model.snapshot import SnapshotSummary
 from gpuscale.render.blocks import Block, Table, Text
@@ -24,7 +24,23 @@ def topology_table(topology: Topology) -> Table:
 def diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
     if not result.hardware.gpus:
         yield Text("No GPU was found on this machine. Sweeps run on CPU workers.", "lead")
+    if result.hardware.stand_in:
+        yield Text(str(STAND_IN), "warning")
     yield from check_blocks(result.checks)
+    instances = [
+        (
+            gpu.index,
+            uuid,
+            scaled(gpu.mig_devices[uuid], "B"),
+            scaled(state.free_bytes, "B"),
+            number(state.other_processes, "d"),
+        )
+        for gpu in result.hardware.gpus
+        for uuid, state in gpu.mig_instances.items()
+    ]
+    if instances:
+        columns = ("GPU", "instance", "memory", "free", "other processes")
+        yield Table("MIG instances; gpu.devices takes their UUIDs", columns, instances)
     if result.topology.gpus > 1:
         yield topology_table(result.topology)
     if result.hardware.gpus:
@@ -32,7 +48,7 @@ def diagnosis_blocks(result: Diagnosis) -> Iterator[Block]:
 
 
 def ceilings_blocks(result: Ceilings) -> Iterator[Block]:
-    where = f"Measured on {result.device.upper()} workers"
+    where = f"Measured on {result.workers_kind}"
     rows = [
         ("storage read, cold", scaled(result.storage_cold_bytes_per_second, "B/s")),
         ("storage read, page cache", scaled(result.storage_warm_bytes_per_second, "B/s")),
@@ -44,12 +60,13 @@ def ceilings_blocks(result: Ceilings) -> Iterator[Block]:
     if result.links:
         yield Table(
             f"{where}: one transfer at a time, as Dask makes it",
-            ("transport", "from", "to", "bandwidth", "latency ms"),
+            ("transport", "from", "to", "message", "bandwidth", "latency ms"),
             [
                 (
                     link.transport,
                     link.source,
                     link.target,
+                    scaled(link.message_bytes, "B"),
                     scaled(link.bytes_per_second, "B/s"),
                     number(link.latency_seconds * 1e3),
                 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import jinja2
+from bokeh.document import Document
 from bokeh.embed import components
 from bokeh.resources import Resources
 from pydantic import BaseModel
@@ -34,6 +35,10 @@ CHARTED: dict[type, tuple[str, Callable[[Any], Iterator[Chart]]]] = {
 def page(title: str, content: Iterable[Part]) -> str:
     content = list(content)
     figures = [part.figure for part in content if isinstance(part, Chart)]
+    document = Document()
+    with document.models.freeze():  # Or Bokeh walks every figure again as each one is added.
+        for figure in figures:
+            document.add_root(figure)
     script, divs = components(figures) if figures else ("", ())
     unused, parts = iter(divs), list[dict[str, Any]]()
     for _, group in itertools.groupby(content, type):
@@ -73,6 +78,6 @@ def result_page(result: BaseModel) -> str:
 def explanation_page(result: Explanation, trace: Trace) -> str:
     charts: list[Part] = []
     if result.account["useful"] is not None:
-        timeline = timeline_chart(account(trace, bins=TIMELINE_BINS), "Timeline", result.device)
+        timeline = timeline_chart(account(trace, bins=TIMELINE_BINS), "Timeline", result)
         charts = [account_bar_html(result.account), timeline]
     return page("gpuscale: where this run's time went", _around(result, charts))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpuscale.model.causes import CAUSES, LABELS
+from gpuscale.model.finding import STAND_IN
 from gpuscale.model.planning import (
     AutoscalePlan,
     CostPlan,
@@ -12,7 +13,7 @@ from gpuscale.model.planning import (
 )
 from gpuscale.model.units import money
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.diagnosis_view import warning_blocks, workers_kind
+from gpuscale.render.diagnosis_view import warning_blocks
 from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
 
 
@@ -35,7 +36,7 @@ def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
     )
     yield from (Text(_why_slower(result)) for result in study.results if result.measurably_slower)
     yield Table(
-        f"Measured on {plural(study.workers, f'{study.device.upper()} worker')}; ranks in brackets. "
+        f"Measured on {study.counted(study.workers)}; ranks in brackets. "
         "I/O loss is lost scaling, so it is zero in a study of one size",
         (
             "layout",
@@ -70,12 +71,17 @@ def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
         yield Text(f"To store data that way: gpuscale snapshot rewrite DATA --out NEW {flags}")
 
 
+def measured_on(source: str, device: str) -> str:
+    """`device` may be a card's name."""
+    return f"{source}, measured on {device.upper() if device in ('cpu', 'gpu') else device} workers"
+
+
 def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
         yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
-        origin = f"{source}, measured on {device.upper() if device in ('cpu', 'gpu') else device} workers"
+        origin = measured_on(source, device)
         yield Table(
             "From your table (device unknown)"
             if device == "unknown"
@@ -102,10 +108,11 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
         )
     if plan.candidates:
         prices = f"; prices of {plan.catalogue_date}" if plan.catalogue_date else ""
+        origin = "stand-ins, not GPUs" if STAND_IN in plan.findings else "the same device"
         unverified = any(finding.code == "nvlink_unverified" for finding in plan.findings)
         yield Table(
             f"Candidates for {plural(plan.needs.jobs, 'job')}, start-up included{prices}. "
-            "Totals are predicted from times measured on the same device",
+            f"Totals are predicted from times measured on {origin}",
             (
                 *("instance", "workers", "NVLink" + " (unverified)" * unverified, "$/hour"),
                 *("total s", "total", "status"),
@@ -136,7 +143,7 @@ def autoscale_blocks(plan: AutoscalePlan) -> Iterator[Block]:
     service = plan.service
     yield Text(plan.summary, "lead")
     yield Table(
-        f"Simulated, not measured, for {workers_kind(service.device)}: {plan.demand.name} demand "
+        f"Simulated, not measured, for {service.workers_kind}: {plan.demand.name} demand "
         f"over {plan.demand.times[-1]:.0f} s; jobs of {service.seconds[min(service.seconds)]:.3g} s "
         f"({service.variability}); workers start in {service.startup_seconds:.3g} s",
         ("", "policy", "p50 s", "p95 s", "p99 s", "outside SLO s", "worker-hours", "cost"),

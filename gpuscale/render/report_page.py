@@ -20,7 +20,7 @@ from gpuscale.render.words import MISSING, number, plural
 SERIOUS = ("shared_gpu", "gpu_unused", "transport_fallback", "answer_differs")
 
 
-def _groups(point: Point, device: str) -> Iterator[Table]:
+def _groups(point: Point, series: Series) -> Iterator[Table]:
     rows = [
         (
             LABELS[share.kind],
@@ -32,9 +32,7 @@ def _groups(point: Point, device: str) -> Iterator[Table]:
         if share.seconds >= 0.02 * (point.seconds or 0)
     ]
     if rows:
-        caption = (
-            f"Measured on {plural(point.workers, f'{device.upper()} worker')}: who lost the time"
-        )
+        caption = f"Measured on {series.counted(point.workers)}: who lost the time"
         yield Table(caption, ("class", "cause", "seconds", "task groups (seconds)"), rows)
 
 
@@ -45,14 +43,14 @@ def _evidence(series: Series, run: StoredRun, points: list[Measured]) -> Iterato
     title = (
         f"Timeline of the median trial: {plural(last.workers, 'worker')} over {series.transport}"
     )
-    yield charts.timeline_chart(books, title, series.device)
+    yield charts.timeline_chart(books, title, series)
     yield view.scaling_table(series)
-    yield from _groups(last, series.device)
+    yield from _groups(last, series)
     yield view.detail_table(series)
     yield from view.hardware_tables(series)
-    yield from (*charts.telemetry_chart(trace), *charts.roofline_chart(series))
+    yield from (*charts.telemetry_chart(trace, series), *charts.roofline_chart(series))
     yield from charts.pair_chart(last, series)
-    if last.pairs and series.device == "gpu" and run.info.hardware.topology.gpus > 1:
+    if len(run.info.hardware.gpus_of(last.devices)) > 1:
         index = {gpu.uuid: gpu.index for gpu in run.info.hardware.gpus}
         gpus = ", ".join(f"GPU{index.get(w.gpu_uuid, '?')}" for w in trace.info.workers)
         yield Text(f"Workers 1 to {last.workers} ran on {gpus}.")
@@ -67,7 +65,8 @@ def _forecast(run: StoredRun, index: int, points: list[Measured]) -> PredictedSe
 
 
 def _parts(report: Report, run: StoredRun, measured: list[list[Measured]]) -> Iterator[Part]:
-    yield Text(view.hardware_line(report.hardware, report.series[0].device))
+    yield Text(view.hardware_line(report))
+    yield from view.answers_checked(report)
     for series in report.series:
         yield from view.conclusion(series)
         serious = (f for p in series.points for f in p.findings if f.code in SERIOUS)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuscale.model.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
-from gpuscale.model.hardware import Hardware
 from gpuscale.model.report import Point, Report, Series
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
@@ -24,15 +23,15 @@ VERDICTS = {
 }
 
 
-def hardware_line(hardware: Hardware, device: str) -> str:
-    gpus = Counter(gpu.name or "unknown GPU" for gpu in hardware.gpus)
+def hardware_line(report: Report) -> str:
+    hardware, series = report.hardware, report.series[0]
+    gpus = Counter(name for gpu in report.gpus_used for name in gpu.device_names)
     host = f"{plural(hardware.cores, 'core')} ({hardware.cpu}), {hardware.memory_bytes / 2**30:.0f} GiB"
-    if device == "gpu" and gpus:
-        return (
-            f"Measured on GPU workers: {listed([f'{n} x {k}' for k, n in gpus.items()])}; {host}."
-        )
-    if device == "gpu":
-        return "Measured on the GPU workers of another cluster."
+    if gpus:
+        cards = listed([f"{count} x {name}" for name, count in gpus.items()])
+        return f"Measured on {series.workers_kind}: {cards}; {host}."
+    if series.device == "gpu":
+        return f"Measured on the {series.workers_kind} of another cluster."
     return f"Measured on CPU workers, not GPUs: {host}."
 
 
@@ -43,6 +42,7 @@ def protocol_line(report: Report) -> str:
         "cold": "cold (the data was dropped from it before each trial)",
     }[config["page_cache"]]
     clusters = plural(min(config["rounds"], config["repeats"]), "fresh cluster")
+    clusters += ", shared by the workloads" * config["share_clusters"]
     if config["cluster"]["address"] or config["cluster"]["scheduler_file"]:
         clusters = "an existing cluster"
     return (
@@ -70,7 +70,7 @@ def scaling_table(series: Series) -> Table:
         )
         for point in series.points
     ]
-    caption = f"Measured on {series.device.upper()} workers: seconds, and those lost against ideal"
+    caption = f"Measured on {series.workers_kind}: seconds, and those lost against ideal"
     caption += " (* more workers than cores)" * any(p.oversubscribed for p in series.points)
     classes = (SHORT_LABELS[name] for name in LOSS_CLASSES)
     columns = ("workers", "time", "speed-up", "efficiency", "lost", *classes, "verdict")
@@ -102,17 +102,18 @@ def detail_table(series: Series) -> Table:
         columns["unsynced s"] = [number(p.unsynced_seconds) for p in points]
     if series.transport != "tcp":
         columns["carried by"] = [p.transport_used or MISSING for p in points]
-    caption = f"Measured on {series.device.upper()} workers: repeats, tasks and first runs"
+    caption = f"Measured on {series.workers_kind}: repeats, tasks and first runs"
     return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def hardware_tables(series: Series) -> Iterator[Table]:
-    where = f"Measured on {series.device.upper()} workers"
+    where = f"Measured on {series.workers_kind}"
     usage = [
         (
             p.workers,
             percent(p.gpu.utilization),
             scaled(p.gpu.peak_memory_bytes, "B"),
+            scaled(p.gpu.reserved_memory_bytes, "B"),
             scaled(p.gpu.pcie_bytes_per_second, "B/s"),
             scaled(p.gpu.nvlink_bytes, "B"),
             scaled(p.gpu.energy_joules, "J"),
@@ -121,8 +122,8 @@ def hardware_tables(series: Series) -> Iterator[Table]:
         if p.gpu
     ]
     if usage:
-        columns = ("workers", "utilisation", "peak memory", "PCIe", "NVLink", "energy")
-        yield Table(f"{where}: NVML during the median trial", columns, usage)
+        columns = ("workers", "utilisation", "peak memory", "reserved", "PCIe", "NVLink", "energy")
+        yield Table(f"{where}: GPU use during the median trial", columns, usage)
     rates = [
         (
             p.workers,
@@ -147,7 +148,7 @@ def problems(series: Series) -> Iterator[Block]:
             entry = (point.status, point.reason or "", point.traceback)
             sizes.setdefault(entry, []).append(str(point.workers))
         for finding in point.findings:
-            if finding.severity != "note" and finding.code != "oversubscribed":
+            if finding.severity != "note" and finding.code not in ("oversubscribed", "stand_in"):
                 sizes.setdefault(("", str(finding), None), []).append(str(point.workers))
     for (status, message, traceback), counts in sizes.items():
         where = f"{listed(counts)} worker{'' if counts == ['1'] else 's'}"
@@ -228,13 +229,24 @@ def conclusion(series: Series) -> Iterator[Text]:
 
 def run_notes(report: Report) -> Iterator[Text]:
     yield from crowding(report)
-    for finding in report.findings:
+    for finding in (each for each in report.findings if each.code != "answers_checked"):
         yield Text(str(finding), "plain" if finding.severity == "note" else "warning")
     for criterion in report.criteria:
         if not criterion.passed:
             yield Text(f"Criterion {criterion.name} FAILED: {criterion.detail}.", "warning")
     if report.criteria and all(criterion.passed for criterion in report.criteria):
         yield Text(f"All {len(report.criteria)} criteria passed.")
+
+
+def answers_checked(report: Report) -> Iterator[Text]:
+    """With the series that failed, since a run that checks its answers has many."""
+    for finding in report.findings:
+        if finding.code == "answers_checked":
+            yield Text(str(finding), "lead")
+            for series in report.series:
+                if failed := [p for p in series.points if p.status in ("failed", "timeout")]:
+                    sizes = listed([str(point.workers) for point in failed])
+                    yield Text(f"{series.title} failed at {sizes}: {failed[0].reason}", "warning")
 
 
 def transports_table(report: Report) -> Iterator[Table]:
@@ -246,7 +258,7 @@ def transports_table(report: Report) -> Iterator[Table]:
                 wrong = any(finding.code == "transport_fallback" for finding in p.findings)
                 cell = number(p.seconds) + f" (ran over {p.transport_used})" * wrong
                 rows.setdefault((series.workload, p.workers), []).append(cell)
-        caption = f"Measured on {report.series[0].device.upper()} workers: seconds by transport"
+        caption = f"Measured on {report.series[0].workers_kind}: seconds by transport"
         yield Table(
             caption, ("workload", "workers", *transports), [(*k, *v) for k, v in rows.items()]
         )
@@ -254,7 +266,7 @@ def transports_table(report: Report) -> Iterator[Table]:
 
 def report_blocks(report: Report) -> Iterator[Block]:
     yield Text(f"Run {report.run}")
-    yield Text(hardware_line(report.hardware, report.series[0].device))
+    yield Text(hardware_line(report))
     yield Text(protocol_line(report))
     yield Text(GLOSSARY)
     for series in report.series:
@@ -267,17 +279,30 @@ def report_blocks(report: Report) -> Iterator[Block]:
     yield from run_notes(report)
     for series in report.series:
         yield from conclusion(series)
+    yield from answers_checked(report)
 
 
 def report_rows(report: Report) -> list[dict[str, Any]]:
     """One flat row for each point."""
     nested = {"loss", "account", "causes", "pop", "pairs", "gpu", "achieved", "roofline", "data"}
-    nested |= {"findings", "warnings", "evidence", "advice", "trial_seconds", "traceback"}
+    nested |= {
+        "devices",
+        "findings",
+        "warnings",
+        "evidence",
+        "advice",
+        "trial_seconds",
+        "traceback",
+    }
     return [
-        series.model_dump(exclude={"points"})
+        {
+            key: getattr(series, key)
+            for key in ("workload", "device", "transport", "scaling", "shuffle")
+        }
         | point.model_dump(exclude=nested)
         | {f"loss_{name}": seconds for name, seconds in point.loss.items()}
         | {"advice": point.advice and point.advice.text, "warnings": " ".join(point.warnings)}
+        | {"stand_in": series.stand_in}
         for series in report.series
         for point in series.points
     ]

@@ -9,8 +9,7 @@ from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.model.report import Comparison
 from gpuscale.render.charts import Chart, canvas, label_ticks, legend_below, lines, stacked_bars
 from gpuscale.render.colors import LINES, MARKERS
-from gpuscale.render.diagnosis_view import workers_kind
-from gpuscale.render.planning_view import outcomes
+from gpuscale.render.planning_view import measured_on, outcomes
 
 
 def comparison_charts(result: Comparison) -> Iterator[Chart]:
@@ -25,7 +24,7 @@ def layout_charts(study: LayoutStudy) -> Iterator[Chart]:
         bars = {each.name: each.behind for each in study.results if each.page_cache == cache}
         yield Chart(
             f"Seconds behind the fastest layout, {cache} cache",
-            f"Measured on {workers_kind(study.device)}. The fastest is on top, with no bar.",
+            f"Measured on {study.workers_kind}. The fastest is on top, with no bar.",
             stacked_bars(bars, "seconds", ""),
             CLASSES,
         )
@@ -40,7 +39,7 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
         plot.vbar(x=list(range(len(points))), top=heights, width=0.6, color=LINES[1])
         plot.y_range.start, plot.xgrid.visible = 0, False
         label_ticks(plot.xaxis, dict(enumerate(point.workers for point in points)))
-        origin = f"{source}, measured on {device.upper()} workers"
+        origin = measured_on(source, device)
         caption = "From your table, device unknown" if device == "unknown" else origin
         yield Chart("What a dollar buys", f"{caption}. Higher is better.", plot)
 
@@ -65,7 +64,7 @@ def autoscale_charts(plan: AutoscalePlan) -> Iterator[Chart]:
     lines(
         latency, x, [plan.slo_seconds] * steps, color="#999", line_dash="dotted", legend_label="SLO"
     )
-    caption = f"Simulated, not measured, for {workers_kind(plan.service.device)}."
+    caption = f"Simulated, not measured, for {plan.service.workers_kind}."
     for title, plot in (("Workers over time", workers), ("Latency over time", latency)):
         plot.y_range.start = 0
         legend_below(plot)

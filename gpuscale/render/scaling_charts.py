@@ -8,19 +8,19 @@ from bokeh.palettes import Blues256, Viridis256
 
 from gpuscale.analysis.account import Account
 from gpuscale.model.causes import CLASSES, LOSS_CLASSES
+from gpuscale.model.hardware import OnWorkers
 from gpuscale.model.report import Point, PredictedSeries, Series
 from gpuscale.model.trace import Trace
 from gpuscale.render.charts import Chart, canvas, label_ticks, legend_below, lines, stacked_bars
 from gpuscale.render.colors import COLORS, LINES, MARKERS
-from gpuscale.render.diagnosis_view import workers_kind
 from gpuscale.render.words import plural, scaled
 
 MAX_ROWS = 32
 TIMELINE_BINS = 200
 
 
-def _measured(device: str) -> str:
-    return f"Measured on {workers_kind(device)}"
+def _measured(where: OnWorkers) -> str:
+    return f"Measured on {where.workers_kind}"
 
 
 def speedup_chart(series: Sequence[Series], predicted: Sequence[PredictedSeries | None]) -> Chart:
@@ -54,7 +54,7 @@ def speedup_chart(series: Sequence[Series], predicted: Sequence[PredictedSeries 
     label_ticks(plot.xaxis, {size: size for size in sorted(sizes)})
     label_ticks(plot.yaxis, {2.0**power: f"{2.0**power:g}×" for power in range(-6, 11)})  # noqa: RUF001
     legend_below(plot)
-    caption = f"{_measured(series[0].device)}, with 95% intervals. Higher is better."
+    caption = f"{_measured(series[0])}, with 95% intervals. Higher is better."
     caption += " Dashed lines and their bands are predicted." * (
         max(sizes) > series[0].measured[-1].workers
     )
@@ -65,13 +65,13 @@ def loss_chart(series: Series) -> Chart:
     bars = {str(point.workers): point.loss for point in series.measured[1:]}
     return Chart(
         f"Seconds lost over {series.transport}",
-        f"{_measured(series.device)}: time beyond ideal scaling. Left of zero is time gained.",
+        f"{_measured(series)}: time beyond ideal scaling. Left of zero is time gained.",
         stacked_bars(bars, "seconds lost", "workers"),
         LOSS_CLASSES,
     )
 
 
-def timeline_chart(account: Account, title: str, device: str) -> Chart:
+def timeline_chart(account: Account, title: str, where: OnWorkers) -> Chart:
     """Binned, so that its size does not grow with the number of tasks."""
     assert account.timeline is not None and account.occupied is not None
     shares, occupied = account.timeline[:MAX_ROWS], account.occupied[:MAX_ROWS]
@@ -101,7 +101,7 @@ def timeline_chart(account: Account, title: str, device: str) -> Chart:
     plot.grid.visible = False
     label_ticks(plot.yaxis, {-row: row + 1 for row in range(rows)})
     caption = (
-        f"{_measured(device)}. The black line under a worker shows when it ran a task; where the "
+        f"{_measured(where)}. The black line under a worker shows when it ran a task; where the "
         "line breaks, the worker was idle, and the colour says what it waited for."
     )
     if len(account.timeline) > rows:
@@ -126,13 +126,13 @@ def pair_chart(point: Point, series: Series) -> Iterator[Chart]:
     plot.grid.visible = False
     yield Chart(
         f"MB/s between workers over {series.transport}",
-        f"{_measured(series.device)}, while a transfer was open; the fastest pair reached "
+        f"{_measured(series)}, while a transfer was open; the fastest pair reached "
         f"{scaled(fastest, 'B/s')}. Blank pairs moved under 1 MiB. P2P shuffles are not shown.",
         plot,
     )
 
 
-def telemetry_chart(trace: Trace) -> Iterator[Chart]:
+def telemetry_chart(trace: Trace, where: OnWorkers) -> Iterator[Chart]:
     rows = trace["telemetry"].dropna(subset="utilization")
     if rows.empty:
         return
@@ -141,7 +141,9 @@ def telemetry_chart(trace: Trace) -> Iterator[Chart]:
         mine = mine.iloc[:: len(mine) // 500 + 1]
         color = Viridis256[220 * int(str(worker)) // len(trace.info.workers)]
         lines(plot, mine["time"], mine["utilization"] * 100, color=color)
-    caption = "Measured by NVML, a line for each GPU. Any kernel counts, so 100% need not be full."
+    caption = (
+        f"{_measured(where)} by NVML, a line for each. Any kernel counts, so 100% need not be full."
+    )
     yield Chart("GPU utilisation", caption, plot)
 
 
@@ -167,5 +169,5 @@ def roofline_chart(series: Series) -> Iterator[Chart]:
         [intensity] * len(y), y, labels, x_offset=8, text_baseline="middle", text_font_size="11px"
     )
     legend_below(plot)
-    caption = f"{_measured(series.device)}, in float64, over the whole trial, reading included."
+    caption = f"{_measured(series)}, in float64, over the whole trial, reading included."
     yield Chart(f"Roofline over {series.transport}", caption, plot)

@@ -13,7 +13,7 @@ from dask.utils import format_bytes
 from filelock import FileLock
 
 from gpuscale.model.errors import InputError
-from gpuscale.model.snapshot import Manifest, Recipe
+from gpuscale.model.snapshot import TABLE_COLUMNS, Manifest, Recipe
 from gpuscale.onsite.threads import usable_cores
 from gpuscale.snapshots.pins import MANIFEST, read_manifest, require_unchanged, seal
 from gpuscale.store.atomic import PARTIAL, atomically, remove
@@ -23,16 +23,11 @@ from gpuscale.store.settings import read_mapping, validated
 MEMORY_BUDGET = 2**31
 """For the row groups being written at one time; one is always allowed."""
 MAX_GROUP_VALUES = 2**26
-TABLE_COLUMNS = ("id", "key", "ref", "x", "y")
 
 
 def load_recipe(name: str | Path) -> Recipe:
     path = find_shipped(name, "datasets", "recipe")
     return validated(Recipe, read_mapping(path, "recipe"), str(path))
-
-
-def _row_bytes(recipe: Recipe) -> int:
-    return 8 * (len(TABLE_COLUMNS) if recipe.kind == "table" else recipe.columns)
 
 
 def _row_group(recipe: Recipe, first: int, end: int) -> pa.Table:
@@ -68,13 +63,13 @@ def _write_file(recipe: Recipe, index: int, folder: Path) -> None:
 
 
 def _generate(recipe: Recipe, copies: int, folder: Path) -> None:
-    group_bytes = _row_bytes(recipe) * recipe.rows // (recipe.files * recipe.row_groups)
+    group_bytes = recipe.row_bytes * recipe.rows // (recipe.files * recipe.row_groups)
     if group_bytes > 8 * MAX_GROUP_VALUES:
         raise InputError(
             f"A row group would be {format_bytes(group_bytes)}; the limit is 512 MiB. "
             "Raise files or row_groups in the recipe."
         )
-    needed, free = _row_bytes(recipe) * recipe.rows * copies, shutil.disk_usage(folder.parent).free
+    needed, free = recipe.row_bytes * recipe.rows * copies, shutil.disk_usage(folder.parent).free
     if needed > free:
         raise InputError(
             f"The snapshot needs about {format_bytes(needed)}, but {folder.parent} has "

@@ -20,6 +20,10 @@ from gpuscale.snapshots.pins import MANIFEST, pin, read_manifest, seal
 from gpuscale.store.atomic import atomically
 
 MAX_PARTITIONS = 4096
+IN_ORDER = (
+    {"preserve_order": True} if int(pa.__version__.split(".")[0]) >= 21 else {"use_threads": False}
+)
+"""Before Arrow 21, only a single thread keeps the rows in order."""
 
 
 def _batches(dataset: Any, **options: Any) -> Iterator[pa.RecordBatch]:
@@ -114,7 +118,7 @@ def _write(source: Any, rows: int, layout: Layout, target: str) -> None:
         max_rows_per_file=per_file,
         min_rows_per_group=per_group,
         max_rows_per_group=per_group,
-        preserve_order=True,
+        **IN_ORDER,
     )
     columns = source.schema.names
     written = _dataset(target, list(list_files(target).stamps), partitioning)

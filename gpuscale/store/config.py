@@ -54,6 +54,8 @@ def _with_absolute_paths(values: Mapping[str, Any], folder: Path) -> dict[str, A
     for section, key in (("cluster", "scheduler_file"), ("criteria", "baseline")):
         if isinstance(result.get(section), dict) and key in result[section]:
             result[section][key] = _located(result[section][key], folder)
+    if isinstance(cluster := result.get("cluster"), dict) and isinstance(cluster.get("tls"), dict):
+        cluster["tls"] = {key: _located(file, folder) for key, file in cluster["tls"].items()}
     return result
 
 

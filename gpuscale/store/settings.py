@@ -115,6 +115,8 @@ def _keys(model: type[BaseModel], prefix: str = "") -> list[str]:
 def _nearest(key: str, model: type[BaseModel]) -> str:
     def likeness(valid: str) -> float:
         typed = key.lower().replace("-", "_")
+        if valid.startswith(typed + "_"):
+            return 2
         pairs = ((typed, valid), (typed.rpartition(".")[2], valid.rpartition(".")[2]))
         return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
 

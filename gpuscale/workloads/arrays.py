@@ -77,7 +77,7 @@ def train(source: Source, steps: int = 10) -> np.ndarray:
     """Data-parallel gradient descent: each step reduces the gradients of all blocks."""
     rows = _matrix(source, source.paths).persist()
     weights = np.zeros(rows.shape[1])
-    blocks = rows.to_delayed().ravel()
+    blocks = rows.to_delayed(optimize_graph=False).ravel()  # Dask 2025.2 would lose the futures.
     for _ in range(steps):
         # One task adds them up: an array's tree of sums costs more than these few bytes do.
         total = dask.delayed(sum)([dask.delayed(gradient)(block, weights) for block in blocks])

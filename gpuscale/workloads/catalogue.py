@@ -8,6 +8,7 @@ from gpuscale.model.snapshot import Recipe
 
 Work = Callable[[Recipe, dict[str, Any]], tuple[float, float]]
 DEFAULT_RECIPES = {"table": "table-small", "square": "square-small", "tall": "tall-small"}
+"""For CPU workers, and for clusters whose cards are not known."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Builtin:
     """What it needs of a user's Parquet."""
     work: Work | None = None
     """Floating-point operations, and the least bytes through memory, for one copy of the data."""
+    footprint: float = 2
+    """The device memory that it is estimated to need, as a multiple of its decoded data."""
 
 
 def _values(recipe: Recipe) -> float:
@@ -41,12 +44,20 @@ BUILTINS = {
     "groupby": Builtin("frames", "groupby", "table", ("key", "x", "y")),
     "join": Builtin("frames", "join", "table", ("id", "ref", "x", "y")),
     "sort": Builtin("frames", "sort", "table", ("x", "y")),
-    "matmul": Builtin("arrays", "matmul", "square", work=_matmul_work),
+    "matmul": Builtin("arrays", "matmul", "square", work=_matmul_work, footprint=6),
     "transpose-sum": Builtin(
-        "arrays", "transpose_sum", "square", work=lambda r, _: (2 * _values(r), 32 * _values(r))
+        "arrays",
+        "transpose_sum",
+        "square",
+        work=lambda r, _: (2 * _values(r), 32 * _values(r)),
+        footprint=3,
     ),
     "svd": Builtin(
-        "arrays", "svd", "tall", work=lambda r, _: (4 * _values(r) * r.columns, 16 * _values(r))
+        "arrays",
+        "svd",
+        "tall",
+        work=lambda r, _: (4 * _values(r) * r.columns, 16 * _values(r)),
+        footprint=3,
     ),
     "train": Builtin("arrays", "train", "tall", work=_train_work),
 }

@@ -8,6 +8,7 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.utils import parse_bytes
 
 from gpuscale.workloads.source import Source, to_host
 
@@ -25,6 +26,23 @@ def _read_files(paths: list[str], device: str, columns: list[str] | None = None)
         return pq.read_table(paths, columns=columns, partitioning=None).to_pandas()
     keys = [path.split("://", 1)[1] for path in paths]
     return pq.read_table(keys, columns=columns, filesystem=fs, partitioning=None).to_pandas()
+
+
+def _splitting(source: Source, partition_size: str | int | None) -> dict[str, Any]:
+    """Arguments that split large files. Given a blocksize, dask-cudf would merge small ones too."""
+    if not partition_size:
+        return {"blocksize": None, "split_row_groups": False}
+    if source.device != "gpu":
+        return {"blocksize": partition_size, "split_row_groups": "adaptive"}
+    import fsspec
+    import pyarrow.parquet as pq
+
+    fs, path = fsspec.core.url_to_fs(source.paths[0])
+    with fs.open(path) as file:
+        footer = pq.read_metadata(file)
+    sizes = [footer.row_group(index).total_byte_size for index in range(footer.num_row_groups)]
+    groups = parse_bytes(partition_size) // max([*sizes, 1])
+    return {"blocksize": None, "split_row_groups": max(groups, 1)}
 
 
 def read(
@@ -59,8 +77,7 @@ def read(
         index=False,
         dataset={"partitioning": None},
         parquet_file_extension=None,
-        blocksize=partition_size,
-        split_row_groups="adaptive" if partition_size else False,
+        **_splitting(source, partition_size),
     )
 
 

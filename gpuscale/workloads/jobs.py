@@ -8,9 +8,10 @@ import importlib.util
 import inspect
 import os
 import sys
+import textwrap
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -34,24 +35,30 @@ class Job:
     """Its source and the modules beside it that it imports, relative to the root."""
     pickled: bytes | None = None
     digest: str | None = None
+    imports: frozenset[str] = frozenset()
+    """The top-level modules that its source names, also inside functions."""
 
     @property
     def builtin(self) -> Builtin | None:
         return None if self.pickled else BUILTINS.get(self.name)
 
 
+def _imports(source: bytes | str) -> set[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return set()  # Importing it will say what is wrong.
+    names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
+    names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
+    return {name.split(".")[0] for name in names}
+
+
 def _imported_files(root: Path, first: Path) -> list[Path]:
     """A file and, by their import statements, the modules and packages of `root` that it uses."""
     found, queue = {first}, [first]
     while queue:
-        try:
-            nodes = list(ast.walk(ast.parse(queue.pop().read_bytes())))
-        except (SyntaxError, ValueError):
-            continue  # Importing it will say what is wrong.
-        names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
-        names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
-        names.append(first.relative_to(root).parts[0])
-        for top in {name.split(".")[0] for name in names} - {"gpuscale"}:
+        package = first.relative_to(root).parts[0].split(".")[0]
+        for top in {*_imports(queue.pop().read_bytes()), package} - {"gpuscale"}:
             new = {*root.glob(f"{top}.py"), *root.glob(f"{top}/**/*.py")} - found
             found |= new
             queue += new
@@ -60,9 +67,11 @@ def _imported_files(root: Path, first: Path) -> list[Path]:
 
 def _local_job(name: str, module: str, function: str, root: Path, file: Path) -> Job:
     files = _imported_files(root, file)
-    digest = hashlib.sha256(b"\0".join(each.read_bytes() for each in files)).hexdigest()
+    sources = [each.read_bytes() for each in files]
+    digest = hashlib.sha256(b"\0".join(sources)).hexdigest()
+    imports = frozenset(name for source in sources for name in _imports(source))
     relative = tuple(str(each.relative_to(root)) for each in files)
-    return Job(name, module, function, str(root), relative, digest=digest)
+    return Job(name, module, function, str(root), relative, digest=digest, imports=imports)
 
 
 def find_job(workload: str) -> Job:
@@ -104,18 +113,18 @@ def job_from_function(function: Callable[..., Any]) -> Job:
         ) from None
     name = getattr(function, "__name__", type(function).__name__)
     try:
-        source = inspect.getsource(function).encode()
+        text = inspect.getsource(function)
     except (OSError, TypeError):
-        source = pickled
+        text = ""
     file = getattr(inspect.getmodule(function), "__file__", None)
     module = getattr(function, "__module__", None) or "__main__"
     if file and "site-packages" not in file and os.path.isfile(file):
         path = Path(file).absolute()
         root = path.parents[module.count(".") + (path.stem == "__init__")]
-        local = _local_job(name, module, name, root, path)
-        return Job(name, root=local.root, files=local.files, pickled=pickled, digest=local.digest)
-    digest = hashlib.sha256(source).hexdigest()
-    return Job(name, root=os.getcwd(), pickled=pickled, digest=digest)
+        return replace(_local_job(name, "", "", root, path), pickled=pickled)
+    digest = hashlib.sha256(text.encode() or pickled).hexdigest()
+    imports = frozenset(_imports(textwrap.dedent(text)))
+    return Job(name, root=os.getcwd(), pickled=pickled, digest=digest, imports=imports)
 
 
 def user_traceback(error: BaseException) -> str:

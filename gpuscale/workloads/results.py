@@ -27,6 +27,10 @@ def _has_futures(value: Any) -> bool:
     return isinstance(value, Future)
 
 
+def _is_address(key: object) -> bool:
+    return isinstance(key, str) and key.startswith(("tcp://", "tls://", "ucx://", "ucxx://"))
+
+
 def finish(client: Any, returned: Any) -> Any:
     """The values of the collections and futures anywhere in a job's return value."""
     if isinstance(returned, Iterator):
@@ -87,6 +91,8 @@ class _Summary:
                 self.numbers(array)
             else:
                 self.note(array.tolist())
+        elif isinstance(value, Mapping) and value and all(map(_is_address, value)):
+            self.note("replies by worker")  # From client.run: every cluster has other workers.
         elif isinstance(value, Mapping) and depth < 20:
             for key in sorted(value, key=str):
                 self.note(key)

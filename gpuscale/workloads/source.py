@@ -15,7 +15,16 @@ class Source:
 
 
 def to_host(value: Any) -> Any:
-    """The pandas or NumPy form of a cuDF or CuPy value; anything else as it is."""
+    """The pandas or NumPy form of a frame, array or tensor on a GPU; anything else as it is."""
     if hasattr(value, "to_pandas"):
         return value.to_pandas()
-    return value.get() if hasattr(value, "__cuda_array_interface__") else value
+    kind = type(value)
+    if hasattr(kind, "is_cuda"):  # PyTorch. NumPy has no bfloat16.
+        tensor = value.detach().cpu()
+        return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
+    if not hasattr(value, "__cuda_array_interface__"):
+        return value
+    for copy in ("get", "copy_to_host", "__array__"):  # CuPy, Numba and RMM, JAX.
+        if hasattr(kind, copy):
+            return getattr(value, copy)()
+    return value
