@@ -4,6 +4,7 @@ import os
 from functools import partial
 from types import SimpleNamespace
 
+import pynvml
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -11,9 +12,12 @@ from gpuscale.api.runs import Run
 from gpuscale.cli.main import run as run_command
 from gpuscale.experiments.driver import Drivers
 from gpuscale.experiments.sweep import run_sweeps
+from gpuscale.preflight import machine
 from gpuscale.render.progress import Progress
 from gpuscale.store.config import load_spec
-from tests.helpers import JOBS
+from tests.fake_driver.fake_nvidia import nvml_functions
+from tests.fake_driver.fake_nvidia.machines import MACHINES
+from tests.helpers import JOBS, need_program
 
 UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, max_examples=60, database=None, **UNTIMED)
@@ -92,3 +96,44 @@ def client():
         Client(cluster) as c,
     ):
         yield c
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = need_program("chromium", "chromium-browser", "google-chrome")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as chromium,
+    ):
+        page, problems = chromium.new_page(), []
+        page.on(
+            "console", lambda message: message.type == "error" and problems.append(message.text)
+        )
+        page.on("pageerror", lambda error: problems.append(str(error)))
+
+        def only_here(route):
+            if route.request.url.startswith(("file:", "http://127.0.0.1:")):
+                return route.continue_()
+            problems.append(route.request.url)
+            return route.abort()
+
+        page.route("**/*", only_here)
+        yield page
+        assert not problems
+
+
+@pytest.fixture
+def nvml(monkeypatch):
+    """Gives this process a made-up machine, with some of NVML's answers replaced."""
+
+    def install(cards=4, **answers):
+        functions = nvml_functions(MACHINES.get(cards, cards))
+        functions |= {f"nvmlDeviceGet{name}": answer for name, answer in answers.items()}
+        for name, function in functions.items():
+            monkeypatch.setattr(pynvml, name, function, raising=False)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        return machine.hardware()
+
+    return install

@@ -174,8 +174,8 @@ def keeps_its_futures(client):
 def listening_addresses(report):
     import psutil
 
-    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-    sockets = [each for process in family for each in process.net_connections()]
+    family = {os.getpid(), *(each.pid for each in psutil.Process().children(recursive=True))}
+    sockets = [each for each in psutil.net_connections() if each.pid in family]
     with open(report, "w") as file:
         print(*(each.laddr.ip for each in sockets if each.status == "LISTEN"), file=file)
     return even()
@@ -205,3 +205,12 @@ def with_its_own_cluster():
 
     kept = Client(processes=False, n_workers=1, dashboard_address=None, set_as_default=False)
     return task(nap, 0, len(kept.nthreads()))
+
+
+def through_client_run(client, workers, serial=0.0):
+    return client.run(nap, serial + 1 / workers)
+
+
+def only_sets_up(client):
+    client.run(os.getpid)
+    return nap(1)

@@ -7,15 +7,22 @@ STACKS = {
     "io": "job:load;pyarrow.parquet.core:read;:read",
     "shuffle": "distributed.shuffle._core:add_partition;distributed.utils:sync;threading:wait;:acquire",
     "gather": "distributed.client:gather;distributed.utils:sync;threading:wait;:acquire",
+    "cudf_io": "job:load;cudf.io.parquet:read_parquet;cudf.io.parquet:_read_parquet;:read_parquet",
+    "plain_io": "job:load;:readinto",
+    "cudf_spill": "job:work;cudf.core.buffer.spillable_buffer:spill;:copy_ptr_to_host",
     "graph": "job:main;dask.base:optimize;:",
 }
 
 
 class Paper:
-    def __init__(self, seconds, workers, threads=1, **info):
-        workers = [WorkerInfo(address=f"tcp://w{i}", threads=threads) for i in range(workers)]
+    def __init__(self, seconds, workers, threads=1, each=None, **info):
+        """`each` holds further facts of every worker."""
+        workers = [
+            WorkerInfo(address=f"tcp://w{i}", threads=threads, **each or {}) for i in range(workers)
+        ]
         self.info = TraceInfo(seconds=seconds, workers=workers, **info)
         names = ("tasks", "edges", "fetches", "transfers", "stalls", "samples", "marks", "load")
+        names += ("metrics",)
         self.rows = {name: [] for name in names}
 
     def task(self, worker, start, stop, group="work", after=(), doing=None, submitted=0.0, **more):
@@ -45,8 +52,8 @@ class Paper:
         self.rows["fetches"].append((worker, task, start, stop))
         self.rows["transfers"].append((worker, source, start, stop, nbytes))
 
-    def stall(self, worker, kind, start, stop):
-        self.rows["stalls"].append((worker, kind, start, stop, 0))
+    def stall(self, worker, kind, start, stop, nbytes=0):
+        self.rows["stalls"].append((worker, kind, start, stop, nbytes))
 
     @property
     def trace(self):

@@ -38,6 +38,8 @@ def test_shipped_configs():
     ("text", "words"),
     [
         ("wrokers: 2", "unknown key 'wrokers'; did you mean 'workers'"),
+        ("cluster: {tls: {ca: a.pem}}", "did you mean 'cluster.tls.ca_file'"),
+        ("cluster: {tls: true}", "keys ca_file, cert and key"),
         ("rmm-pool-size: 1GB", "did you mean 'gpu.rmm_pool_size'"),
         ("repeats: yes", "repeats is True"),
         ("transport: [tcp, ib]", "'ib', but should be 'tcp', 'ucx' or 'nvlink'"),

@@ -153,3 +153,11 @@ def test_a_run_is_never_overwritten(cli, tmp_path):
     before = sorted(tmp_path.rglob("*"))
     assert [cli("sweep", "--out", folder).status for folder in ("run", "other")] == [2, 2]
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_workloads_that_share_a_cluster_stop_waiting_after_two_hangs(sweep):
+    names = ("hangs_at_one", "freezes_its_worker_at_one", "even")
+    run = sweep(workload=[f"{JOBS}:{name}" for name in names], timeout=2, share_clusters=True)
+    statuses = [[point.status for point in series.points] for series in run.series]
+    assert statuses == [["timeout", "ok"], ["timeout", "ok"], ["failed", "ok"]]
+    assert "before it hung" in run.series[2].points[0].reason

@@ -1,13 +1,29 @@
 """Clusters that gpuscale did not define."""
 
 import json
+import os
 import sys
+from pathlib import Path
 
+import dask
 import pytest
 
+from gpuscale import InputError
+from gpuscale.clusters.foreign import scheduler_options
 from gpuscale.harvest.clocks import measure_offsets
 from gpuscale.store.runs import open_run
-from tests.helpers import ROOT, codes, execute, need_namespaces
+from tests.helpers import ROOT, codes, execute, need_namespaces, need_program
+
+PRIVATE = [
+    "unshare",
+    "--net",
+    "--mount",
+    "--uts",
+    "--pid",
+    "--fork",
+    "--kill-child",
+    "--mount-proc",
+]
 
 
 def test_a_cluster_class_from_the_config(sweep):
@@ -16,6 +32,80 @@ def test_a_cluster_class_from_the_config(sweep):
         "even", workers=2, cluster={"class": "distributed.LocalCluster", "options": options}
     )
     assert run.series[0].points[0].slots == 4 and "foreign_cluster" in codes(run)
+
+
+def run_example(name):
+    """Runs one of the manual's examples on hosts of its own. Returns each command's result."""
+    need_namespaces()
+    # Slurm waits until a job's processes are reaped, which the shell does as process 1.
+    command = [
+        "bash",
+        "-c",
+        '"$@"; exit $?',
+        "-",
+        sys.executable,
+        "-m",
+        "tests.example_hosts",
+        name,
+    ]
+    result = execute([*PRIVATE, *command], env=os.environ | {"PYTHONPATH": str(ROOT)})
+    assert result.returncode == 0, result.stdout + result.stderr
+    return json.loads(Path("seen.json").read_text())
+
+
+def sizes(seen):
+    assert seen["status"] == 0, seen["error"]
+    (series,) = json.loads(seen["report"])["series"]
+    assert not any(f["severity"] == "unsound" for p in series["points"] for f in p["findings"])
+    return {point["workers"]: point["slots"] or point["reason"] for point in series["points"]}
+
+
+def test_dask_jobqueues_local_cluster_is_swept_and_listens_on_loopback(tmp_path):
+    (seen,) = run_example("jobqueue")
+    assert sizes(seen) == {1: 1, 2: 2}
+    assert set((tmp_path / "listening").read_text().split()) == {"127.0.0.1"}
+
+
+def test_an_ssh_cluster_skips_the_sizes_that_it_cannot_reach():
+    need_program("sshd")
+    (seen,) = run_example("ssh")
+    assert sizes(seen) == {1: 1, 2: 2, 4: "The cluster has only 2 workers."}
+
+
+def test_a_slurm_cluster_is_swept_on_the_gpus_that_it_grants(tmp_path):
+    need_program("slurmctld")
+    (seen,) = run_example("slurm")
+    assert sizes(seen) == {1: 1, 2: 2}
+    assert (tmp_path / "granted").read_text().split() == ["0", "1"]
+    (series,) = json.loads(seen["report"])["series"]
+    assert series["device"] == "gpu" and "never used a GPU" in series["points"][0]["warnings"][0]
+
+
+def test_a_running_cluster_is_reached_by_address_and_by_file():
+    by_address, by_file = map(sizes, run_example("running"))
+    assert by_address == {1: 1, 2: 2, 4: "The cluster has only 2 workers."}
+    assert by_file == by_address | {8: by_address[4]}
+
+
+def test_tls_works_with_certificates_and_asks_for_them_without():
+    given, missing, wrong_key, strange = run_example("tls")
+    assert sizes(given) == {1: 1, 2: 2}
+    assert [each["status"] for each in (missing, wrong_key, strange)] == [2, 2, 2]
+    assert "uses TLS" in missing["error"] and "cluster.tls.cert" in missing["error"]
+    assert "its key" in wrong_key["error"] and "certificate does not match" in strange["error"]
+
+
+def test_jobqueues_configured_scheduler_options_are_kept():
+    from dask_jobqueue import SLURMCluster
+
+    with dask.config.set({"jobqueue.slurm.scheduler-options": {"interface": "ib0"}}):
+        options = scheduler_options(SLURMCluster, {}, "127.0.0.1:0")
+    assert options == {"interface": "ib0", "dashboard_address": "127.0.0.1:0"}
+
+
+def test_a_class_that_refuses_its_options_is_bad_input(sweep):
+    with pytest.raises(InputError, match="how much cores and memory"):
+        sweep("even", cluster={"class": "dask_jobqueue.local.LocalCluster"})
 
 
 def test_offsets_are_found_and_a_shared_clock_is_exact():
@@ -29,8 +119,7 @@ def test_offsets_are_found_and_a_shared_clock_is_exact():
 @pytest.mark.alone
 def test_an_existing_cluster_on_hosts_with_other_clocks_and_no_gpuscale(tmp_path):
     need_namespaces()
-    private = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    result = execute([*private, sys.executable, ROOT / "tests/three_hosts.py"])
+    result = execute([*PRIVATE, sys.executable, ROOT / "tests/three_hosts.py"])
     assert result.returncode == 0, result.stdout + result.stderr
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert seen["before"] == seen["after"]

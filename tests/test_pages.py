@@ -10,37 +10,11 @@ import pytest
 
 import gpuscale
 from gpuscale.render.pages import explanation_page
-from tests.helpers import GPUSCALE, JOBS, STORED_RUN, need_program
+from tests.helpers import GPUSCALE, JOBS, STORED_RUN
 from tests.paper import in_turn
 from tests.test_explain import ROWS, bokeh_2, columns
 
 HOSTILE = "=</script><img src=x onerror=alert(1)>[red]\x1b[2J|$$x$$"
-
-
-@pytest.fixture
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = need_program("chromium", "chromium-browser", "google-chrome")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program) as chromium,
-    ):
-        page, problems = chromium.new_page(), []
-        page.on(
-            "console", lambda message: message.type == "error" and problems.append(message.text)
-        )
-        page.on("pageerror", lambda error: problems.append(str(error)))
-
-        def only_here(route):
-            if route.request.url.startswith(("file:", "http://127.0.0.1:")):
-                return route.continue_()
-            problems.append(route.request.url)
-            return route.abort()
-
-        page.route("**/*", only_here)
-        yield page
-        assert not problems
 
 
 @pytest.fixture

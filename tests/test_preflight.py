@@ -1,13 +1,13 @@
 """doctor, topologies and device choice, on made-up machines."""
 
-from types import SimpleNamespace
+from types import SimpleNamespace as Fields
 
+import dask
 import pynvml
 import pytest
 
 from gpuscale import InputError
 from gpuscale.model.hardware import Gpu, Hardware
-from gpuscale.preflight import machine
 from gpuscale.preflight.checks import run_checks
 from gpuscale.preflight.devices import usable_devices
 from gpuscale.preflight.topology import best_connected, parse_topology
@@ -23,7 +23,12 @@ NIC0\tPIX\tSYS\tSYS\tSYS\t X
 Legend:
   NV#  = bonded NVLinks
 """
-VERSIONS = {"dask": "1", "distributed": "1", "dask-cuda": "26.10.0", "cudf-cu13": "26.10.2"}
+VERSIONS = {
+    "dask": dask.__version__,
+    "distributed": dask.__version__,
+    "dask-cuda": "26.10.0",
+    "cudf-cu13": "26.10.2",
+}
 
 
 @pytest.mark.parametrize(
@@ -58,18 +63,8 @@ def test_the_best_joined_gpus_are_picked():
     assert best_connected(topology, "012", 2) == ("0", "2")
 
 
-@pytest.fixture
-def nvml(monkeypatch):
-    def install(**answers):
-        functions = fake_nvidia.nvml_functions(4) | {
-            f"nvmlDeviceGet{k}": v for k, v in answers.items()
-        }
-        for name, function in functions.items():
-            monkeypatch.setattr(pynvml, name, function)
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-        return machine.hardware()
-
-    return install
+def stranger(gpu):
+    return [Fields(pid=-1)]
 
 
 def statuses(hardware, versions=VERSIONS, **options):
@@ -84,13 +79,16 @@ def statuses(hardware, versions=VERSIONS, **options):
         ({"Temperature": lambda gpu, sensor: 83 + gpu}, "temperature", "failed"),
         ({"TotalEccErrors": lambda *_: 1}, "uncorrectable ECC errors", "failed"),
         ({"TotalEccErrors": fake_nvidia.unsupported}, "uncorrectable ECC errors", "unknown"),
-        ({"NvLinkErrorCounter": lambda *_: 3}, "NVLink errors", "failed"),
+        ({"NvLinkErrorCounter": lambda *_: 3}, "NVLink errors", "warning"),
         ({"CurrentClocksEventReasons": lambda gpu: 64}, "throttling", "failed"),
         (
-            {"ComputeRunningProcesses": lambda gpu: [SimpleNamespace(pid=-1)]},
+            {"ComputeRunningProcesses": stranger, "UtilizationRates": lambda gpu: Fields(gpu=50)},
             "other processes",
             "failed",
         ),
+        ({"ComputeRunningProcesses": stranger}, "other processes", "warning"),
+        ({"MemoryInfo": lambda gpu: Fields(total=2**34, free=2**30)}, "free memory", "failed"),
+        ({"ComputeMode": lambda gpu: 2}, "compute mode", "failed"),
         ({"P2PStatus": fake_nvidia.unsupported}, "NVLink", "unknown"),
         ({"Name": lambda gpu: f"Kind {gpu % 2}"}, "GPUs", "warning"),
     ],

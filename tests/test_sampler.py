@@ -1,5 +1,9 @@
+import hashlib
 import sys
+import threading
+import time
 
+from gpuscale.onsite.threads import LoadLog, SchedStats
 from tests.helpers import execute
 
 STRESS = """
@@ -38,3 +42,22 @@ os._exit(0)
 def test_sampling_beside_a_profiler_survives_collections_that_release_the_gil():
     result = execute([sys.executable, "-c", STRESS], timeout=60)
     assert (result.returncode, result.stdout.split()) == (0, ["True", "True"])
+
+
+def test_a_thread_that_is_busy_before_any_task_is_no_helper():
+    done, idle = threading.Event(), threading.Event()
+
+    def poll():
+        while not done.is_set():
+            hashlib.sha256(bytes(2**24))  # Without the GIL, as a native thread is.
+
+    threads = [threading.Thread(target=poll), threading.Thread(target=idle.wait)]
+    for thread in threads:
+        thread.start()
+    time.sleep(0.05)
+    stats = SchedStats()
+    log = LoadLog(stats, threading.get_native_id())
+    done.set()
+    idle.set()
+    stats.close()
+    assert [thread.native_id in log.not_helpers for thread in threads] == [True, False]

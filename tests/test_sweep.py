@@ -52,7 +52,7 @@ def test_a_job_file_is_swept_from_anywhere(tmp_path):
     assert {t.answer.numbers[0] for t in trials} == {12}
     assert "noise from a task" in (tmp_path / "run/cluster.log").read_text()
     files = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {"", ".json", ".parquet", ".html", ".log"}
+    assert {path.suffix for path in files} == {"", ".json", ".parquet", ".html", ".log", ".txt"}
     assert not any(b"hunter2" in path.read_bytes() for path in files)
 
 

@@ -1,15 +1,22 @@
 """Proof of the transport and of GPU use, on made-up evidence."""
 
+import ctypes
+import os
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pynvml
 import pytest
 
 from gpuscale.analysis.symptoms import symptoms
 from gpuscale.analysis.transport import gpu_usage, transport_used
+from gpuscale.clusters.local import ucx_protocol
 from gpuscale.model.spec import UcxOptions
 from gpuscale.model.trace import table
-from gpuscale.onsite.ucx_log import parse_lanes
+from gpuscale.onsite.telemetry import Telemetry
+from gpuscale.onsite.ucx_log import own_lanes, parse_lanes
+from tests.fake_driver.fake_nvidia import gpu_uuid, unsupported
 from tests.paper import Paper
 
 MOVED = 1e8
@@ -26,6 +33,51 @@ LOG = """
 
 def test_the_selection_log_gives_the_lanes_of_large_messages():
     assert parse_lanes(LOG) == {"cuda": ["cuda_ipc"], "host": ["rc_mlx5", "tcp"]}
+
+
+def test_the_log_is_read_with_what_ucx_has_not_flushed_yet(tmp_path, monkeypatch):
+    monkeypatch.setenv("UCX_LOG_FILE", str(tmp_path / "ucx.%p.log"))
+    libc = ctypes.CDLL(None)
+    libc.fopen.restype = ctypes.c_void_p
+    file = ctypes.c_void_p(libc.fopen(bytes(tmp_path / f"ucx.{os.getpid()}.log"), b"w"))
+    libc.fputs(LOG.encode(), file)
+    lanes = own_lanes()
+    libc.fclose(file)
+    assert lanes == parse_lanes(LOG)
+
+
+def test_nvlink_5s_byte_counters_and_new_errors_are_read(nvml):
+    counts = {
+        pynvml.NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES: 7,
+        pynvml.NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES: 9,
+    }
+    replays = [5]
+
+    def fields(gpu, asked):
+        count = counts.get(asked[0][0])
+        return [SimpleNamespace(nvmlReturn=count is None, value=SimpleNamespace(ullVal=count))]
+
+    def errors(gpu, link, counter):
+        return replays[0] if counter == 0 else unsupported()
+
+    assert nvml(FieldValues=fields, NvLinkErrorCounter=errors).gpus[0].nvlink_errors == 10
+    telemetry = Telemetry(gpu_uuid(0))
+    replays[0] += 1
+    telemetry.stop()
+    row = table("telemetry", [(0, *telemetry.rows[0])]).iloc[0]
+    assert (row["nvlink_rx_bytes"], row["nvlink_tx_bytes"], telemetry.new_nvlink_errors) == (
+        7,
+        9,
+        2,
+    )
+
+
+def test_an_older_distributed_ucxx_is_asked_for_by_its_own_name(monkeypatch):
+    for names, protocol in (({"ucxx"}, "ucxx"), ({"ucx", "ucxx"}, "ucx")):
+        monkeypatch.setattr(
+            "importlib.metadata.entry_points", lambda group, n=names: SimpleNamespace(names=n)
+        )
+        assert ucx_protocol() == protocol
 
 
 def evidence(lanes=("cuda_ipc",), counted=(MOVED, MOVED), shuffled=0, throttle=0, **worker):
@@ -52,7 +104,8 @@ def evidence(lanes=("cuda_ipc",), counted=(MOVED, MOVED), shuffled=0, throttle=0
     ("trace", "asked", "used", "code"),
     [
         (evidence(), "nvlink", "nvlink", None),
-        (evidence(lanes=("tcp",)), "nvlink", "ucx:tcp", "transport_fallback"),
+        (evidence(lanes=("tcp",)), "nvlink", "nvlink", None),
+        (evidence(lanes=("tcp",), counted=(0, 0)), "nvlink", "ucx:tcp", "transport_fallback"),
         (evidence(counted=(MOVED, 0)), "nvlink", "nvlink:partly", "transport_fallback"),
         (evidence(counted=(0, 0)), "nvlink", "ucx:no-nvlink", "transport_fallback"),
         (evidence(counted=(np.nan, np.nan)), "nvlink", "ucx:cuda_ipc", "transport_unproven"),
@@ -76,6 +129,8 @@ def test_a_transport_is_claimed_only_on_proof(trace, asked, used, code):
         (evidence(used_gpu=False), {"gpu_unused"}),
         (evidence(gpu_uuid=None), {"gpu_unproven"}),
         (evidence(throttle=64), {"throttled"}),
+        (evidence(throttle=4), set()),
+        (evidence(nvlink_errors=2), {"nvlink_errors"}),
     ],
 )
 def test_gpu_findings(trace, found):
@@ -89,3 +144,9 @@ def test_what_nvml_did_not_report_is_none():
         2 * MOVED,
         None,
     )
+
+
+def test_peak_memory_is_the_jobs_and_never_nvmls():
+    assert gpu_usage(evidence()).peak_memory_bytes is None
+    usage = gpu_usage(evidence(peak_gpu_bytes=5000))
+    assert (usage.peak_memory_bytes, usage.reserved_memory_bytes) == (5000, 1e9)

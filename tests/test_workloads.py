@@ -1,5 +1,7 @@
 """One contract for every built-in workload."""
 
+from types import SimpleNamespace
+
 import dask
 import numpy as np
 import pandas as pd
@@ -84,3 +86,30 @@ FRAME = pd.DataFrame({"k": ["a", "b", "c"], "v": [1.0, 2.0, np.nan]})
 )
 def test_answers_are_compared_within_float_tolerance(one, other, same):
     assert same_answer(summarise(one), summarise(other)) == same
+
+
+class Tensor:
+    """As PyTorch's: it has no `get`, and refuses its interface while it needs gradients."""
+
+    is_cuda, dtype = True, "torch.float32"
+
+    @property
+    def __cuda_array_interface__(self):
+        raise RuntimeError("Can't get __cuda_array_interface__ on Variable that requires grad.")
+
+    def detach(self):
+        return SimpleNamespace(
+            cpu=lambda: SimpleNamespace(dtype=self.dtype, numpy=lambda: np.ones(3))
+        )
+
+
+class NumbaArray:
+    __cuda_array_interface__ = None
+
+    def copy_to_host(self):
+        return np.ones(3)
+
+
+@pytest.mark.parametrize("value", [Tensor(), NumbaArray()])
+def test_an_answer_on_the_device_need_not_be_cupys(value):
+    assert same_answer(summarise(value), summarise(np.ones(3)))

@@ -80,7 +80,8 @@ def test_kernel_time_stays_in_the_task_that_launched_it():
     run = on_gpus(job, workers=1, time_unsynced=True)
     (point,) = run.series[0].points
     assert open_run(run.path).trace(point.trial)["tasks"]["sync"].max() > 0.5 * point.seconds
-    assert point.bottleneck == "kernel" and point.gpu.peak_memory_bytes > 2e8
+    assert point.bottleneck == "kernel" and 5e8 < point.gpu.peak_memory_bytes < 2e9
+    assert point.gpu.reserved_memory_bytes > point.gpu.peak_memory_bytes
     assert point.unsynced_seconds > 0.5 * point.seconds
 
 
@@ -105,6 +106,15 @@ def test_the_transport_is_what_it_claims(gpus, transport, used):
         pytest.skip(f"needs two GPUs and {transport}: {obstacle}")
     (point,) = on_gpus("transpose-sum", workers=2, transport=transport).series[0].points
     assert point.transport_used == used
+
+
+@pytest.mark.parametrize("name", ["groupby", "matmul"])
+def test_the_default_data_takes_seconds_and_fits(name):
+    if name == "groupby" and not find_spec("dask_cudf"):
+        pytest.skip("needs dask-cudf")
+    (point,) = on_gpus(name, workers=1).series[0].points
+    assert 1 < point.seconds < 30, "the estimates in preflight/speeds.py are off for this card"
+    assert point.account["memory"] < 0.05 * point.seconds
 
 
 def test_doctor_and_calibrate(cli, gpus):

@@ -10,6 +10,8 @@ import pytest
 
 from gpuscale.clusters.environment import ucx_lanes
 from gpuscale.clusters.local import cuda_arguments
+from gpuscale.clusters.request import ClusterRequest
+from gpuscale.model.hardware import GpuMemory
 from gpuscale.model.spec import Spec
 from gpuscale.onsite.dask_internals import Patches, tap_spills
 from tests.helpers import ROOT
@@ -28,7 +30,12 @@ MEMBERS = {
     "cudf.core.buffer.spill_manager": "get_global_manager SpillStatistics",
     "cudf.core.buffer.spillable_buffer:SpillableBufferOwner": "spill",
     "cupy._creation.from_data": "asarray array",
-    "cuda.bindings.driver": "cuCtxGetCurrent cuCtxSynchronize cuCtxGetDevice cuDeviceGetUuid",
+    "cuda.bindings.driver": "cuCtxGetCurrent cuCtxSynchronize cuCtxGetDevice cuDeviceGetUuid "
+    "cuDeviceGetCount cuDevicePrimaryCtxGetState cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease "
+    "cuCtxSetCurrent cuStreamSynchronize",
+    "cupy": "get_default_memory_pool",
+    "cupy.cuda:MemoryPool": "used_bytes",
+    "rmm.mr:StatisticsResourceAdaptor": "allocation_counts",
 }
 
 
@@ -49,7 +56,7 @@ def test_every_call_binds_to_the_installed_signature():
         function = pkgutil.resolve_name(name)
         if inspect.isfunction(function):  # Compiled ufuncs have no signature to read.
             signature = inspect.signature(function)
-            keywords = {keyword.arg for keyword in node.keywords} - {"like"}
+            keywords = {keyword.arg for keyword in node.keywords} - {"like", None}
             signature.bind(*node.args, **dict.fromkeys(keywords))
             documented = re.findall(r"^\s*(\w+): ", function.__doc__ or "", re.MULTILINE)
             assert keywords <= {*signature.parameters, *documented}, f"{name} swallows {keywords}"
@@ -83,7 +90,8 @@ def test_our_flags_and_our_ucx_tls_name_the_same_lanes(transport, infiniband):
     from distributed_ucxx.ucxx import _prepare_ucx_config
 
     spec = Spec(ucx={"infiniband": infiniband}, gpu={"cudf_spill": True})
-    arguments = cuda_arguments(spec, transport, ("3", "1"))
+    memory = GpuMemory(usable_bytes=2**33, pool_bytes=2**32, spill_limit_bytes=2**31)
+    arguments = cuda_arguments(ClusterRequest(spec, "gpu", transport, 2, ("3", "1"), memory))
     assert set(arguments) <= set(inspect.signature(LocalCUDACluster).parameters)
     flags = {k: v for k, v in arguments.items() if k.startswith("enable_") and "cudf" not in k}
     with dask.config.set({"distributed-ucxx": dict(dask.config.get("distributed-ucxx", {}))}):

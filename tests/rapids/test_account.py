@@ -1,0 +1,86 @@
+"""What the probes record on GPU workers, with copies that take 16 MB a second."""
+
+from pathlib import Path
+
+import pytest
+
+from gpuscale.analysis.account import account
+from gpuscale.analysis.explain import explain
+from gpuscale.analysis.point import knobs_of
+from gpuscale.store.runs import open_run
+from tests.helpers import codes
+
+pytestmark = [pytest.mark.rapids, pytest.mark.alone]
+JOBS = Path(__file__).with_name("jobs.py")
+NAMES = (
+    "kernel_behind_a_copy",
+    "copy_behind_a_kernel",
+    "outgrows_the_limit",
+    "cudf_spills_to_receive",
+    "launches_through_client_run",
+)
+
+
+@pytest.fixture(scope="module")
+def swept(on_stand_ins):
+    flags = " ".join(f"--workload {JOBS}:{name}" for name in NAMES)
+    flags += " --workers 2 --warmup 1 --set share_clusters=true --set gpu.cudf_spill=true"
+    flags += " --set gpu.device_memory_limit=17MB"
+    return on_stand_ins("nvlink", flags, FAKE_COPY_RATE="16e6")
+
+
+def trial(swept, name):
+    index, stored = NAMES.index(name), open_run(swept.run.path)
+    (point,) = swept.run.series[index].points
+    return (
+        point,
+        stored.trace(point.trial),
+        knobs_of(stored, index, stored.info.series[index].points[0]),
+    )
+
+
+def test_a_kernel_behind_a_copy_waits_for_communication(swept):
+    _, trace, knobs = trial(swept, "kernel_behind_a_copy")
+    inside = account(trace).inside.loc["kernel"]
+    assert inside["transfer"] > 0.4 and inside["kernel"] < 0.1
+    result = explain(trace, knobs)
+    assert (result.verdict, result.advice.value) == ("communication", "nvlink")
+
+
+def test_a_copy_behind_a_kernel_leaves_the_kernel_its_time(swept):
+    inside = account(trial(swept, "copy_behind_a_kernel")[1]).inside.loc["kernel"]
+    assert inside["kernel"] > 1.4 and inside["transfer"] < 0.1
+
+
+def test_dask_cudas_spilling_is_memory(swept):
+    _, trace, knobs = trial(swept, "outgrows_the_limit")
+    result = explain(trace, knobs)
+    assert (result.verdict, result.advice.setting) == ("memory", "gpu.device_memory_limit")
+
+
+def test_cudfs_spilling_is_found_in_tasks_and_beside_them(swept):
+    _, trace, _ = trial(swept, "cudf_spills_to_receive")
+    assert list(trace["stalls"]["kind"]) == ["spill-cudf"] * 2
+    assert account(trace).inside["spill"].sum() == pytest.approx(0.3, abs=0.01)
+
+
+def test_kernels_launched_through_client_run_are_waited_for(swept):
+    point, _, _ = trial(swept, "launches_through_client_run")
+    assert point.seconds > 0.7 and "client_run" in codes(point) and "gpu_unused" not in codes(point)
+
+
+def test_trials_and_tasks_are_nvtx_ranges(swept):
+    ranges = [each for each in swept.logged("ranges") if each["domain"] == "gpuscale"]
+    label = "jobs.py:copy_behind_a_kernel, tcp, 2 worker(s): timed"
+    trials = {each["pid"]: each for each in ranges if each["message"] == label}
+    assert len(trials) == 3  # The client and both workers.
+    (task,) = [
+        each
+        for each in ranges
+        if each["message"] == "kernel"
+        and trials[each["pid"]]["start"]
+        < each["start"]
+        < each["stop"]
+        < trials[each["pid"]]["stop"]
+    ]
+    assert task["stop"] - task["start"] > 1.4
