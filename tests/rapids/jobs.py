@@ -40,8 +40,9 @@ def copy_behind_a_kernel(client):
 
 
 def outgrows_the_limit(client):
-    parts = [client.submit(cupy.ones, 1_000_000, pure=False) for _ in range(4)]
-    return client.submit(lambda *arrays: len(arrays), *parts)
+    one = {"workers": list(client.nthreads())[:1], "pure": False}  # So that nothing is sent.
+    parts = [client.submit(cupy.ones, 1_000_000, **one) for _ in range(3)]
+    return client.submit(lambda *arrays: len(arrays), *parts, **one)
 
 
 def cudf_spills_to_receive(client):
