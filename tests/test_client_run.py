@@ -7,8 +7,6 @@ import pytest
 import gpuscale
 from tests.helpers import JOBS, codes
 
-pytestmark = pytest.mark.dask
-
 
 @pytest.mark.alone
 def test_it_is_timed_and_its_loss_is_said_to_be_unknown(sweep):
@@ -35,6 +33,7 @@ def test_a_short_call_is_not_the_jobs_work(sweep):
     assert point.status == "failed" and "ran no task" in point.reason
 
 
+@pytest.mark.dask
 def test_a_recording_says_the_same(client):
     with gpuscale.record(client) as recorded:
         client.run(time.sleep, 0.4)
