@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from gpuscale.analysis.transport import gpu_usage, transport_used
 from gpuscale.clusters.local import ucx_protocol
 from gpuscale.model.spec import UcxOptions
 from gpuscale.model.trace import table
+from gpuscale.onsite.gpu_memory import PeakMemory
 from gpuscale.onsite.telemetry import Telemetry
 from gpuscale.onsite.ucx_log import own_lanes, parse_lanes
 from tests.fake_driver.fake_nvidia import gpu_uuid, unsupported
@@ -150,3 +152,15 @@ def test_peak_memory_is_the_jobs_and_never_nvmls():
     assert gpu_usage(evidence()).peak_memory_bytes is None
     usage = gpu_usage(evidence(peak_gpu_bytes=5000))
     assert (usage.peak_memory_bytes, usage.reserved_memory_bytes) == (5000, 1e9)
+
+
+def test_cupys_own_pool_is_sampled_and_a_peak_that_misses_pytorch_is_withheld(monkeypatch):
+    pool = SimpleNamespace(used_bytes=iter([10, 70, 30]).__next__)
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(get_default_memory_pool=lambda: pool))
+    monkeypatch.delitem(sys.modules, "rmm", raising=False)
+    memory = PeakMemory()
+    for _ in range(3):
+        memory.sample()
+    assert memory.peak() == 70
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace())
+    assert memory.peak() is None
