@@ -11,7 +11,6 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.hardware import Ceilings, OnWorkers
 from gpuscale.model.spec import Spec
 from gpuscale.preflight import machine
-from gpuscale.preflight.speeds import slowest
 from gpuscale.render.progress import Progress
 from gpuscale.store.calibrations import machine_id
 from gpuscale.store.places import cache_dir
@@ -22,8 +21,7 @@ PATIENCE = 1800
 def _sizes(ground: Ground, message: int | None) -> GaugeSizes:
     sizes = GaugeSizes()
     if ground.memory:
-        speeds = slowest(ground.hardware.gpus_of(ground.worker_devices))
-        sizes = sizes_for(speeds, ground.memory.usable_bytes or 2**30)
+        sizes = sizes_for(ground.speeds, ground.memory.usable_bytes or 2**30)
     if message:
         return GaugeSizes(message, message, 4 * message, sizes.matmul_side)
     return sizes

@@ -19,6 +19,7 @@ from gpuscale.preflight.devices import (
     visible_devices_check,
 )
 from gpuscale.preflight.memory import plan_memory
+from gpuscale.preflight.speeds import Speeds, slowest
 from gpuscale.preflight.topology import best_connected
 from gpuscale.workloads.jobs import Job
 
@@ -101,6 +102,11 @@ class Ground:
         if not self.worker_devices:
             return None
         return plan_memory(self.spec.gpu, self.hardware.gpus_of(self.worker_devices))
+
+    @property
+    def speeds(self) -> Speeds:
+        """Estimated, for the slowest of the workers' GPUs."""
+        return slowest(self.hardware.gpus_of(self.worker_devices))
 
     def checks(self, versions: dict[str, str], data_bytes: int | None = None) -> list[Check]:
         checks = run_checks(

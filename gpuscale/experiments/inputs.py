@@ -12,7 +12,6 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.snapshot import DataInfo, Manifest, Recipe
 from gpuscale.model.spec import BuiltinParams, Spec
 from gpuscale.onsite.page_cache import can_evict
-from gpuscale.preflight.speeds import slowest
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import cached_folder, load_recipe, make
@@ -134,9 +133,8 @@ def _check_fit(spec: Spec, job: Job, manifest: Manifest, sizes: tuple[int, ...])
 def _default_recipe(ground: Ground, builtin: Builtin, copies: int) -> Recipe:
     if not (ground.memory and ground.memory.usable_bytes):
         return load_recipe(DEFAULT_RECIPES[builtin.shape])
-    speeds = slowest(ground.hardware.gpus_of(ground.worker_devices))
     host_bytes = ground.hardware.memory_bytes / copies
-    return recipe_for(builtin, speeds, ground.memory.usable_bytes, host_bytes)
+    return recipe_for(builtin, ground.speeds, ground.memory.usable_bytes, host_bytes)
 
 
 def find_snapshots(

@@ -1,4 +1,4 @@
-"""The default data of a built-in workload on GPUs. docs/gpus.md shows the arithmetic."""
+"""The default data of a built-in workload on GPUs. docs/gpu-sizes.md shows the arithmetic."""
 
 import math
 from collections.abc import Iterator
