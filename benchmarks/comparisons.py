@@ -9,8 +9,8 @@ from typing import Any
 import click
 import dask
 
-from gpuscale.analysis.compare import compare
-from gpuscale.experiments.driver import Drivers
+from gpuscale.analysis.report.compare import compare
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import Spec

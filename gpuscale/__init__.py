@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpuscale.api import (
+        AutoscalePlan,
+        Comparison,
+        CostPlan,
         GpuscaleError,
         InputError,
+        LayoutStudy,
         Live,
+        Prediction,
         Recording,
         Result,
         Run,
+        Tuning,
         autoscale,
         compare,
         explain,
@@ -27,12 +33,18 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AutoscalePlan",
+    "Comparison",
+    "CostPlan",
     "GpuscaleError",
     "InputError",
+    "LayoutStudy",
     "Live",
+    "Prediction",
     "Recording",
     "Result",
     "Run",
+    "Tuning",
     "autoscale",
     "compare",
     "explain",
@@ -48,11 +60,13 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, so that `gpuscale --help` and workers do not import the whole package.
-    if name in __all__:
-        return getattr(import_module("gpuscale.api"), name)
-    raise AttributeError(f"module 'gpuscale' has no attribute {name!r}")
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+
+    def __getattr__(name: str) -> Any:
+        # Loaded on first use, so that `gpuscale --help` and workers do not import the whole package.
+        if name in __all__:
+            return getattr(import_module("gpuscale.api"), name)
+        raise AttributeError(f"module 'gpuscale' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

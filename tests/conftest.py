@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from gpuscale.api.runs import Run
 from gpuscale.cli.main import run as run_command
-from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.preflight import machine
 from gpuscale.render.progress import Progress

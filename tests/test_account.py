@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.frames import client_activity, task_activity
-from gpuscale.analysis.loss import karp_flatt, loss, pop_factors
-from gpuscale.analysis.symptoms import symptoms
+from gpuscale.analysis.evidence.frames import client_activity, task_activity
+from gpuscale.analysis.evidence.symptoms import symptoms
+from gpuscale.analysis.report.loss import karp_flatt, loss, pop_factors
 from gpuscale.model.trace import table
 from tests.paper import Paper, in_turn
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from gpuscale.onsite.threads import usable_cores
+from gpuscale.probes.threads import usable_cores
 from tests.helpers import STORED_RUN, codes
 
 pytestmark = pytest.mark.alone

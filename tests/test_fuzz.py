@@ -5,13 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuscale import InputError
-from gpuscale.analysis.explain import explain
+from gpuscale.analysis.report.explain import explain
 from gpuscale.model.spec import Spec
 from gpuscale.preflight.topology import parse_topology
-from gpuscale.store.settings import parse_yaml, validated
+from gpuscale.store.settings import validated
 from gpuscale.store.tables import parse_demand, parse_timings
 from gpuscale.store.task_streams import parse_task_stream
 from gpuscale.store.text import decode
+from gpuscale.store.yaml import parse_yaml
 from tests.test_explain import ROWS, bokeh_0, bokeh_3, columns
 from tests.test_plan import TABLE
 from tests.test_preflight import TOPO

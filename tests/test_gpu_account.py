@@ -3,8 +3,8 @@
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.changes import Knobs
-from gpuscale.analysis.explain import explain
+from gpuscale.analysis.remedies import RunContext
+from gpuscale.analysis.report.explain import explain
 from gpuscale.experiments.tune import with_setting
 from gpuscale.model.hardware import GpuMemory
 from gpuscale.model.spec import GpuOptions, Spec
@@ -22,7 +22,7 @@ def ours(limit_gib=7, linked=False, **options):
     memory = GpuMemory(
         usable_bytes=10 * 2**30, pool_bytes=None, spill_limit_bytes=limit_gib * 2**30
     )
-    return Knobs("gpu", nvlink_present=linked, gpu=GpuOptions(**options), gpu_memory=memory)
+    return RunContext("gpu", nvlink_present=linked, gpu=GpuOptions(**options), gpu_memory=memory)
 
 
 def packing(each):
@@ -42,15 +42,15 @@ def test_over_tcp_the_copy_off_the_device_is_part_of_the_transfer():
 
 
 @pytest.mark.parametrize(
-    ("knobs", "value", "words"),
+    ("context", "value", "words"),
     [
         (ours(linked=True), "nvlink", "over NVLink"),
         (ours(), "ucx", "only a part"),
-        (Knobs("gpu"), None, "start the cluster with UCX"),
+        (RunContext("gpu"), None, "start the cluster with UCX"),
     ],
 )
-def test_its_cure_is_the_best_transport_that_the_gpus_have(knobs, value, words):
-    advice = explain(packing(CUPY).trace, knobs).advice
+def test_its_cure_is_the_best_transport_that_the_gpus_have(context, value, words):
+    advice = explain(packing(CUPY).trace, context).advice
     assert advice.value == value and words in advice.text and "GPU to the host" in advice.text
 
 
@@ -105,21 +105,21 @@ def test_cudfs_own_spilling_is_memory_and_counts_once(doing):
 
 
 @pytest.mark.parametrize(
-    ("each", "knobs", "disk", "setting", "words"),
+    ("each", "context", "disk", "setting", "words"),
     [
         (CUPY, ours(limit_gib=1), 0, "gpu.device_memory_limit", "starts at 1.00 GiB of the 10.00"),
         (CUDF, ours(), 0, "gpu.cudf_spill", "let cuDF spill"),
-        (CUDF, Knobs("gpu"), 0, None, "enable_cudf_spill"),
+        (CUDF, RunContext("gpu"), 0, None, "enable_cudf_spill"),
         (CUPY, ours(), 0, None, "GPUs with more memory"),
         (CUPY, ours(), 2.5, "memory_limit", "host memory"),
     ],
 )
-def test_dask_cudas_spilling_gets_the_cure_that_fits(each, knobs, disk, setting, words):
+def test_dask_cudas_spilling_gets_the_cure_that_fits(each, context, disk, setting, words):
     paper = Paper(4, 1, each=each)
     paper.stall(0, "spill-host", 0, 3, 2**30)
     paper.stall(0, "spill-disk", 0, disk)
     paper.task(0, 3, 4)
-    advice = explain(paper.trace, knobs).advice
+    advice = explain(paper.trace, context).advice
     assert advice.setting == setting and words in advice.text
     if setting:
         changed = Spec.model_validate(with_setting({}, setting, advice.value))

@@ -6,9 +6,9 @@ import pytest
 from packaging.requirements import Requirement
 
 from gpuscale import InputError
-from gpuscale.experiments.ground import local_ground
-from gpuscale.onsite.cuda import CudaDriver
+from gpuscale.experiments.resources import local_resources
 from gpuscale.preflight import machine
+from gpuscale.probes.cuda import CudaDriver
 from gpuscale.store.config import load_spec
 from tests.fake_driver.fake_nvidia.machines import GIB, T4, Machine, gpu_uuid, mig_uuid
 
@@ -16,8 +16,8 @@ VERSIONS = {"dask": "2026.7.1", "distributed": "2026.7.1", "dask-cuda": "26.10.0
 
 
 @pytest.fixture
-def ground(nvml):
-    return lambda name, **settings: local_ground(load_spec(None, settings), nvml(name))
+def resources(nvml):
+    return lambda name, **settings: local_resources(load_spec(None, settings), nvml(name))
 
 
 @pytest.fixture
@@ -46,15 +46,17 @@ def doctor(cli, monkeypatch):
         ("mig", mig_uuid(0, 1), 18.75),
     ],
 )
-def test_the_pool_is_bytes_of_what_is_free_on_the_smallest_device(ground, name, devices, free_gib):
-    memory = ground(name, gpu={"devices": devices}).request("tcp", 1).memory
+def test_the_pool_is_bytes_of_what_is_free_on_the_smallest_device(
+    resources, name, devices, free_gib
+):
+    memory = resources(name, gpu={"devices": devices}).request("tcp", 1).memory
     assert memory.pool_bytes == pytest.approx(0.85 * (free_gib - 1) * GIB, abs=256)
     assert memory.spill_limit_bytes == pytest.approx(0.7 * (free_gib - 1) * GIB, abs=256)
 
 
 @pytest.mark.parametrize("typed", ["off", "Off", False, None, 0, "none"])
-def test_the_pool_can_be_turned_off(ground, typed):
-    assert ground("t4", gpu={"rmm_pool_size": typed}).memory.pool_bytes is None
+def test_the_pool_can_be_turned_off(resources, typed):
+    assert resources("t4", gpu={"rmm_pool_size": typed}).memory.pool_bytes is None
 
 
 def test_a_pool_that_cannot_fit_or_be_read_is_refused(nvml, doctor):
@@ -115,15 +117,15 @@ def test_a_dask_that_rapids_does_not_pin_fails(nvml, doctor, monkeypatch):
     assert doctor(dask="2025.9.1", distributed="2025.9.1") == (0, {})
 
 
-def test_the_client_takes_a_gpu_of_the_sweep_or_in_exclusive_mode_its_own(ground):
-    assert ground("mixed", gpu={"devices": "2,3"}).client_device == "2"
-    exclusive = ground("exclusive", workers=[1, 2, 3])
+def test_the_client_takes_a_gpu_of_the_sweep_or_in_exclusive_mode_its_own(resources):
+    assert resources("mixed", gpu={"devices": "2,3"}).client_device == "2"
+    exclusive = resources("exclusive", workers=[1, 2, 3])
     assert (exclusive.sizes, exclusive.worker_devices, exclusive.client_device) == (
         (1, 2),
         ["0", "1"],
         "2",
     )
-    assert "Exclusive Process" in exclusive.obstacle(3)
+    assert "Exclusive Process" in exclusive.skip_reason(3)
 
 
 def test_one_gpu_in_exclusive_mode_fails_with_the_cure(nvml, doctor):
@@ -143,12 +145,12 @@ def test_cpu_workers_see_no_gpu(sweep, tmp_path):
     assert sweep(workload="sees.py:run", workers=1).passed
 
 
-def test_without_numba_cupy_cannot_be_sent(nvml, doctor, ground, monkeypatch):
+def test_without_numba_cupy_cannot_be_sent(nvml, doctor, resources, monkeypatch):
     monkeypatch.setattr(
         "gpuscale.preflight.devices.find_spec", lambda name: None if name == "numba" else True
     )
     matmul = SimpleNamespace(builtin=SimpleNamespace(shape="square"))
-    one, two = (ground("four-t4").job_skip_reason(matmul, workers) for workers in (1, 2))
+    one, two = (resources("four-t4").job_skip_reason(matmul, workers) for workers in (1, 2))
     assert one is None and "pip install numba-cuda" in two
     assert (
         "numba.cuda is missing" in doctor(**{"cupy-cuda12x": "14"})[1]["CuPy transfers"]["observed"]

@@ -10,7 +10,7 @@ import pytest
 
 from gpuscale import InputError
 from gpuscale.clusters.foreign import scheduler_options
-from gpuscale.harvest.clocks import measure_offsets
+from gpuscale.recording.clocks import measure_offsets
 from gpuscale.store.runs import open_run
 from tests.helpers import ROOT, codes, execute, need_namespaces, need_program
 

@@ -69,7 +69,7 @@ def test_anonymize_strips_hosts_and_paths(hostile_run, form):
 
 
 def test_a_page_does_not_grow_with_the_tasks():
-    from gpuscale.analysis.explain import explain
+    from gpuscale.analysis.report.explain import explain
 
     traces = [in_turn([0.01] * count, 8).trace for count in (400, 40_000)]
     small, large = (len(explanation_page(explain(trace), trace)) for trace in traces)

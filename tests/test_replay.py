@@ -7,11 +7,11 @@ import pytest
 
 import gpuscale
 from gpuscale.analysis.account import account
-from gpuscale.analysis.links import Link
-from gpuscale.analysis.predict import _knee
-from gpuscale.analysis.promise import Promises
 from gpuscale.analysis.replay import fit_capacities, replay
-from gpuscale.analysis.replay_model import build_model
+from gpuscale.analysis.replay.links import Link
+from gpuscale.analysis.replay.model import build_model
+from gpuscale.analysis.replay.what_if import WhatIf
+from gpuscale.analysis.report.predict import _knee
 from gpuscale.model.causes import causes_of
 from tests.helpers import STORED_RUN
 from tests.paper import Paper, in_turn
@@ -41,9 +41,9 @@ def test_storage_that_queued_at_two_workers_is_no_faster_at_eight():
 
 def test_promises():
     trace = in_turn([5, 1, 1, 1], 4).trace
-    promises = Promises(trace, account(trace))
-    assert promises.seconds_without(causes_of("straggler")) == pytest.approx(2, abs=0.3)
-    assert promises.seconds_without(causes_of("io")) == pytest.approx(5)
+    what_if = WhatIf(trace, account(trace))
+    assert what_if.seconds_without(causes_of("straggler")) == pytest.approx(2, abs=0.3)
+    assert what_if.seconds_without(causes_of("io")) == pytest.approx(5)
 
 
 def test_removing_a_transfer_wins_only_what_it_did_not_overlap():
@@ -51,8 +51,8 @@ def test_removing_a_transfer_wins_only_what_it_did_not_overlap():
     source = paper.task(0, 0, 1, pinned=True, nbytes=4e6)
     paper.task(1, 0, 3, "other", pinned=True)
     paper.transfer(paper.task(1, 5, 6, "merge", [source], pinned=True), 1, 0, 1, 5, 4e6)
-    promises = Promises(paper.trace, account(paper.trace))
-    assert promises.seconds_without(causes_of("communication")) == pytest.approx(4, abs=0.02)
+    what_if = WhatIf(paper.trace, account(paper.trace))
+    assert what_if.seconds_without(causes_of("communication")) == pytest.approx(4, abs=0.02)
 
 
 def exchange_of_small_results(seconds_each):
@@ -72,9 +72,9 @@ def test_small_transfers_show_a_cost_for_each_message_and_no_rate():
 
 def test_a_replay_far_slower_than_the_run_promises_only_the_account(monkeypatch):
     trace = exchange_of_small_results(0.5).trace
-    monkeypatch.setattr("gpuscale.analysis.replay_model.fit_link", lambda _: Link(0, 0.1, 0.1))
+    monkeypatch.setattr("gpuscale.analysis.replay.model.fit_link", lambda _: Link(0, 0.1, 0.1))
     books = account(trace)
-    left = Promises(trace, books).seconds_without(causes_of("communication"))
+    left = WhatIf(trace, books).seconds_without(causes_of("communication"))
     assert left == pytest.approx(7 - books.classes["communication"] / 2) == 5
 
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 import gpuscale
-from gpuscale.onsite.threads import usable_cores
+from gpuscale.probes.threads import usable_cores
 from gpuscale.store.runs import open_run
 from tests.helpers import GPUSCALE, JOBS, STORED_RUN, codes, execute
 

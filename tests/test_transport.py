@@ -10,14 +10,14 @@ import numpy as np
 import pynvml
 import pytest
 
-from gpuscale.analysis.symptoms import symptoms
-from gpuscale.analysis.transport import gpu_usage, transport_used
+from gpuscale.analysis.evidence.symptoms import symptoms
+from gpuscale.analysis.evidence.transport import gpu_usage, transport_used
 from gpuscale.clusters.local import ucx_protocol
 from gpuscale.model.spec import UcxOptions
 from gpuscale.model.trace import table
-from gpuscale.onsite.gpu_memory import PeakMemory
-from gpuscale.onsite.telemetry import Telemetry
-from gpuscale.onsite.ucx_log import own_lanes, parse_lanes
+from gpuscale.probes.gpu_memory import PeakMemory
+from gpuscale.probes.telemetry import Telemetry
+from gpuscale.probes.ucx_log import own_lanes, parse_lanes
 from tests.fake_driver.fake_nvidia import gpu_uuid, unsupported
 from tests.paper import Paper
 

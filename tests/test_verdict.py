@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.advice import Knobs
-from gpuscale.analysis.compare import compare
-from gpuscale.analysis.explain import explain
-from gpuscale.analysis.loss import Loss
+from gpuscale.analysis.remedies import RunContext
+from gpuscale.analysis.report.compare import compare
+from gpuscale.analysis.report.explain import explain
+from gpuscale.analysis.report.loss import Loss
+from gpuscale.analysis.report.verdict import bottleneck, evidence, scaling_verdict
 from gpuscale.analysis.stats import ratio_interval
-from gpuscale.analysis.verdict import bottleneck, evidence, scaling_verdict
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import CauseShare, GpuUsage
 from gpuscale.store.runs import open_run
@@ -74,7 +74,7 @@ def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():
 def test_advice_on_transfers_follows_their_size(nbytes, words):
     paper = Paper(5, 2)
     paper.transfer(paper.task(1, 4, 5, after=[paper.task(0, 0, 1)]), 1, 0, 1, 4, nbytes)
-    assert words in explain(paper.trace, Knobs(nvlink_present=True)).advice.text
+    assert words in explain(paper.trace, RunContext(nvlink_present=True)).advice.text
 
 
 @pytest.mark.parametrize(
@@ -127,16 +127,16 @@ def timed_as(seconds):
 
 
 @pytest.mark.parametrize(
-    ("after", "result", "doubts"),
+    ("after", "result", "warnings"),
     [
         ([1, 1.01, 1, 1.01], "no measurable difference", set()),
         ([0.9, 1.9, 1, 2], "no measurable difference", {"imprecise"}),
         ([2, 2.01, 2, 2.01], "slower", {"nothing_changed"}),
     ],
 )
-def test_a_comparison_says_what_it_cannot_tell(after, result, doubts):
+def test_a_comparison_says_what_it_cannot_tell(after, result, warnings):
     compared = compare(timed_as([1, 1.01, 1, 1.01]), timed_as(after))
-    assert (compared.series[0].points[0].result, codes(compared)) == (result, doubts)
+    assert (compared.series[0].points[0].result, codes(compared)) == (result, warnings)
 
 
 def test_the_interval_covers_the_true_ratio_and_catches_a_slowdown():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpuscale.analysis.answers import same_answer
+from gpuscale.analysis.report.answers import same_answer
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import make
 from gpuscale.store.runs import open_run

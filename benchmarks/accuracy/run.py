@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import blind_jobs, jobs
 from benchmarks.accuracy.case import Case, Setup
-from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.spec import Spec
 from gpuscale.render.progress import Progress

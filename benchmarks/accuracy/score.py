@@ -8,8 +8,8 @@ from pathlib import Path
 import gpuscale
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.run import BLIND
-from gpuscale.analysis.measured import measure
-from gpuscale.analysis.predict import predict_series
+from gpuscale.analysis.report.predict import predict_series
+from gpuscale.analysis.report.selection import measure
 from gpuscale.model.report import Point
 from gpuscale.model.trace import Trace
 from gpuscale.render.blocks import Block, Table

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 from benchmarks.speed.pairs import Cost, rotate, row, timed
-from gpuscale.onsite.dask_internals import forget_plans
+from gpuscale.probes.dask_internals import forget_plans
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import load_recipe, make
 from gpuscale.workloads.catalogue import BUILTINS

@@ -1,1 +1,1 @@
-"""Pure functions from traces to accounts, verdicts, predictions and advice."""
+"""From recorded events to results: evidence, account, replay, remedies, report, in that order."""

@@ -4,8 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-DRIFT = 0.01
-"""Standard error of log time that repeats cannot reveal: each cluster has its own luck."""
+from gpuscale.analysis import thresholds
 
 
 def lower_median_index(values: Sequence[float]) -> int:
@@ -30,7 +29,7 @@ def ratio_interval(
     from scipy.special import stdtrit
 
     logs = [[math.log(value) for value in side] for side in (top, bottom)]
-    variances = [standard_error(side) ** 2 + DRIFT**2 for side in logs]
+    variances = [standard_error(side) ** 2 + thresholds.DRIFT**2 for side in logs]
     freedom = sum(variances) ** 2 / sum(
         variance**2 / (len(side) - 1) for variance, side in zip(variances, logs, strict=True)
     )

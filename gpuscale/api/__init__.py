@@ -1,6 +1,7 @@
 """The Python interface. Import these names from `gpuscale`."""
 
 # ruff: noqa: F401
+from gpuscale.api.kinds import AutoscalePlan, Comparison, CostPlan, LayoutStudy, Prediction, Tuning
 from gpuscale.api.planning import autoscale, layout, plan
 from gpuscale.api.recording import Recording, explain, record, region
 from gpuscale.api.results import Result

@@ -6,10 +6,11 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from gpuscale.api.results import Result
+from gpuscale.api.kinds import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.api.runs import Run, load
 from gpuscale.experiments.layout import study_layouts
 from gpuscale.model.base import Settings
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import STAND_IN, Finding
 from gpuscale.model.planning import LayoutSpec, Measurement, Needs, Policy, Positive, Service
@@ -17,7 +18,7 @@ from gpuscale.model.spec import Count, Duration, Pause
 from gpuscale.planning.autoscale import plan_autoscale
 from gpuscale.planning.cost import plan_cost
 from gpuscale.planning.demand import SHAPES, shaped
-from gpuscale.planning.measurements import chosen_series, doubts, measurements_of
+from gpuscale.planning.measurements import chosen_series, measurements_of, warnings
 from gpuscale.render.progress import Progress, progress_here
 from gpuscale.store.catalogues import load_catalogue
 from gpuscale.store.config import read_config
@@ -35,15 +36,23 @@ def layout(
     rewrite: str | Path | None = None,
     progress: bool = True,
     **settings: Any,
-) -> Result:
+) -> LayoutStudy:
     """Sweep the same rows in each of the config's `layouts`, and rank them.
 
-    `settings` override the config. `rewrite` is a new folder for the data in the winning layout.
+    - `config`: a sweep's config with a `layouts` section, or the name of a shipped one.
+    - `rewrite`: a new folder for the data in the winning layout.
+    - `settings`: config keys. They override `config`.
+
+    Raises InputError for bad input, and GpuscaleError if the job fails in a layout.
+
+        gpuscale.layout(data="rows", workers=[1, 2]).winner
     """
     values = read_config(config, settings) | {k: v for k, v in settings.items() if k == "layouts"}
     spec = validated(LayoutSpec, values, str(config))
     shown = progress_here() if progress else Progress()
-    study = Result(study_layouts(spec, shown, str(rewrite) if rewrite else None), (spec.data,))
+    study = LayoutStudy._of(
+        study_layouts(spec, shown, str(rewrite) if rewrite else None), (spec.data,)
+    )
     study.save(Path(study.folder, "layout.json"))
     study.save(Path(study.folder, "report.html"))
     return study
@@ -75,13 +84,14 @@ def _measurements(
         chosen = chosen_series(run._record, workload)
         if others := {s.workload for s in chosen} - {chosen[0].workload}:
             message = f"This is for {chosen[0].workload}; the run also has {', '.join(others)}."
-            findings.append(Finding(code="one_workload", message=message, fix="See --workload."))
+            findings.append(Finding(code=Code.ONE_WORKLOAD, message=message, fix="See --workload."))
         workload = chosen[0].workload
         for series in (each for each in chosen if each.workload == workload):
             label = f"{workload} over {series.transport}" + f" ({run.path})" * (len(sources) > 1)
             measurements += measurements_of(run._record, series, label)
-            findings += doubts(series)
-            jobs.add((getattr(series.measured[0].data, "digest", None), repr(run.config["params"])))
+            findings += warnings(series)
+            params = repr(run.config["params"])
+            jobs |= {(point.data and point.data.digest, params) for point in series.measured[:1]}
     if len(jobs) > 1:
         raise InputError("These runs had different data or params, so their costs do not compare.")
     return measurements, list(dict.fromkeys(findings))
@@ -93,10 +103,18 @@ def plan(
     catalogue: str | Path | None = None,
     decimal: str | None = None,
     **needs: Any,
-) -> Result:
-    """Cost each size of one or more runs, or of a table (CSV or pandas), and rank the instances.
+) -> CostPlan:
+    """Cost each measured size, and rank the instances. A size that failed gets no price.
 
-    `needs` are price, jobs, deadline, budget, boot, spot_discount, quota and memory.
+    - `sources`: one or more runs, or one table of timings as a CSV file or a pandas frame.
+    - `workload`: which of a run's workloads. By default the first.
+    - `catalogue`: a YAML file of instances, in place of the shipped one.
+    - `decimal`: a table's decimal mark, where that is ambiguous.
+    - `needs`: price, jobs, deadline, budget, boot, spot_discount, quota and memory.
+
+    Raises InputError for bad input, or if nothing was measured.
+
+        gpuscale.plan(run, price=2.5, deadline="1h").summary
     """
     if not sources:
         raise InputError("plan needs a run or a table.")
@@ -104,7 +122,7 @@ def plan(
     measurements, findings = _measurements(sources, workload, decimal)
     if (wanted.deadline or wanted.budget) and not measurements[0].seconds:
         raise InputError("A deadline or budget needs a job's time. Add a seconds column.")
-    return Result(plan_cost(measurements, load_catalogue(catalogue), wanted, findings))
+    return CostPlan._of(plan_cost(measurements, load_catalogue(catalogue), wanted, findings))
 
 
 class _Scenario(Settings):
@@ -147,12 +165,17 @@ def autoscale(
     workload: str | None = None,
     decimal: str | None = None,
     **settings: Any,
-) -> Result:
+) -> AutoscalePlan:
     """Simulate a scaling policy, and search for the cheapest that meets a p95 SLO.
 
-    `demand` is steady, daily, spike or a CSV. `settings` are the policy (signal, target, floor,
-    ceiling, cooldown, interval, quota) and service_time, startup, variability, rate, duration,
-    slo, price and seed.
+    - `source`: a run or a table of timings. Without one, give `service_time` and `startup`.
+    - `demand`: steady, daily, spike or a CSV file.
+    - `settings`: the policy (signal, target, floor, ceiling, cooldown, interval, quota), and
+      service_time, startup, variability, rate, duration, slo, price and seed.
+
+    Raises InputError for bad input.
+
+        gpuscale.autoscale(service_time="20s", startup="90s", slo="2m").summary
     """
     rules = {key: settings.pop(key) for key in Policy.model_fields if key in settings}
     scenario = validated(_Scenario, settings, "autoscale")
@@ -174,10 +197,10 @@ def autoscale(
         policy = validated(Policy, policy.model_dump() | {"ceiling": scenario.quota}, "autoscale")
     if known and policy.ceiling > known:
         message = f"Above {known} workers, efficiency is assumed to stay as measured there."
-        findings.append(Finding(code="beyond_measured", message=message))
+        findings.append(Finding(code=Code.BEYOND_MEASURED, message=message))
     if scenario.startup is None:
         message = "Start-up is that of a worker process; a new machine takes minutes more."
-        findings.append(Finding(code="process_startup", message=message, fix="Give --startup."))
+        findings.append(Finding(code=Code.PROCESS_STARTUP, message=message, fix="Give --startup."))
     if demand in SHAPES:
         capacity = max(n / s for n, s in service.seconds.items()) if known else policy.ceiling / job
         rate = scenario.rate or capacity / 6
@@ -193,7 +216,7 @@ def autoscale(
         raise InputError("rate and duration shape a built-in demand; a CSV has its own.")
     else:
         load_over_time = read_demand(demand, decimal)
-    return Result(
+    return AutoscalePlan._of(
         plan_autoscale(
             load_over_time, service, policy, slo, scenario.price, scenario.seed, findings
         )

@@ -8,10 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from gpuscale.analysis import explain as explaining
-from gpuscale.analysis.frames import MARKS
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.evidence.frames import MARKS
+from gpuscale.analysis.report import explain as explaining
+from gpuscale.analysis.report.exhibits import timeline_of
+from gpuscale.api import fields
 from gpuscale.api.results import Result
-from gpuscale.model.causes import class_named
+from gpuscale.model.causes import Kind, class_named
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.report import Explanation
 from gpuscale.model.trace import Trace
@@ -19,7 +22,7 @@ from gpuscale.render.colors import account_bar_html
 from gpuscale.store.task_streams import read_task_stream
 
 
-class Recording(Result):
+class Recording(Result, fields.Explanation):
     """The account of one run: `seconds`, `verdict`, `account`, `seconds_without` and more."""
 
     def __init__(self, trace: Trace | None = None) -> None:
@@ -36,8 +39,12 @@ class Recording(Result):
         return tuple(worker.host for worker in self._events.info.workers)
 
     @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(self._events)
+
+    @cached_property
     def _record(self) -> Explanation:
-        return explaining.explain(self._events)
+        return explaining.explain(self._evidence)
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each task."""
@@ -46,7 +53,8 @@ class Recording(Result):
     def _page(self, shown: Callable[[Any], Any]) -> str:
         from gpuscale.render.pages import explanation_page
 
-        return explanation_page(shown(self._record), self._events)
+        sound = self._record.account[Kind.USEFUL] is not None
+        return explanation_page(shown(self._record), timeline_of(self._evidence) if sound else None)
 
     def _repr_html_(self) -> str:
         return account_bar_html(self._record.account) + super()._repr_html_()
@@ -57,11 +65,16 @@ class Recording(Result):
 
 @contextlib.contextmanager
 def record(client: Any) -> Iterator[Recording]:
-    """Account for the code in a `with` block, on any running cluster.
+    """Account for the code in a `with` block, on the running cluster of a Dask client.
 
     The cluster needs no gpuscale, and is left as it was found. Wait for results inside the block.
+    Reading the recording before the block has ended raises GpuscaleError.
+
+        with gpuscale.record(client) as recording:
+            frame.sum().compute()
+        print(recording.verdict)
     """
-    from gpuscale.harvest.recorder import Recorder
+    from gpuscale.recording.recorder import Recorder
 
     recording, recorder = Recording(), Recorder(client)
     try:
@@ -72,12 +85,23 @@ def record(client: Any) -> Iterator[Recording]:
 
 
 def explain(path: str | Path) -> Recording:
-    """Account for a `performance_report` or saved task stream. Nothing in the file is run."""
+    """Account for a `performance_report` or saved task stream. Nothing in the file is run.
+
+    Raises InputError if the file holds no task stream.
+
+        gpuscale.explain("dask-report.html").verdict
+    """
     return Recording(read_task_stream(path))
 
 
 def region(kind: str) -> contextlib.AbstractContextManager[Any]:
-    """Mark a part of a task, or of client code, as io, communication, memory or useful."""
+    """Mark a part of a task, or of client code, as io, communication, memory or useful.
+
+    Raises InputError for any other `kind`.
+
+        with gpuscale.region("io"):
+            rows = cursor.fetchall()
+    """
     from distributed.metrics import context_meter
 
     kind = class_named(kind)

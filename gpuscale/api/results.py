@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from pydantic import BaseModel
@@ -20,24 +20,35 @@ SUFFIXES |= dict.fromkeys((".txt", ".log", ""), "text")
 
 
 class Result:
-    """The keys of its JSON form are its attributes."""
+    """The base of every result. The keys of its JSON form are its attributes.
+
+    It prints as text, and shows itself in a notebook.
+    """
 
     def __init__(self, record: BaseModel, private: tuple[str | None, ...] = ()) -> None:
         self._stored, self._private = record, private
+
+    @classmethod
+    def _of(cls, record: BaseModel, private: tuple[str | None, ...] = ()) -> Self:
+        """The constructor. In a subclass, type checkers take its arguments for the record's fields."""
+        return cls(record, private)
 
     @property
     def _record(self) -> Any:
         return self._stored
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._record, name)
+    if not TYPE_CHECKING:  # Or a type checker would accept any name.
+
+        def __getattr__(self, name: str) -> Any:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            return getattr(self._record, name)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *type(self._record).model_fields]
 
     def to_dict(self) -> dict[str, Any]:
+        """Its JSON form."""
         return self._record.model_dump(mode="json")
 
     def to_frame(self) -> pd.DataFrame:
@@ -50,7 +61,10 @@ class Result:
         return pd.json_normalize(content.get("points") or content.get("results") or content)
 
     def render(self, format: str = "text", anonymize: bool = False) -> str:
-        """As text, json, markdown or html; a run also as csv."""
+        """As text, json, markdown or html; a run also as csv.
+
+        `anonymize` strips host names, user names and paths. Raises InputError for another format.
+        """
         shown: Any = Anonymizer(self._private).record if anonymize else lambda record: record
         if format == "html":
             return self._page(shown)
@@ -61,7 +75,10 @@ class Result:
         return formatted(record, format)
 
     def save(self, path: str | Path, format: str | None = None, anonymize: bool = False) -> None:
-        """Write it to a file, by default in the format that the suffix names."""
+        """Write it to a file, by default in the format that the suffix names.
+
+        Raises InputError if neither names one, and GpuscaleError if the file cannot be written.
+        """
         form = format or SUFFIXES.get(Path(path).suffix.lower())
         if form is None:
             raise InputError(f"{path} names no format. End it in .txt, .json, .md, .html or .csv.")

@@ -8,10 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from gpuscale.analysis import compare as comparing
-from gpuscale.analysis import predict as predicting
-from gpuscale.analysis.measured import Measured, measure
-from gpuscale.analysis.report import build_report
+from gpuscale.analysis.report import compare as comparing
+from gpuscale.analysis.report import predict as predicting
+from gpuscale.analysis.report.build import build_report
+from gpuscale.analysis.report.exhibits import exhibits_of
+from gpuscale.analysis.report.selection import Measured, measure
+from gpuscale.api import fields
+from gpuscale.api.kinds import Comparison, Prediction, Tuning
 from gpuscale.api.results import Result
 from gpuscale.experiments import tune as tuning
 from gpuscale.experiments.sweep import run_sweeps
@@ -38,7 +41,7 @@ def private_names(run: StoredRun) -> tuple[str | None, ...]:
     return (run.info.hardware.host, *(path for path in paths if path and len(path) > 1))
 
 
-class Run(Result):
+class Run(Result, fields.Report):
     """A stored sweep. `series`, `warnings` and the other keys of its report are attributes."""
 
     def __init__(self, stored: StoredRun, functions: Sequence[Callable[..., Any]] = ()) -> None:
@@ -47,6 +50,7 @@ class Run(Result):
 
     @property
     def path(self) -> Path:
+        """The run folder."""
         return self._run.path
 
     @cached_property
@@ -69,8 +73,19 @@ class Run(Result):
         link: str | float | None = None,
         cores: float | None = None,
         workload: str | None = None,
-    ) -> Result:
-        """Replay at other sizes; `without` names classes or causes, `link` is bytes a second."""
+    ) -> Prediction:
+        """Replay the run at other sizes. No time is given for a size that failed, or beyond it.
+
+        - `workers`: up to 1,024. By default the swept sizes, and up to 8 times the largest.
+        - `without`: classes or causes to take away, such as `"io"` or `"straggler"`.
+        - `link`: another link speed, in bytes a second or as `"25Gbit/s"`.
+        - `cores`: another number of cores.
+        - `workload`: which of the run's workloads. By default all.
+
+        Raises InputError if nothing can be predicted, and says why.
+
+            run.predict([16, 32], without="io").to_frame()
+        """
         if workers is None:
             sizes = self._run.info.spec.workers
             workers = [*sizes, *(min(sizes[-1] * factor, MAX_WORKERS) for factor in (2, 4, 8))]
@@ -80,7 +95,7 @@ class Run(Result):
         if cores is not None and not cores > 0:
             raise InputError(f"cores is {cores}, but should be above 0.")
         rate = None if link is None else as_rate(link, "link")
-        return Result(
+        return Prediction._of(
             predicting.predict(self._run, counts, removed, rate, cores, workload), self._private
         )
 
@@ -95,13 +110,18 @@ class Run(Result):
     def _page(self, shown: Callable[[Any], Any]) -> str:
         from gpuscale.render.report_page import report_page
 
-        return report_page(
-            shown(self._record), self._run, self._measured, list(map(shown, self._extras))
-        )
+        report, extras = shown(self._record), list(map(shown, self._extras))
+        exhibits = [exhibits_of(self._run, *each) for each in enumerate(self._measured)]
+        return report_page(report, self._run.info.hardware, exhibits, extras)
 
 
 def load(path: str | Path) -> Run:
-    """Open a stored run. Raises InputError if it is missing, damaged or of a newer format."""
+    """Open a stored run, given its folder. It needs no cluster and no GPU.
+
+    Raises InputError if the run is missing, damaged or of a newer format.
+
+        print(gpuscale.load("before").series[0].points[-1].verdict)
+    """
     return Run(open_run(path))
 
 
@@ -121,11 +141,18 @@ def sweep(
     progress: bool = True,
     **settings: Any,
 ) -> Run:
-    """Run a sweep and store it. `settings` are config keys, and override `config`.
+    """Time a job at several worker counts, and store the run.
 
-    A workload is a built-in's name, "FILE.py:FUNC", "MODULE:FUNC" or a function. Raises
-    InputError for bad input and GpuscaleError for a failed check. A job that fails does not
+    - `workload`: a built-in's name, `"FILE.py:FUNC"`, `"MODULE:FUNC"`, a function, or a list of these.
+    - `config`: a YAML file, or the name of a shipped one.
+    - `resume`: run only what is missing in the folder `out`.
+    - `progress`: whether to show it.
+    - `settings`: config keys. They override `config`.
+
+    Raises InputError for bad input and GpuscaleError for a failed check. A job that fails does not
     raise: its points have the status `failed`.
+
+        run = gpuscale.sweep("groupby", workers=[1, 2], out="before")
     """
     named, functions = split_workloads(workload)
     values = read_config(config, settings | named)
@@ -151,15 +178,23 @@ def _as_run(run: Run | str | Path) -> Run:
 
 def predict(
     run: Run | str | Path, workers: Sequence[int] | int | str | None = None, **changes: Any
-) -> Result:
+) -> Prediction:
     """As `Run.predict`, for a run or its folder."""
     return _as_run(run).predict(workers, **changes)
 
 
-def compare(before: Run | str | Path, after: Run | str | Path, *, force: bool = False) -> Result:
-    """Raises InputError for runs of different data or workloads, unless `force` is set."""
+def compare(
+    before: Run | str | Path, after: Run | str | Path, *, force: bool = False
+) -> Comparison:
+    """Compare two runs, or their folders: what differs, by how much, and which class moved.
+
+    Raises InputError if they have no size in common or, unless `force` is set, if their data or
+    workloads differ.
+
+        assert gpuscale.compare("before", "after").passed
+    """
     old, new = _as_run(before), _as_run(after)
-    return Result(comparing.compare(old._run, new._run, force), old._private + new._private)
+    return Comparison._of(comparing.compare(old._run, new._run, force), old._private + new._private)
 
 
 def tune(
@@ -171,8 +206,18 @@ def tune(
     repeats: int | None = None,
     out: str | Path | None = None,
     progress: bool = True,
-) -> Result:
-    """Measure a run's advice, or `change` (one setting and its value), against no change."""
+) -> Tuning:
+    """Measure one change against no change, with the two sides interleaved.
+
+    - `change`: one setting and its value. By default the run's own advice.
+    - `workload`, `workers`: which point. By default the largest with a change to try.
+    - `repeats`: on each side. By default at least 5.
+    - `out`: the folder for the runs `before` and `after`.
+
+    Raises InputError if there is nothing to try, and GpuscaleError if a side fails.
+
+        gpuscale.tune(run, {"shuffle": "tasks"}).helped
+    """
     if change is not None and len(change) != 1:
         raise InputError(f"tune tries one change at a time, not {dict(change)}.")
     source = _as_run(run)
@@ -186,4 +231,4 @@ def tune(
         Path(out) if out else None,
         source._functions,
     )
-    return Result(result, source._private)
+    return Tuning._of(result, source._private)

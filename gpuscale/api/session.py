@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Self
 
+from gpuscale.api import fields
 from gpuscale.api.results import Result
 from gpuscale.api.runs import Job, split_workloads
 from gpuscale.experiments.live import LiveLoop
@@ -13,7 +14,7 @@ from gpuscale.store.config import read_config
 from gpuscale.store.settings import validated
 
 
-class Live(Result):
+class Live(Result, fields.LiveState):
     """A cluster with a job repeating. `rounds`, `settings`, `latest` and `tried` are attributes."""
 
     def __init__(self, loop: LiveLoop) -> None:
@@ -29,7 +30,10 @@ class Live(Result):
         return self._loop.link
 
     def set(self, **changes: Any) -> Self:
-        """Change workers, shuffle, or a parameter such as partition_size, from the next round."""
+        """Change workers, shuffle, or a parameter such as partition_size, from the next round.
+
+        A bad change raises InputError, and changes nothing.
+        """
         self._loop.change(changes)
         return self
 
@@ -39,6 +43,7 @@ class Live(Result):
         return self
 
     def close(self) -> None:
+        """End the cluster. Leaving a `with` block does the same."""
         self._loop.close()
 
     def __enter__(self) -> Self:
@@ -49,7 +54,13 @@ class Live(Result):
 
 
 def live(workload: Job | None = None, *, config: str | Path | None = None, **settings: Any) -> Live:
-    """Start a cluster and repeat a job on it until `close`. `settings` are config keys."""
+    """Start a cluster and repeat a job on it until `close`. The arguments are those of `sweep`.
+
+    Raises InputError for more than one workload, transport or worker count.
+
+        with gpuscale.live("groupby") as session:
+            print(session.set(workers=2).wait(3).latest.seconds)
+    """
     named, functions = split_workloads(workload)
     values = {"workers": 1} | read_config(config, settings | named)
     if not (values.get("workload") or functions or values.get("data")):

@@ -20,7 +20,7 @@ def command(
     By default on every GPU, or two CPU workers, and on every transport that can run.
     """
     from gpuscale.experiments.calibrate import calibrate
-    from gpuscale.experiments.ground import local_ground
+    from gpuscale.experiments.resources import local_resources
     from gpuscale.model.spec import as_size
     from gpuscale.preflight import machine
     from gpuscale.render.progress import progress_here
@@ -28,7 +28,7 @@ def command(
     from gpuscale.store.config import load_spec
 
     given = options.overrides(flags)
-    gpus = local_ground(load_spec(None, given), machine.hardware()).most
+    gpus = local_resources(load_spec(None, given), machine.hardware()).most
     spec = load_spec(None, {"workers": gpus or 2, "transport": "tcp,ucx,nvlink"} | given)
     if not spec.cluster.local:
         raise InputError("calibrate measures this machine. Leave out the cluster settings.")

@@ -13,8 +13,13 @@ from gpuscale.cli import options
 @options.anonymize_option
 def command(
     before: str, after: str, force: bool, form: str | None, output: Path | None, anonymize: bool
-) -> None:
-    """Compare two runs: what differs, by how much, and which class moved."""
+) -> int:
+    """Compare two runs: what differs, by how much, and which class moved.
+
+    The exit status is 1 if a size failed in AFTER.
+    """
     from gpuscale.api import compare
 
-    options.emit(compare(before, after, force=force), form, output, anonymize)
+    comparison = compare(before, after, force=force)
+    options.emit(comparison, form, output, anonymize)
+    return 0 if comparison.passed else 1

@@ -26,7 +26,7 @@ def command(
 
     It judges the GPUs that a sweep with the same CONFIG and flags would use.
     """
-    from gpuscale.experiments.ground import local_ground, require_runnable
+    from gpuscale.experiments.resources import local_resources, require_runnable
     from gpuscale.model.hardware import Diagnosis
     from gpuscale.preflight import machine
     from gpuscale.preflight.checks import nvlink_check
@@ -40,7 +40,7 @@ def command(
     saved = read_topology(topo) if topo else None
     hardware, versions = machine.hardware(), machine.versions()
     nbytes = sum(file.uncompressed_bytes for file in build_manifest(data).files) if data else None
-    checks = require_runnable(local_ground(spec, hardware)).checks(versions, nbytes)
+    checks = require_runnable(local_resources(spec, hardware)).checks(versions, nbytes)
     if saved:
         checks = [check for check in checks if check.name != "NVLink"] + [nvlink_check(saved)]
     topology = saved or hardware.topology

@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 import gpuscale
+from gpuscale.cli.options import verbose_option
 from gpuscale.model.errors import GpuscaleError, InputError
 
 COMMANDS = """sweep report snapshot doctor calibrate explain predict compare tune live layout plan
@@ -17,6 +18,7 @@ autoscale"""
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(gpuscale.__version__, prog_name="gpuscale")
+@verbose_option
 def cli() -> None:
     """Run a Dask job at several worker counts, and see where the scaling was lost.
 

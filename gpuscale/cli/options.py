@@ -1,6 +1,9 @@
 """Flags that several commands share, and how a result is written."""
 
+import logging
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +46,32 @@ anonymize_option = click.option(
     "--anonymize", is_flag=True, help="Strip host names, user names and paths, for sharing."
 )
 
+
+class _ToStderr(logging.Handler):
+    """Looks stderr up for each line, because the progress bar replaces it while it is drawn."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+def _show_logs(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    logger, handler = logging.getLogger("gpuscale.cluster"), _ToStderr()
+    if wanted and not logger.handlers:
+        context.call_on_close(partial(logger.setLevel, logger.level))
+        context.call_on_close(partial(logger.removeHandler, handler))
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(handler)
+
+
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_show_logs,
+    help="Show the logs of the driver and the workers, and the job's prints, on stderr.",
+)
+
 workers_option = click.option("--workers", metavar="1,2,4,8", help="Worker counts.")
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, as gpu.devices."
@@ -54,6 +83,7 @@ cluster_options = stacked(
     click.option("--transport", metavar="tcp,ucx,nvlink", help="Each is measured apart."),
     click.option("--ignore-checks", is_flag=True, default=None, help="Run on failed checks."),
     set_option,
+    verbose_option,
 )
 
 job_options = stacked(
@@ -89,7 +119,7 @@ protocol_options = stacked(
 
 def assignment(text: str) -> tuple[str, Any]:
     """KEY=VALUE, with the value read as YAML."""
-    from gpuscale.store.settings import parse_yaml
+    from gpuscale.store.yaml import parse_yaml
 
     key, equals, value = text.partition("=")
     if not equals or not key.strip():

@@ -15,14 +15,16 @@ from gpuscale.cli import options
 @click.option("--workers", type=int, help="Which size. Default: the largest with a change to try.")
 @click.option("--repeats", type=click.IntRange(1), help="On each side. Default: at least 5.")
 @click.option("--out", metavar="DIR", help="For the two runs, `before` and `after`.")
+@options.verbose_option
 @options.output_options()
 def command(
     run: str, change: str | None, form: str | None, output: Path | None, **flags: Any
 ) -> None:
     """Apply the one change that RUN advises, and measure before against after.
 
-    KEY is shuffle, transport, memory_limit, threads, or a parameter of the job, such as
-    partition_size, files_per_partition or split_out.
+    KEY is shuffle, transport, memory_limit, threads, a gpu.* key such as gpu.device_memory_limit
+    or gpu.cudf_spill, or a parameter of the job, such as partition_size, files_per_partition or
+    split_out.
     """
     from gpuscale.api import tune
 

@@ -13,8 +13,8 @@ from gpuscale.clusters.hangs import prepare_for_hangs
 from gpuscale.clusters.local import local_cluster
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.errors import GpuscaleError
-from gpuscale.onsite import ship_by_value
-from gpuscale.onsite.scheduler_probe import Confinement
+from gpuscale.probes import ship_by_value
+from gpuscale.probes.scheduler_probe import Confinement
 
 
 class _Prepared(WorkerPlugin):
@@ -44,8 +44,8 @@ def connect(request: ClusterRequest, scratch: Path) -> Iterator[tuple[Any, list[
                 cluster.scale(wanted)
         # A LocalCUDACluster can come up with no workers and no exception.
         with contextlib.suppress(TimeoutError):
-            patience = spec.cluster.start_timeout if spec.cluster.class_path else 10
-            client.wait_for_workers(size or wanted, timeout=patience)
+            timeout = spec.cluster.start_timeout if spec.cluster.class_path else 10
+            client.wait_for_workers(size or wanted, timeout=timeout)
         joined = sorted(client.nthreads())
         if len(joined) < wanted:
             raise GpuscaleError(f"Only {len(joined)} of {wanted} workers joined the cluster.")

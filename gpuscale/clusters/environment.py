@@ -5,6 +5,8 @@ from pathlib import Path
 
 from gpuscale.model.spec import Spec
 
+VERBOSE = "GPUSCALE_VERBOSE"
+"""Set for a driver whose cluster is to log all that it does, and not only its warnings."""
 UCX_NOTICE = "UCX listens on every network interface, not only on loopback."
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from gpuscale.onsite.frame_guard import FrameGuard
+from gpuscale.probes.frame_guard import FrameGuard
 
 STACKS_FOLDER = "_GPUSCALE_STACKS"
 """The environment variable that says where each process has its file for stacks."""

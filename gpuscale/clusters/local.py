@@ -1,6 +1,7 @@
 """Clusters on this machine: LocalCUDACluster on GPUs, LocalCluster on cores."""
 
 import logging
+import os
 import socket
 from importlib import metadata
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ from typing import Any
 
 import dask
 
+from gpuscale.clusters.environment import VERBOSE
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.errors import InputError
 
@@ -86,7 +88,7 @@ def local_cluster(request: ClusterRequest, scratch: Path) -> Any:
         "host": LOOPBACK,
         "dashboard_address": address,
         "local_directory": str(scratch),
-        "silence_logs": logging.WARNING,
+        "silence_logs": logging.INFO if os.environ.get(VERBOSE) else logging.WARNING,
     }
     if on_gpus:
         from dask_cuda import LocalCUDACluster

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from gpuscale.clusters.environment import UCX_NOTICE
-from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.gauge_sizes import GaugeSizes, sizes_for
-from gpuscale.experiments.ground import Ground, survey
 from gpuscale.experiments.plan import now, preflight
+from gpuscale.experiments.resources import Resources, survey
 from gpuscale.model.errors import InputError
 from gpuscale.model.hardware import Ceilings, OnWorkers
 from gpuscale.model.spec import Spec
@@ -15,13 +15,13 @@ from gpuscale.render.progress import Progress
 from gpuscale.store.calibrations import machine_id
 from gpuscale.store.places import cache_dir
 
-PATIENCE = 1800
+TIMEOUT_SECONDS = 1800
 
 
-def _sizes(ground: Ground, message: int | None) -> GaugeSizes:
+def _sizes(resources: Resources, message: int | None) -> GaugeSizes:
     sizes = GaugeSizes()
-    if ground.memory:
-        sizes = sizes_for(ground.speeds, ground.memory.usable_bytes or 2**30)
+    if resources.memory:
+        sizes = sizes_for(resources.speeds, resources.memory.usable_bytes or 2**30)
     if message:
         return GaugeSizes(message, message, 4 * message, sizes.matmul_side)
     return sizes
@@ -37,26 +37,28 @@ def calibrate(spec: Spec, storage: Path | None, nbytes: int | None, progress: Pr
     if not storage.is_dir():
         raise InputError(f"--storage should be an existing folder, and {storage} is not.")
     with Drivers() as drivers:
-        ground = survey(spec, machine.hardware(), drivers)
-        preflight(ground, machine.versions())
-        workers, sizes = ground.sizes[-1], _sizes(ground, nbytes)
-        notes = [f"{name} was skipped: {why}" for name, why in ground.transports.items() if why]
-        where = OnWorkers(device=ground.device, stand_in=ground.stand_in)
+        resources = survey(spec, machine.hardware(), drivers)
+        preflight(resources, machine.versions())
+        workers, sizes = resources.sizes[-1], _sizes(resources, nbytes)
+        notes = [f"{name} was skipped: {why}" for name, why in resources.transports.items() if why]
+        where = OnWorkers(device=resources.device, stand_in=resources.stand_in)
         found: dict[str, object] = {}
         links = []
-        for transport in ground.usable:
+        for transport in resources.usable:
             progress.note(f"Measuring {transport} on {where.counted(workers)}")
             if transport != "tcp":
                 progress.note(UCX_NOTICE)
-            driver = ground.driver(drivers, transport)
+            driver = resources.driver(drivers, transport)
             drivers.free_gpus_for(driver)
-            driver.call("bench:Bench.start", ground.request(transport, workers), patience=PATIENCE)
+            driver.remote(TIMEOUT_SECONDS).runner.start(resources.request(transport, workers))
             message = sizes.message_over(transport)
-            measured, doubts = driver.call("gauging:gauge_links", message, patience=PATIENCE)
+            measured, warnings = driver.remote(TIMEOUT_SECONDS).calibration.measure_links(message)
             links += measured
-            notes += doubts
+            notes += warnings
             folder = str(storage.absolute())
-            found = found or driver.call("gauging:gauge_worker", folder, sizes, patience=PATIENCE)
-            driver.call("bench:Bench.stop", patience=PATIENCE)
-    identity = where.model_dump() | {"machine": machine_id(ground.hardware), "created": now()}
+            found = found or driver.remote(TIMEOUT_SECONDS).calibration.measure_worker(
+                folder, sizes
+            )
+            driver.remote(TIMEOUT_SECONDS).runner.stop()
+    identity = where.model_dump() | {"machine": machine_id(resources.hardware), "created": now()}
     return Ceilings.model_validate(found | identity | {"links": links, "notes": notes})

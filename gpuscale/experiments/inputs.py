@@ -6,12 +6,12 @@ from typing import Any
 
 from dask.utils import format_bytes
 
-from gpuscale.experiments.calls import Call
-from gpuscale.experiments.ground import Ground
+from gpuscale.experiments.driver.messages import TrialRequest
+from gpuscale.experiments.resources import Resources
 from gpuscale.model.errors import InputError
 from gpuscale.model.snapshot import DataInfo, Manifest, Recipe
 from gpuscale.model.spec import BuiltinParams, Spec
-from gpuscale.onsite.page_cache import can_evict
+from gpuscale.probes.page_cache import can_evict
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import cached_folder, load_recipe, make
@@ -54,7 +54,7 @@ class Inputs:
         flops, traffic = builtin.work(manifest.recipe, self.spec.params)
         return flops * copies, traffic * copies
 
-    def call(self, device: str, workers: int) -> Call:
+    def call(self, device: str, workers: int) -> TrialRequest:
         spec, manifest, names = self.spec, self.manifest, self.parameters
         paths = tuple(paths_of(manifest)[: self.files(workers)]) if manifest else ()
         arguments = {k: v for k, v in spec.params.items() if k in names or "**" in names}
@@ -66,7 +66,7 @@ class Inputs:
         given: dict[str, Any] = {"workers": workers, "device": device}
         if manifest:
             given["data"] = manifest.source
-        return Call(
+        return TrialRequest(
             job=self.job,
             arguments=arguments | {name: value for name, value in given.items() if name in names},
             wants_client="client" in names,
@@ -130,18 +130,18 @@ def _check_fit(spec: Spec, job: Job, manifest: Manifest, sizes: tuple[int, ...])
         )
 
 
-def _default_recipe(ground: Ground, builtin: Builtin, copies: int) -> Recipe:
-    if not (ground.memory and ground.memory.usable_bytes):
+def _default_recipe(resources: Resources, builtin: Builtin, copies: int) -> Recipe:
+    if not (resources.memory and resources.memory.usable_bytes):
         return load_recipe(DEFAULT_RECIPES[builtin.shape])
-    host_bytes = ground.hardware.memory_bytes / copies
-    return recipe_for(builtin, ground.speeds, ground.memory.usable_bytes, host_bytes)
+    host_bytes = resources.hardware.memory_bytes / copies
+    return recipe_for(builtin, resources.speeds, resources.memory.usable_bytes, host_bytes)
 
 
 def find_snapshots(
-    ground: Ground, jobs: list[Job], progress: Progress
+    resources: Resources, jobs: list[Job], progress: Progress
 ) -> dict[Job, Manifest | None]:
     """Make or verify the data of each job that can run."""
-    spec, sizes = ground.spec, ground.sizes
+    spec, sizes = resources.spec, resources.sizes
     copies = sizes[-1] // sizes[0] if spec.scaling == "weak" else 1
     if spec.data and spec.dataset:
         raise InputError("Give either data (your own files) or dataset (a recipe), not both.")
@@ -154,10 +154,10 @@ def find_snapshots(
             )
     made: dict[object, Manifest] = {}
     found: dict[Job, Manifest | None] = {}
-    for job in (job for job in jobs if not ground.job_skip_reason(job, sizes[0])):
+    for job in (job for job in jobs if not resources.job_skip_reason(job, sizes[0])):
         recipe = next((r for r in recipes if not job.builtin or r.shape == job.builtin.shape), None)
         if job.builtin and not recipe:
-            recipe = _default_recipe(ground, job.builtin, copies)
+            recipe = _default_recipe(resources, job.builtin, copies)
         if spec.data:
             if not made:
                 progress.note(f"Hashing {redact(spec.data)}")

@@ -5,18 +5,20 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from gpuscale.analysis.answers import same_answer
-from gpuscale.analysis.measured import measure
-from gpuscale.analysis.report import build_report
+from gpuscale.analysis.report.answers import same_answer
+from gpuscale.analysis.report.build import build_report
+from gpuscale.analysis.report.selection import failures, measure
 from gpuscale.experiments.sweep import new_folder, run_sweeps
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.planning import Layout, LayoutSpec, LayoutStudy
 from gpuscale.model.snapshot import Manifest
 from gpuscale.model.spec import Spec
-from gpuscale.onsite.page_cache import can_evict
+from gpuscale.model.units import listed
 from gpuscale.planning.layouts import rank_layouts
-from gpuscale.planning.measurements import doubts
+from gpuscale.planning.measurements import warnings
+from gpuscale.probes.page_cache import can_evict
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import list_files
 from gpuscale.snapshots.generate import load_recipe, make
@@ -57,10 +59,12 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
     if "://" in (spec.storage or "") or not can_evict():
         caches = ["warm"]
         message = "Only warm runs: the page cache can be emptied only for local files on Linux."
-        findings.append(Finding(code="no_cold_runs", message=message))
+        findings.append(Finding(code=Code.NO_COLD_RUNS, message=message))
     if "://" in original.root and "://" not in (spec.storage or ""):
         message = "The data is on object storage, but the layouts were timed on a local disk."
-        findings.append(Finding(code="local_copies", message=message, fix="Set storage to a URL."))
+        findings.append(
+            Finding(code=Code.LOCAL_COPIES, message=message, fix="Set storage to a URL.")
+        )
 
     common = spec.model_dump(exclude={"layouts", "storage", "dataset"}) | {"workload": workloads}
     cases = [(cache, name) for cache in caches for name in copies]
@@ -75,18 +79,18 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
     for case, run in zip(cases, run_sweeps(specs, progress), strict=True):
         measured = measure(run, 0)
         (series,) = build_report(run, [measured]).series
-        if bad := [point for point in series.points if point.status in ("failed", "timeout")]:
+        if bad := failures(run, 0):
             raise GpuscaleError(f"The job failed in {run.path}: {bad[0].reason}")
         largest[case] = (series.measured[-1], measured[-1])
         answers[case[1]] = run.trials[measured[-1].trial].answer
-        findings += doubts(series)
+        findings += warnings(series)
     first = next(iter(answers.values()))
     if odd := [
         name for name, each in answers.items() if not (first and each and same_answer(first, each))
     ]:
-        message = f"The job's answer is another on {', '.join(odd)}, though the rows are the same."
+        message = f"The job returned a different result on {listed(odd)}, from the same rows."
         fix = "A hive key leaves the files: scan does not read it, and Dask makes it a category."
-        findings.append(Finding(code="answer_differs", message=message, fix=fix))
+        findings.append(Finding(code=Code.ANSWER_DIFFERS, message=message, fix=fix))
     results = [
         result
         for cache in caches

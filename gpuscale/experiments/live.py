@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from gpuscale.analysis.changes import Knobs
-from gpuscale.analysis.explain import explain
-from gpuscale.experiments.calls import Outcome
-from gpuscale.experiments.driver import Drivers
+from gpuscale.analysis.remedies import RunContext
+from gpuscale.analysis.report.explain import explain
+from gpuscale.experiments.driver.messages import Outcome
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.inputs import Inputs, check_parameters, shuffle_method
 from gpuscale.experiments.plan import make_plan
 from gpuscale.experiments.sweep import run_call
@@ -20,7 +20,7 @@ from gpuscale.render.dashboard import PAGE, live_html
 from gpuscale.render.progress import Progress
 from gpuscale.store.settings import merged, validated
 
-PATIENCE = 300
+TIMEOUT_SECONDS = 300
 
 
 class LiveLoop:
@@ -38,16 +38,16 @@ class LiveLoop:
         self.drivers = Drivers()
         try:
             plan = make_plan(spec, self.drivers, progress, functions)
-            self.ground, self.inputs = plan.ground, plan.inputs[0]
+            self.resources, self.inputs = plan.resources, plan.inputs[0]
             job, transport = self.inputs.job, spec.transport[0]
-            self.driver = self.ground.driver(self.drivers, transport, job.root)
-            request = self.ground.growing_request(transport, spec.workers[0])
-            _, link = self.driver.call("bench:Bench.start", request, job, patience=PATIENCE)
+            self.driver = self.resources.driver(self.drivers, transport, job.root)
+            request = self.resources.growing_request(transport, spec.workers[0])
+            _, link = self.driver.remote(TIMEOUT_SECONDS).runner.start(request, job)
             self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
             self.tried: dict[str, LiveSetting] = {}
             self.times: dict[str, list[float | None]] = {}
             self.state = self._state(self.inputs, None, 0)
-            self.driver.call("live_bench:show", live_html(self.state), patience=PATIENCE)
+            self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(self.state))
         except BaseException:
             self.drivers.__exit__()
             raise
@@ -59,14 +59,14 @@ class LiveLoop:
 
     def settings(self, inputs: Inputs) -> dict[str, Any]:
         spec = inputs.spec
-        shuffle = shuffle_method(spec, self.ground.device)
+        shuffle = shuffle_method(spec, self.resources.device)
         return {"workers": spec.workers[0], "shuffle": shuffle, **spec.params}
 
     def _state(self, inputs: Inputs, latest: Explanation | None, rounds: int) -> LiveState:
         return LiveState(
             workload=inputs.job.name,
-            device=self.ground.device,
-            stand_in=self.ground.stand_in,
+            device=self.resources.device,
+            stand_in=self.resources.stand_in,
             rounds=rounds,
             settings=self.settings(inputs),
             latest=latest,
@@ -80,11 +80,13 @@ class LiveLoop:
         values = merged(self.inputs.spec.model_dump(), own | {"params": params})
         spec = validated(Spec, values, "live")
         check_parameters(spec, {self.inputs.job: self.inputs.parameters})
-        obstacle = "Give one count." if spec.workers[1:] else self.ground.obstacle(spec.workers[0])
-        if obstacle:
-            raise InputError(f"workers is {changes['workers']}. {obstacle}")
+        skip_reason = (
+            "Give one count." if spec.workers[1:] else self.resources.skip_reason(spec.workers[0])
+        )
+        if skip_reason:
+            raise InputError(f"workers is {changes['workers']}. {skip_reason}")
         inputs = replace(self.inputs, spec=spec)
-        inputs.call(self.ground.device, spec.workers[0])
+        inputs.call(self.resources.device, spec.workers[0])
         self.inputs = inputs
 
     def wait(self, rounds: int, timeout: float | None) -> LiveState:
@@ -111,12 +113,14 @@ class LiveLoop:
     def _explained(self, inputs: Inputs, outcome: Outcome) -> Explanation | None:
         if outcome.status != "ok" or outcome.trace is None:
             return None
-        spec, device = inputs.spec, self.ground.device
+        spec, device = inputs.spec, self.resources.device
         data, parameters = inputs.data(spec.workers[0]), tuple(inputs.parameters)
-        linked = self.ground.hardware.has_nvlink(self.ground.devices)
-        on_gpus = (spec.gpu, self.ground.memory) if self.ground.memory else (None, None)
-        knobs = Knobs(device, spec.transport[0], data, parameters, spec.params, linked, *on_gpus)
-        return explain(outcome.trace, knobs)
+        linked = self.resources.hardware.has_nvlink(self.resources.devices)
+        on_gpus = (spec.gpu, self.resources.memory) if self.resources.memory else (None, None)
+        context = RunContext(
+            device, spec.transport[0], data, parameters, spec.params, linked, *on_gpus
+        )
+        return explain(outcome.trace, context)
 
     def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
         latest, settings = self._explained(inputs, outcome), self.settings(inputs)
@@ -132,7 +136,7 @@ class LiveLoop:
             error=outcome.reason,
         )
         state = self._state(inputs, latest, self.state.rounds + 1)
-        self.driver.call("live_bench:show", live_html(state), patience=PATIENCE)
+        self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(state))
         with self.changed:
             self.state = state
             self.changed.notify_all()
@@ -143,8 +147,8 @@ class LiveLoop:
             while not self.closing:
                 inputs = self.inputs
                 workers = inputs.spec.workers[0]
-                self.driver.call("live_bench:resize", workers, patience=PATIENCE)
-                outcome = run_call(self.driver, inputs.call(self.ground.device, workers))
+                self.driver.remote(TIMEOUT_SECONDS).live.resize(workers)
+                outcome = run_call(self.driver, inputs.call(self.resources.device, workers))
                 if outcome.status == "ok":
                     good = inputs
                 elif good in (None, inputs) or outcome.status == "timeout" or not self.driver.alive:

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from gpuscale.experiments.driver import Driver
+from gpuscale.experiments.driver.process import Driver
 from gpuscale.preflight import machine
 from gpuscale.store.secrets import redact
 
@@ -17,10 +17,14 @@ def keep_packages(folder: Path) -> None:
         (folder / "packages.txt").write_text(listing)
 
 
+def add_to_cluster_log(folder: Path, label: str, text: str) -> None:
+    with contextlib.suppress(OSError), open(folder / "cluster.log", "a") as file:
+        file.write(f"== {label}\n{redact(text)}")
+
+
 def keep_cluster_log(folder: Path, driver: Driver, label: str, stuck: bool) -> None:
-    if log := driver.new_log().decode(errors="replace") + (driver.stacks() if stuck else ""):
-        with contextlib.suppress(OSError), open(folder / "cluster.log", "a") as file:
-            file.write(f"== {label}\n{redact(log)}")
+    if log := driver.log.take() + (driver.stacks() if stuck else ""):
+        add_to_cluster_log(folder, label, log)
 
 
 def keep_ucx_logs(folder: Path, driver: Driver, name: str) -> None:

@@ -12,18 +12,19 @@ from typing import Any
 
 from dask.utils import format_bytes
 
-from gpuscale.analysis.measured import measure
+from gpuscale.analysis.report.selection import measure
 from gpuscale.clusters.environment import UCX_NOTICE
-from gpuscale.experiments.driver import Drivers
-from gpuscale.experiments.ground import Ground, survey
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.inputs import Inputs, check_parameters, find_snapshots, shuffle_method
 from gpuscale.experiments.references import References
+from gpuscale.experiments.resources import Resources, survey
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.finding import STAND_IN, Check, Finding
 from gpuscale.model.run import PointPlan, RunInfo, SeriesPlan
 from gpuscale.model.spec import Spec
-from gpuscale.onsite.gpu_memory import OWN_ALLOCATORS
 from gpuscale.preflight import machine
+from gpuscale.probes.gpu_memory import OWN_ALLOCATORS
 from gpuscale.render.progress import Progress
 from gpuscale.store.calibrations import saved_ceilings
 from gpuscale.store.runs import open_run
@@ -37,7 +38,7 @@ NOT_MEASURED = {"out", "dashboard", "ignore_checks"}
 
 @dataclass(frozen=True)
 class Plan:
-    ground: Ground
+    resources: Resources
     info: RunInfo
     inputs: tuple[Inputs, ...]
     """For each series."""
@@ -67,26 +68,26 @@ def _earlier_times(spec: Spec) -> dict[tuple[str, str, str, int], tuple[float, .
 
 
 def _series(
-    ground: Ground, inputs: Inputs, transport: str, earlier: dict, references: References
+    resources: Resources, inputs: Inputs, transport: str, earlier: dict, references: References
 ) -> SeriesPlan:
     points = []
-    for workers in ground.spec.workers:
-        skipped = ground.transports[transport] or ground.obstacle(workers)
-        if skipped := skipped or ground.job_skip_reason(inputs.job, workers):
+    for workers in resources.spec.workers:
+        skipped = resources.transports[transport] or resources.skip_reason(workers)
+        if skipped := skipped or resources.job_skip_reason(inputs.job, workers):
             points.append(PointPlan(workers=workers, skipped=skipped))
             continue
-        inputs.call(ground.device, workers)  # Refuses bad params.
+        inputs.call(resources.device, workers)  # Refuses bad params.
         flops, traffic = inputs.work(workers)
         points.append(
             PointPlan(
                 workers=workers,
-                devices=ground.devices_for(workers),
+                devices=resources.devices_for(workers),
                 data=inputs.data(workers),
                 flops=flops,
                 memory_traffic_bytes=traffic,
                 reference_answer=references.answer(inputs, workers),
                 baseline_seconds=earlier.get(
-                    (inputs.job.name, ground.device, transport, workers), ()
+                    (inputs.job.name, resources.device, transport, workers), ()
                 ),
             )
         )
@@ -95,33 +96,33 @@ def _series(
         builtin=inputs.job.builtin is not None,
         parameters=tuple(inputs.parameters),
         job_digest=inputs.job.digest,
-        device=ground.device,
-        stand_in=ground.stand_in,
+        device=resources.device,
+        stand_in=resources.stand_in,
         transport=transport,
-        shuffle=shuffle_method(ground.spec, ground.device),
+        shuffle=shuffle_method(resources.spec, resources.device),
         points=tuple(points),
     )
 
 
-def preflight(ground: Ground, versions: dict[str, str], data_bytes: int = 0) -> list[Check]:
+def preflight(resources: Resources, versions: dict[str, str], data_bytes: int = 0) -> list[Check]:
     """Raises GpuscaleError if an integrity check fails, unless the spec says to go on."""
-    if not ground.spec.cluster.local:
+    if not resources.spec.cluster.local:
         return []
-    checks = ground.checks(versions, data_bytes)
+    checks = resources.checks(versions, data_bytes)
     failed = [check for check in checks if check.status == "failed"]
-    if failed and not ground.spec.ignore_checks:
+    if failed and not resources.spec.ignore_checks:
         lines = (f"{c.name}: expected {c.expected}, observed {c.observed}. {c.fix}" for c in failed)
         raise GpuscaleError("\n".join(["A check failed.", *lines, "--ignore-checks runs anyway."]))
     return checks
 
 
-def _pool_in_the_way(ground: Ground, imported: set[str]) -> Iterator[Finding]:
+def _pool_in_the_way(resources: Resources, imported: set[str]) -> Iterator[Finding]:
     libraries = [name for module, name in OWN_ALLOCATORS.items() if module in imported]
-    if libraries and ground.memory and ground.memory.pool_bytes:
+    if libraries and resources.memory and resources.memory.pool_bytes:
         yield Finding(
-            code="pool_in_the_way",
+            code=Code.POOL_IN_THE_WAY,
             message=f"The job imports {' and '.join(libraries)}, which cannot use the "
-            f"{format_bytes(ground.memory.pool_bytes)} that the RMM pool takes of each GPU.",
+            f"{format_bytes(resources.memory.pool_bytes)} that the RMM pool takes of each GPU.",
             fix="Turn the pool off with --set gpu.rmm_pool_size=off, or make it smaller.",
         )
 
@@ -146,43 +147,44 @@ def make_plan(
     functions: Sequence[Callable[..., Any]] = (),
 ) -> Plan:
     jobs, earlier, versions = _jobs(spec, functions), _earlier_times(spec), machine.versions()
-    ground = survey(spec, machine.hardware(), drivers)
-    preflight(ground, versions)
-    if spec.scaling == "weak" and any(size % ground.sizes[0] for size in ground.sizes):
+    resources = survey(spec, machine.hardware(), drivers)
+    preflight(resources, versions)
+    if spec.scaling == "weak" and any(size % resources.sizes[0] for size in resources.sizes):
         raise InputError(
-            f"For weak scaling, workers {ground.sizes} must be multiples of the first."
+            f"For weak scaling, workers {resources.sizes} must be multiples of the first."
         )
-    reasons = {job.name: ground.job_skip_reason(job, ground.sizes[0]) for job in jobs}
+    reasons = {job.name: resources.job_skip_reason(job, resources.sizes[0]) for job in jobs}
     if all(reasons.values()):
         raise InputError(f"Nothing can run here. {jobs[0].name}: {reasons[jobs[0].name]}")
     # The drivers do their imports while the data is hashed.
-    loaders = {job: ground.driver(drivers, ground.usable[0], job.root) for job in jobs}
-    manifests = find_snapshots(ground, jobs, progress)
+    loaders = {job: resources.driver(drivers, resources.usable[0], job.root) for job in jobs}
+    manifests = find_snapshots(resources, jobs, progress)
     import_module("gpuscale.render.report_page")  # So does this process, rather than at the end.
     parameters = {
-        job: driver.call("bench:Bench.load", job, patience=LOAD_SECONDS)
-        for job, driver in loaders.items()
+        job: driver.remote(LOAD_SECONDS).runner.load(job) for job, driver in loaders.items()
     }
     check_parameters(spec, parameters)
-    inputs = [Inputs(spec, job, parameters[job], manifests.get(job), ground.sizes) for job in jobs]
-    pairs = [(each, transport) for each in inputs for transport in ground.transports]
-    smallest = (each.data(ground.sizes[0]) for each in inputs)
+    inputs = [
+        Inputs(spec, job, parameters[job], manifests.get(job), resources.sizes) for job in jobs
+    ]
+    pairs = [(each, transport) for each in inputs for transport in resources.transports]
+    smallest = (each.data(resources.sizes[0]) for each in inputs)
     data_bytes = max((data.uncompressed_bytes for data in smallest if data), default=0)
 
     imported = {name for job in jobs for name in job.imports}
     for driver in set(loaders.values()):
-        imported |= driver.call("bench:Bench.imported", list(OWN_ALLOCATORS), patience=LOAD_SECONDS)
-    findings = [*[STAND_IN] * ground.stand_in, *ground.findings]
-    for finding in _pool_in_the_way(ground, imported):
+        imported |= driver.remote(LOAD_SECONDS).runner.imported(list(OWN_ALLOCATORS))
+    findings = [*[STAND_IN] * resources.stand_in, *resources.findings]
+    for finding in _pool_in_the_way(resources, imported):
         progress.note(str(finding))
         findings.append(finding)
-    if spec.cluster.local and set(ground.usable) != {"tcp"}:
+    if spec.cluster.local and set(resources.usable) != {"tcp"}:
         progress.note(UCX_NOTICE)
-        findings.append(Finding(code="ucx_listens", message=UCX_NOTICE, severity="note"))
+        findings.append(Finding(code=Code.UCX_LISTENS, message=UCX_NOTICE, severity="note"))
     if spec.page_cache == "cold" and not all(manifests.values()):
         raise InputError("page_cache: cold needs to know the job's files. Give --data.")
     references = References(spec, drivers, progress)
-    series = tuple(_series(ground, each, name, earlier, references) for each, name in pairs)
+    series = tuple(_series(resources, each, name, earlier, references) for each, name in pairs)
     info = RunInfo(
         spec=Spec.model_validate(redact(spec.model_dump(mode="json", fallback=repr))),
         spec_digest=_digest(spec),
@@ -190,11 +192,13 @@ def make_plan(
         created=now(),
         versions=versions,
         environment=machine.environment(),
-        hardware=ground.hardware,
-        checks=tuple(preflight(ground, versions, data_bytes)),
-        ceilings=saved_ceilings(ground.hardware, ground.device) if spec.cluster.local else None,
-        gpu_memory=ground.memory,
+        hardware=resources.hardware,
+        checks=tuple(preflight(resources, versions, data_bytes)),
+        ceilings=saved_ceilings(resources.hardware, resources.device)
+        if spec.cluster.local
+        else None,
+        gpu_memory=resources.memory,
         series=series,
         findings=(*findings, *references.findings),
     )
-    return Plan(ground, info, tuple(each for each, _ in pairs))
+    return Plan(resources, info, tuple(each for each, _ in pairs))

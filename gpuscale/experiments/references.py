@@ -1,7 +1,8 @@
 """For `check_answers`: what pandas and NumPy answer, with no GPU and no cluster."""
 
-from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.inputs import Inputs
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.finding import Finding
 from gpuscale.model.run import Answer
@@ -34,10 +35,10 @@ class References:
                 inputs.call("cpu", workers),
             )
             try:
-                return driver.call("bench:Bench.reference_answer", call, patience=call.timeout)
+                return driver.remote(call.timeout).runner.reference_answer(call)
             except GpuscaleError as error:
                 driver.close()
                 why = f"its reference failed. {error}"
         message = f"The answers of {name} are compared only between sizes: {why}"
-        self.findings.append(Finding(code="no_reference", message=message))
+        self.findings.append(Finding(code=Code.NO_REFERENCE, message=message))
         return None

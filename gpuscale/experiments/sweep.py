@@ -9,14 +9,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from gpuscale.experiments.calls import Call, Outcome
-from gpuscale.experiments.driver import Driver, Drivers, DriverSilent
-from gpuscale.experiments.logs import keep_cluster_log, keep_packages, keep_ucx_logs
+from gpuscale.experiments.driver.messages import Outcome, TrialRequest
+from gpuscale.experiments.driver.process import Driver, Drivers, DriverSilent
+from gpuscale.experiments.logs import (
+    add_to_cluster_log,
+    keep_cluster_log,
+    keep_packages,
+    keep_ucx_logs,
+)
 from gpuscale.experiments.plan import Plan, make_plan, now
 from gpuscale.experiments.resume import require_same
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.run import StoredRun, Trial
 from gpuscale.model.spec import Spec
+from gpuscale.model.units import plural
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import list_files
 from gpuscale.store.atomic import write_text
@@ -24,7 +30,7 @@ from gpuscale.store.runs import RunWriter, open_run, require_unused
 from gpuscale.store.secrets import redact
 
 GRACE_SECONDS = 20
-"""Past the timeout, for a driver whose job holds the GIL. Grows with the timeout, for harvest."""
+"""Past the timeout, for a driver whose job holds the GIL. Grows with the timeout, to collect events."""
 STOP_SECONDS = 120
 MOST_HANGS = 2
 """In a row, among workloads that share a cluster. A broken transport would hang every one."""
@@ -34,10 +40,10 @@ def new_folder(kind: str = "sweep") -> Path:
     return Path("gpuscale-runs") / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
-def run_call(driver: Driver, call: Call) -> Outcome:
+def run_call(driver: Driver, call: TrialRequest) -> Outcome:
     """Whatever goes wrong becomes an outcome."""
     try:
-        return driver.call("bench:Bench.trial", call, patience=1.2 * call.timeout + GRACE_SECONDS)
+        return driver.remote(1.2 * call.timeout + GRACE_SECONDS).runner.trial(call)
     except DriverSilent:
         return Outcome("timeout", f"The trial hung past the timeout of {call.timeout:g} s.")
     except GpuscaleError as error:
@@ -45,7 +51,7 @@ def run_call(driver: Driver, call: Call) -> Outcome:
 
 
 @dataclass(frozen=True)
-class Visit:
+class ClusterSession:
     """The trials of one series that are still to run on one cluster."""
 
     sweep: "Sweep"
@@ -61,20 +67,20 @@ class Visit:
     @property
     def label(self) -> str:
         workload = self.sweep.plan.info.series[self.series].workload
-        return f"{workload}, {self.transport}, {self.workers} worker(s)"
+        return f"{workload}, {self.transport}, {plural(self.workers, 'worker')}"
 
 
 class Sweep:
     def __init__(self, plan: Plan, writer: RunWriter, done: Sequence[Trial]) -> None:
         self.plan, self.writer, self.done = plan, writer, done
-        self.spec = plan.ground.spec
+        self.spec = plan.resources.spec
         self.failed = {(t.series, t.workers) for t in done if t.status != "ok"}
         self.cluster_failure: Outcome | None = None
         sources = {each.manifest.source for each in plan.inputs if each.manifest}
         self.stamps = {source: list_files(source).stamps for source in sources}
 
-    def visits(self) -> list[Visit]:
-        spec, visits = self.spec, []
+    def sessions(self) -> list[ClusterSession]:
+        spec, sessions = self.spec, []
         rounds = min(spec.rounds, spec.repeats)
         for index, series in enumerate(self.plan.info.series):
             for point in series.points:
@@ -92,11 +98,13 @@ class Sweep:
                     if kinds:
                         kinds += ["dask_report"] * (spec.performance_report and turn == rounds - 1)
                         warmups = ("warmup",) * spec.warmup
-                        visits.append(Visit(self, index, point.workers, turn, (*warmups, *kinds)))
-        return visits
+                        sessions.append(
+                            ClusterSession(self, index, point.workers, turn, (*warmups, *kinds))
+                        )
+        return sessions
 
-    def _require_same_data(self, visit: Visit) -> None:
-        manifest = self.plan.inputs[visit.series].manifest
+    def _require_same_data(self, session: ClusterSession) -> None:
+        manifest = self.plan.inputs[session.series].manifest
         if manifest and list_files(manifest.source).stamps != self.stamps[manifest.source]:
             raise GpuscaleError(
                 f"The data at {redact(manifest.source)} changed during the sweep, so it stopped. "
@@ -105,35 +113,37 @@ class Sweep:
 
     def run(
         self,
-        visits: Sequence[Visit],
+        sessions: Sequence[ClusterSession],
         drivers: Drivers,
         progress: Progress,
         announce: Callable[[str], None],
     ) -> None:
-        """Run visits on one cluster. After a failure, the next gets a fresh one."""
+        """Run sessions on one cluster. After a failure, the next gets a fresh one."""
         pending = []
-        for visit in visits:
-            if (visit.series, visit.workers) in self.failed:
-                progress.advance(f"{visit.label}: already failed", len(visit.kinds))
+        for session in sessions:
+            if (session.series, session.workers) in self.failed:
+                progress.advance(f"{session.label}: already failed", len(session.kinds))
             else:
-                pending.append(visit)
+                pending.append(session)
         self.cluster_failure, hangs = None, 0
-        for visit in pending:
-            root = self.plan.inputs[visit.series].job.root
-            driver = self.plan.ground.driver(drivers, visit.transport, root)
+        for session in pending:
+            root = self.plan.inputs[session.series].job.root
+            driver = self.plan.resources.driver(drivers, session.transport, root)
             drivers.free_gpus_for(driver)
-            status, folder, last = None, self.writer.folder, visit is pending[-1]
+            status, folder, last = None, self.writer.folder, session is pending[-1]
             try:
-                status = self._trials(visit, driver, progress, announce)
+                status = self._trials(session, driver, progress, announce)
                 if status == "ok" and last:
                     try:
-                        driver.call("bench:Bench.stop", patience=STOP_SECONDS)
+                        driver.remote(STOP_SECONDS).runner.stop()
                     except GpuscaleError:
                         status = "failed"
             finally:
-                keep_cluster_log(folder, driver, visit.label, driver.in_call or status == "timeout")
+                keep_cluster_log(
+                    folder, driver, session.label, driver.in_call or status == "timeout"
+                )
                 if status != "ok" or last:
-                    keep_ucx_logs(folder, driver, f"{visit.transport}-workers{visit.workers}")
+                    keep_ucx_logs(folder, driver, f"{session.transport}-workers{session.workers}")
                 if status != "ok":
                     driver.close()
             hangs = hangs + 1 if status == "timeout" else 0
@@ -144,49 +154,74 @@ class Sweep:
                 self.cluster_failure = Outcome("failed", reason)
 
     def _trials(
-        self, visit: Visit, driver: Driver, progress: Progress, announce: Callable[[str], None]
+        self,
+        session: ClusterSession,
+        driver: Driver,
+        progress: Progress,
+        announce: Callable[[str], None],
     ) -> str:
-        """Start the cluster and run the visit's trials. Returns the status of the last."""
-        series, inputs = self.plan.info.series[visit.series], self.plan.inputs[visit.series]
-        request, label = self.plan.ground.request(series.transport, visit.workers), visit.label
+        """Start the cluster and run the session's trials. Returns the status of the last."""
+        series, inputs = self.plan.info.series[session.series], self.plan.inputs[session.series]
+        request, label = (
+            self.plan.resources.request(series.transport, session.workers),
+            session.label,
+        )
         startup = None
         if not self.cluster_failure:  # Those that share a cluster wait for it only once.
             try:
-                patience = self.spec.cluster.start_timeout + 60
-                startup, link = driver.call(
-                    "bench:Bench.start", request, inputs.job, patience=patience
-                )
+                timeout = self.spec.cluster.start_timeout + 60
+                startup, link = driver.remote(timeout).runner.start(request, inputs.job)
                 announce(link)
             except InputError:
                 raise
             except GpuscaleError as error:
                 self.cluster_failure = Outcome("failed", f"The cluster did not start. {error}")
         outcome = self.cluster_failure or Outcome()
-        call = inputs.call(series.device, visit.workers)
-        for place, kind in enumerate(visit.kinds):
+        call = inputs.call(series.device, session.workers)
+        for place, kind in enumerate(session.kinds):
             if outcome.status == "ok":
                 mode: Any = "recorded" if kind in ("warmup", "timed") else kind
                 outcome = run_call(driver, replace(call, mode=mode, label=f"{label}: {kind}"))
-            self._require_same_data(visit)
-            self._store(visit, kind, outcome, startup if place == 0 else None, place == 0)
+            self._require_same_data(session)
+            if kind == "dask_report" and not (outcome.status == "failed" and outcome.traceback):
+                # Only an exception of the job's own counts against the size. It is the last trial.
+                self._keep_dask_report(session, outcome, progress)
+                return "ok" if outcome.status == "ok" else "failed"
+            self._store(session, kind, outcome, startup if place == 0 else None, place == 0)
             if outcome.status != "ok":
-                self.failed.add((visit.series, visit.workers))
-                progress.advance(f"{label}: {outcome.status}", len(visit.kinds) - place)
+                self.failed.add((session.series, session.workers))
+                progress.advance(f"{label}: {outcome.status}", len(session.kinds) - place)
                 break
             progress.advance(f"{label}: {kind} {outcome.seconds or 0:.2f} s")
         return outcome.status
 
-    def _store(
-        self, visit: Visit, kind: str, outcome: Outcome, startup: float | None, first: bool
+    def _keep_dask_report(
+        self, session: ClusterSession, outcome: Outcome, progress: Progress
     ) -> None:
+        problem, name = outcome.reason, f"series{session.series}-workers{session.workers}.html"
         if outcome.dask_report:
-            name = f"series{visit.series}-workers{visit.workers}.html"
-            write_text(self.writer.folder / "dask-reports" / name, outcome.dask_report)
-            return
+            try:
+                write_text(self.writer.folder / "dask-reports" / name, outcome.dask_report)
+            except GpuscaleError as error:
+                problem = str(error)
+        progress.advance(f"{session.label}: Dask's performance report")
+        if problem:
+            message = f"Dask's performance report was not saved; the timings are kept. {problem}"
+            progress.note(f"{session.label}: {redact(message)}")
+            add_to_cluster_log(self.writer.folder, session.label, f"{message}\n")
+
+    def _store(
+        self,
+        session: ClusterSession,
+        kind: str,
+        outcome: Outcome,
+        startup: float | None,
+        first: bool,
+    ) -> None:
         trial = {
-            "series": visit.series,
-            "workers": visit.workers,
-            "round": visit.round,
+            "series": session.series,
+            "workers": session.workers,
+            "round": session.round,
             "kind": "warmup" if kind == "dask_report" else kind,
             "first": first,
             "status": outcome.status,
@@ -200,22 +235,24 @@ class Sweep:
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 
 
-def interleaved(visits: Sequence[Visit]) -> list[Visit]:
+def interleaved(sessions: Sequence[ClusterSession]) -> list[ClusterSession]:
     """Round by round, every other one backwards, so that steady drift favours no size."""
     order = []
-    for turn in sorted({visit.round for visit in visits}):
-        mine = sorted((v for v in visits if v.round == turn), key=lambda v: v.workers)
+    for turn in sorted({session.round for session in sessions}):
+        mine = sorted((v for v in sessions if v.round == turn), key=lambda v: v.workers)
         order += mine[::-1] if turn % 2 else mine
     return order
 
 
-def by_cluster(visits: Sequence[Visit]) -> list[list[Visit]]:
+def by_cluster(sessions: Sequence[ClusterSession]) -> list[list[ClusterSession]]:
     """In order, each alone; or, under `share_clusters`, with those that its cluster can serve."""
-    groups: dict[object, list[Visit]] = {}
-    for visit in visits:
-        root = visit.sweep.plan.inputs[visit.series].job.root
-        cluster = (visit.sweep, visit.round, visit.workers, visit.transport, root)
-        groups.setdefault(cluster if visit.sweep.spec.share_clusters else visit, []).append(visit)
+    groups: dict[object, list[ClusterSession]] = {}
+    for session in sessions:
+        root = session.sweep.plan.inputs[session.series].job.root
+        cluster = (session.sweep, session.round, session.workers, session.transport, root)
+        groups.setdefault(cluster if session.sweep.spec.share_clusters else session, []).append(
+            session
+        )
     return list(groups.values())
 
 
@@ -248,11 +285,11 @@ def run_sweeps(
                 keep_packages(folder)
             sweeps.append(Sweep(plan, writer, done))
             progress.note(f"Run folder: {folder}")
-        visits = interleaved([visit for sweep in sweeps for visit in sweep.visits()])
-        progress.begin(sum(len(visit.kinds) for visit in visits))
+        sessions = interleaved([session for sweep in sweeps for session in sweep.sessions()])
+        progress.begin(sum(len(session.kinds) for session in sessions))
         stack.callback(progress.end)
         # Each link once. It changes between clusters only if the usual port is busy.
         announce = functools.cache(lambda link: progress.note(f"Dashboard: {link}"))
-        for group in by_cluster(visits):
+        for group in by_cluster(sessions):
             group[0].sweep.run(group, drivers, progress, announce)
     return [open_run(folder) for folder in folders]

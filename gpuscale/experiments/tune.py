@@ -4,12 +4,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpuscale.analysis.compare import compare
-from gpuscale.analysis.report import build_report
+from gpuscale.analysis.report.answers import same_answer
+from gpuscale.analysis.report.build import build_report
+from gpuscale.analysis.report.compare import compare
+from gpuscale.analysis.report.selection import counted, failures
 from gpuscale.experiments.sweep import new_folder, run_sweeps
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
-from gpuscale.model.report import Point, Series, Tuning
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import Comparison, Point, Series, Tuning
 from gpuscale.model.run import StoredRun
+from gpuscale.model.setting import Setting
 from gpuscale.model.spec import Spec
 from gpuscale.render.progress import Progress
 from gpuscale.store.atomic import write_text
@@ -18,7 +23,7 @@ from gpuscale.store.secrets import REDACTED
 from gpuscale.store.settings import merged, validated
 from gpuscale.workloads.jobs import find_job
 
-CLUSTER_SETTINGS = ("shuffle", "transport", "memory_limit", "threads")
+CLUSTER_SETTINGS = (Setting.SHUFFLE, Setting.TRANSPORT, Setting.MEMORY_LIMIT, Setting.THREADS)
 LEAST_REPEATS = 5
 
 
@@ -48,6 +53,23 @@ def _target(run: StoredRun, workload: str | None, workers: int | None) -> tuple[
         return bool(point.advice and point.advice.setting), point.workers, point.lost_seconds or 0
 
     return max(points, key=rank)
+
+
+def compare_sides(before: StoredRun, after: StoredRun, setting: str) -> Comparison:
+    """Raises GpuscaleError if a side failed, or if the change made a built-in's answer wrong."""
+    for side in (before, after):
+        for failure in failures(side, 0):
+            raise GpuscaleError(f"The job failed in {side.path}: {failure.reason}")
+    comparison = compare(before, after)
+    old, new = (side.trials[counted(side, 0)[0].trials[0]].answer for side in (before, after))
+    if not (old and new) or same_answer(old, new):
+        return comparison
+    message = f"The job returned a different result after the change of {setting}."
+    if after.info.series[0].builtin and setting.removeprefix("params.") in set(Setting):
+        raise GpuscaleError(f"{message} Its time does not count. The run is in {after.path}.")
+    fix = "Unless the job is random, the two sides are not doing the same work."
+    finding = Finding(code=Code.ANSWER_DIFFERS, message=message, fix=fix)
+    return comparison.model_copy(update={"findings": (*comparison.findings, finding)})
 
 
 def tune(
@@ -93,16 +115,16 @@ def tune(
         "repeats": repeats,
         "rounds": max(stored.rounds, 3),
     }
+    if setting.startswith("gpu.") and not (series.device == "gpu" and stored.cluster.local):
+        raise InputError(
+            f"{setting} applies only to GPU workers that gpuscale starts, and {run.path} has none."
+        )
     if len(stored.dataset) > 1 and point.data:
         values |= {"dataset": [], "data": point.data.source}
     sides = {"before": values, "after": with_setting(values, setting, value)}
     specs = [validated(Spec, v | {"out": str(folder / side)}, "tune") for side, v in sides.items()]
     before, after = run_sweeps(specs, progress, functions=functions)
-    for side in (before, after):
-        for trial in side.trials.values():
-            if trial.status != "ok":
-                raise GpuscaleError(f"The job failed in {side.path}: {trial.reason}")
-    comparison = compare(before, after)
+    comparison = compare_sides(before, after, setting)
     result = comparison.series[0].points[0]
     tuning = Tuning(
         series=comparison.series[0].before,

@@ -1,67 +1,101 @@
-"""The classes of the account, and the named causes in each."""
+"""The classes of the account, and the named causes in each. A member's value is its name in JSON."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Self, TypeVar
 
-LOSS_CLASSES = ("io", "communication", "scheduling", "memory", "contention", "unexplained")
-CLASSES = ("useful", *LOSS_CLASSES)
+Name = TypeVar("Name", bound=str)
 
 GOOD_EFFICIENCY = 0.8
-"""At or above this, the verdict is `none`."""
+"""At or above this, the verdict is `none`. It is the usual line for acceptable scaling."""
 
 
-class Cause(NamedTuple):
-    kind: str
+class Kind(StrEnum):
+    """A class of the account. The colours are Okabe and Ito's colour-blind-safe set, and two greys."""
+
+    label: str
+    short_label: str
+    color: str
+
+    def __new__(cls, value: str, label: str = "", short_label: str = "", color: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.label, member.short_label, member.color = label, short_label, color
+        return member
+
+    USEFUL = "useful", "useful", "useful", "#c4c9cf"
+    IO = "io", "I/O", "I/O", "#E69F00"
+    COMMUNICATION = "communication", "communication", "comm", "#0072B2"
+    SCHEDULING = "scheduling", "scheduling", "sched", "#009E73"
+    MEMORY = "memory", "memory", "memory", "#CC79A7"
+    CONTENTION = "contention", "contention", "contend", "#D55E00"
+    UNEXPLAINED = "unexplained", "unexplained", "unexpl", "#3a3a3a"
+
+
+class Cause(StrEnum):
+    """What a slot-second went to: its class, and a phrase that completes "time lost to"."""
+
+    kind: Kind
     phrase: str
 
+    def __new__(cls, value: str, kind: Kind = Kind.UNEXPLAINED, phrase: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_ = value
+        member.kind, member.phrase = kind, phrase
+        return member
 
-CAUSES = {
-    "compute": Cause("useful", "computing"),
-    "kernel": Cause("useful", "waiting for the task's own kernels"),
-    "host_device": Cause("useful", "copying between host and device"),
-    "storage": Cause("io", "waiting for storage"),
-    "decode": Cause("io", "decoding or encoding files"),
-    "listing": Cause("io", "listing and reading files on the client"),
-    "transfer": Cause("communication", "waiting for inputs in flight"),
-    "serialization": Cause("communication", "packing and unpacking shuffle data"),
-    "shuffle": Cause("communication", "waiting in a P2P shuffle"),
-    "gather": Cause("communication", "moving data to or from the client"),
-    "dispatch": Cause("scheduling", "gaps between tasks"),
-    "imbalance": Cause("scheduling", "tasks queued on a busy worker while others idled"),
-    "graph": Cause("scheduling", "building and sending the graph"),
-    "straggler": Cause("scheduling", "waiting for stragglers"),
-    "few_partitions": Cause("scheduling", "a shortage of partitions"),
-    "serial": Cause("scheduling", "serial stages"),
-    "graph_growth": Cause("scheduling", "extra tasks in a graph that grew"),
-    "spill": Cause("memory", "spilling and unspilling"),
-    "paused": Cause("memory", "workers paused at their memory limit"),
-    "core_wait": Cause("contention", "waiting for a CPU core"),
-    "slowdown": Cause("contention", "the same tasks computing for longer"),
-    "unexplained": Cause("unexplained", "time that the evidence does not cover"),
-}
+    COMPUTE = "compute", Kind.USEFUL, "computing"
+    KERNEL = "kernel", Kind.USEFUL, "waiting for the task's own kernels"
+    HOST_DEVICE = "host_device", Kind.USEFUL, "copying between host and device"
+    STORAGE = "storage", Kind.IO, "waiting for storage"
+    DECODE = "decode", Kind.IO, "decoding or encoding files"
+    LISTING = "listing", Kind.IO, "listing and reading files on the client"
+    TRANSFER = "transfer", Kind.COMMUNICATION, "waiting for inputs in flight"
+    SERIALIZATION = "serialization", Kind.COMMUNICATION, "packing and unpacking shuffle data"
+    SHUFFLE = "shuffle", Kind.COMMUNICATION, "waiting in a P2P shuffle"
+    GATHER = "gather", Kind.COMMUNICATION, "moving data to or from the client"
+    DISPATCH = "dispatch", Kind.SCHEDULING, "gaps between tasks"
+    IMBALANCE = "imbalance", Kind.SCHEDULING, "tasks queued on a busy worker while others idled"
+    GRAPH = "graph", Kind.SCHEDULING, "building and sending the graph"
+    STRAGGLER = "straggler", Kind.SCHEDULING, "waiting for stragglers"
+    FEW_PARTITIONS = "few_partitions", Kind.SCHEDULING, "a shortage of partitions"
+    SERIAL = "serial", Kind.SCHEDULING, "serial stages"
+    GRAPH_GROWTH = "graph_growth", Kind.SCHEDULING, "extra tasks in a graph that grew"
+    SPILL = "spill", Kind.MEMORY, "spilling and unspilling"
+    PAUSED = "paused", Kind.MEMORY, "workers paused at their memory limit"
+    CORE_WAIT = "core_wait", Kind.CONTENTION, "waiting for a CPU core"
+    SLOWDOWN = "slowdown", Kind.CONTENTION, "the same tasks computing for longer"
+    UNEXPLAINED = "unexplained", Kind.UNEXPLAINED, "time that the evidence does not cover"
 
-LABELS = {name: name for name in CLASSES} | {"io": "I/O"}
-SHORT_LABELS = LABELS | {
-    "communication": "comm",
-    "scheduling": "sched",
-    "contention": "contend",
-    "unexplained": "unexpl",
-}
+    @property
+    def removable(self) -> bool:
+        """Whether a change to the job or the cluster could win its time back."""
+        return self.kind not in (Kind.USEFUL, Kind.UNEXPLAINED)
+
+
+CLASSES = tuple(Kind)
+LOSS_CLASSES = tuple(kind for kind in Kind if kind != Kind.USEFUL)
+
+# By the names that results hold, which are plain strings.
+CAUSES: dict[str, Cause] = {cause.value: cause for cause in Cause}
+LABELS: dict[str, str] = {kind.value: kind.label for kind in Kind}
+SHORT_LABELS: dict[str, str] = {kind.value: kind.short_label for kind in Kind}
 
 
 def class_named(text: str) -> str:
     """The class that a table labels so; any other text in lower case."""
-    names = {label.lower(): name for name, label in SHORT_LABELS.items()}
+    names = {kind.short_label.lower(): kind.value for kind in Kind}
     return names.get(text.lower(), text.lower())
 
 
-def causes_of(name: str) -> frozenset[str]:
+def causes_of(name: str) -> frozenset[Cause]:
     """The causes in a class, or the one cause of that name."""
-    return frozenset(cause for cause, info in CAUSES.items() if name in (cause, info.kind))
+    return frozenset(cause for cause in Cause if name in (cause, cause.kind))
 
 
-def by_class(seconds: dict[str, float], classes: tuple[str, ...] = CLASSES) -> dict[str, float]:
+def by_class(seconds: Mapping[Name, float], classes: Iterable[Kind] = CLASSES) -> dict[str, float]:
     """Sum seconds by cause into seconds by class."""
     return {
-        kind: float(sum(value for cause, value in seconds.items() if CAUSES[cause].kind == kind))
+        kind.value: float(sum(s for cause, s in seconds.items() if CAUSES[cause].kind == kind))
         for kind in classes
     }

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import computed_field
 
 from gpuscale.model.base import Record
+from gpuscale.model.codes import Code
 
 
 class Finding(Record):
@@ -20,7 +21,7 @@ class Finding(Record):
 
 
 STAND_IN = Finding(
-    code="stand_in",
+    code=Code.STAND_IN,
     message="These are stand-ins for GPUs, made for tests: no figure here is a GPU's.",
 )
 

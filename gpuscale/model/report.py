@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from gpuscale.model.base import Record
 from gpuscale.model.causes import LOSS_CLASSES
-from gpuscale.model.finding import Check, Flagged
+from gpuscale.model.codes import Code
+from gpuscale.model.finding import Check, Finding, Flagged
 from gpuscale.model.hardware import Gpu, Hardware, OnWorkers
 from gpuscale.model.snapshot import DataInfo
+from gpuscale.model.units import plural
 
 
 class CauseShare(Record):
@@ -24,6 +26,24 @@ class Advice(Record):
     setting: str | None = None
     """A setting that `tune` can apply, if the change is one."""
     value: Any = None
+    code: str = ""
+    """The name of the rule that gave it."""
+
+
+class Failure(Record):
+    """A size that crashed, timed out or gave a wrong answer. No result uses its time."""
+
+    workers: int
+    status: Literal["failed", "timeout"]
+    reason: str | None = None
+    traceback: str | None = None
+
+    def __str__(self) -> str:
+        what = "timed out" if self.status == "timeout" else "failed"
+        return f"{what} at {plural(self.workers, 'worker')}: {(self.reason or '').rstrip('.')}."
+
+    def finding(self, series: str, fix: str) -> Finding:
+        return Finding(code=Code.SIZE_FAILED, message=f"{series} {self}", fix=fix)
 
 
 class GpuUsage(Record):
@@ -68,7 +88,7 @@ class Point(Flagged):
     efficiency: float | None = None
     verdict: str | None = None
     lost_seconds: float | None = None
-    loss: dict[str, float | None] = dict.fromkeys(LOSS_CLASSES)
+    loss: dict[str, float | None] = {kind.value: None for kind in LOSS_CLASSES}
     slots: int | None = None
     oversubscribed: bool | None = None
     trial: int | None = None
@@ -119,6 +139,14 @@ class Series(SeriesName):
     @property
     def measured(self) -> list[Point]:
         return [point for point in self.points if point.status == "ok"]
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [
+            Failure.model_validate(point.model_dump(include=set(Failure.model_fields)))
+            for point in self.points
+            if point.status in ("failed", "timeout")
+        ]
 
 
 class Criterion(Record):
@@ -181,6 +209,7 @@ class PredictedPoint(Record):
 class PredictedSeries(SeriesName, Flagged):
     points: tuple[PredictedPoint, ...] = ()
     knee: int | None = None
+    """None if the prediction is not trusted, or if doubling the workers pays up to 1,024."""
     replay_error: dict[int, float] = {}
     """Relative error of the replay at each measured size."""
     trusted: bool = False
@@ -211,6 +240,8 @@ class ComparedSeries(Record):
     before: SeriesName
     after: SeriesName
     points: tuple[ComparedPoint, ...]
+    failed_before: tuple[Failure, ...] = ()
+    failed_after: tuple[Failure, ...] = ()
 
 
 class Comparison(Flagged):
@@ -219,6 +250,11 @@ class Comparison(Flagged):
     confidence: float
     differences: dict[str, tuple[Any, Any]]
     series: tuple[ComparedSeries, ...]
+
+    @property
+    def passed(self) -> bool:
+        """Whether no size failed in the second run."""
+        return not any(series.failed_after for series in self.series)
 
 
 class Tuning(Record):

@@ -1,4 +1,4 @@
-"""Sums and lengths of time, as sentences and tables give them."""
+"""Counts, lists, sums and lengths of time, as sentences and tables give them."""
 
 
 def money(dollars: float | None) -> str:
@@ -11,3 +11,16 @@ def duration(seconds: float) -> str:
     if seconds >= 7200:
         return f"{seconds / 3600:,.1f} h"
     return f"{seconds / 60:.1f} min" if seconds >= 120 else f"{seconds:.3g} s"
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:.7g} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def worker_counts(sizes: list[int]) -> str:
+    """Such as "1 worker" or "2, 4 and 8 workers"."""
+    return f"{listed([str(size) for size in sizes])} worker{'' if sizes == [1] else 's'}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dask.utils import format_bytes
 
+from gpuscale.model.codes import Code
 from gpuscale.model.finding import STAND_IN, Finding
 from gpuscale.model.planning import (
     Candidate,
@@ -15,7 +16,7 @@ from gpuscale.model.planning import (
     Measurement,
     Needs,
 )
-from gpuscale.model.units import duration, money
+from gpuscale.model.units import duration, money, plural
 
 
 def same_device(instance: Instance, measured: Measurement) -> bool:
@@ -89,7 +90,7 @@ def _judged(measured: Measurement, host: Instance | None, price: float, needs: N
     if host and needs.memory and needs.memory > measured.workers * host.gpu_memory:
         problems.append("too little GPU memory")
     return Candidate(
-        instance=host.name if host else f"{measured.workers} worker(s) at your price",
+        instance=host.name if host else f"{plural(measured.workers, 'worker')} at your price",
         gpus=gpus,
         workers=measured.workers,
         transport=measured.transport,
@@ -151,7 +152,7 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
     sentences = []
     if ranked and ranked[0].status == "meets":
         best, goal = ranked[0], "fastest" if needs.budget and not needs.deadline else "cheapest"
-        what = f"{best.instance} and run " * bool(best.nvlink) + f"{best.workers} worker(s)"
+        what = f"{best.instance} and run " * bool(best.nvlink) + plural(best.workers or 0, "worker")
         sentences.append(
             f"Rent {what}: {money(best.total_cost)} and "
             f"{duration(best.total_seconds or 0)} in all, the {goal} measured choice that meets your limits."
@@ -166,10 +167,14 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
         more = (value.throughput_per_dollar or 0) / (largest.throughput_per_dollar or 1)
         sentences.append(
             f"Fewer {'workers' if value.device == 'cpu' else 'GPUs'} are the better buy: "
-            f"a dollar does {more:.2f} times as much on {value.workers} as on {largest.workers}."
+            f"throughput per dollar is {more:.2f} times as high on {value.workers} as on "
+            f"{largest.workers}."
         )
     else:
-        sentences.append(f"A dollar does most on {value.workers} worker(s).")
+        give = "gives" if value.workers == 1 else "give"
+        sentences.append(
+            f"{plural(value.workers, 'worker')} {give} the most throughput per dollar."
+        )
     return " ".join(sentences)
 
 
@@ -191,21 +196,24 @@ def plan_cost(
     ranked = sorted(_candidates(measurements, catalogue, needs), key=rank)
     meeting = [each for each in ranked if each.status == "meets"]
     from_catalogue = any(each.nvlink for each in ranked)
+    read_first = [each for each in findings if each == STAND_IN or each.code == Code.SIZE_FAILED]
     notes = list(findings)
     if from_catalogue and not catalogue.nvlink_verified:
-        notes.append(Finding(code="nvlink_unverified", message="The NVLink column is unverified."))
+        notes.append(
+            Finding(code=Code.NVLINK_UNVERIFIED, message="The NVLink column is unverified.")
+        )
     if needs.spot_discount and meeting:
         full = (meeting[0].total_cost or 0) / (1 - needs.spot_discount)
         message = (
             f"Spot capacity can be taken away mid-run. On demand, the choice costs {money(full)}."
         )
-        notes.append(Finding(code="spot", message=message))
+        notes.append(Finding(code=Code.SPOT, message=message))
     return CostPlan(
         points=points,
         candidates=tuple(ranked),
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
-        summary=f"{STAND_IN} " * (STAND_IN in findings) + _summary(points, ranked, needs),
+        summary=" ".join([*map(str, read_first), _summary(points, ranked, needs)]),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from gpuscale.analysis.compare import CONFIDENCE
-from gpuscale.analysis.measured import Measured
+from gpuscale.analysis.report.selection import Measured
 from gpuscale.analysis.stats import ratio_interval
-from gpuscale.model.causes import CAUSES, by_class
+from gpuscale.analysis.thresholds import CONFIDENCE
+from gpuscale.model.causes import CAUSES, Kind, by_class
 from gpuscale.model.planning import LayoutResult
 from gpuscale.model.report import Point
 
@@ -19,7 +19,7 @@ def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) ->
             "seconds": point.seconds,
             "first_task_seconds": point.first_task_seconds,
             "steady_rows_per_second": point.data.rows / (point.seconds - point.first_task_seconds),
-            "io_lost_seconds": point.loss["io"] or 0.0,
+            "io_lost_seconds": point.loss[Kind.IO] or 0.0,
         }
 
     def rank(name: str, key: str) -> int:
@@ -31,8 +31,10 @@ def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) ->
     for name in order:
         point, measured = runs[name]
         assert point.data
-        books = measured.account
-        behind = {c: (books.causes[c] - fastest.account.causes[c]) / books.slots for c in CAUSES}
+        account = measured.account
+        behind = {
+            c: (account.causes[c] - fastest.account.causes[c]) / account.slots for c in CAUSES
+        }
         interval = ratio_interval(measured.seconds, fastest.seconds, CONFIDENCE)
         slower = bool(interval and interval[0] > 1)
         results.append(

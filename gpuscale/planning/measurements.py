@@ -1,16 +1,29 @@
 """What planning takes from a sweep's report."""
 
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.planning import Measurement
 from gpuscale.model.report import Report, Series
 
-_MISLEADING = {"shared_gpu", "gpu_unused", "transport_fallback", "oversubscribed", "noisy", "short"}
-_MISLEADING |= {"stand_in", "nvlink_errors"}
+_MISLEADING = {
+    Code.SHARED_GPU,
+    Code.GPU_UNUSED,
+    Code.TRANSPORT_FALLBACK,
+    Code.OVERSUBSCRIBED,
+    Code.NOISY,
+    Code.SHORT,
+}
+_MISLEADING |= {Code.STAND_IN, Code.NVLINK_ERRORS, Code.ANSWER_DIFFERS}
 
 
 def chosen_series(report: Report, workload: str | None) -> list[Series]:
-    series = [s for s in report.series if s.measured and workload in (None, s.workload)]
+    """The series of that workload, or of the first that has a time. Some may only have failures."""
+    named = [s for s in report.series if workload in (None, s.workload)]
+    timed = {s.workload for s in named if s.measured}
+    series = [s for s in named if s.workload in timed and (s.measured or s.failures)]
+    if failed := not series and next((s for s in named if s.failures), None):
+        raise InputError(f"{report.run} has no time to price: {failed.title} {failed.failures[0]}")
     if not series:
         names = ", ".join(dict.fromkeys(s.workload for s in report.series if s.measured))
         raise InputError(
@@ -48,7 +61,11 @@ def measurements_of(report: Report, series: Series, label: str) -> list[Measurem
     ]
 
 
-def doubts(series: Series) -> list[Finding]:
+def warnings(series: Series) -> list[Finding]:
     """The warnings that should follow a measurement into a plan."""
     found = (f for p in series.measured for f in p.findings)
-    return list(dict.fromkeys(f for f in found if f.code in _MISLEADING or f.severity == "unsound"))
+    kept = dict.fromkeys(f for f in found if f.code in _MISLEADING or f.severity == "unsound")
+    return [
+        *(each.finding(series.title, "That size is left out.") for each in series.failures),
+        *kept,
+    ]

@@ -7,6 +7,7 @@ from dask.utils import format_bytes
 from gpuscale.model.finding import Check
 from gpuscale.model.hardware import Gpu, GpuMemory, Hardware, Topology
 from gpuscale.model.spec import GpuOptions
+from gpuscale.model.units import plural
 from gpuscale.preflight.gpu_checks import gpu_checks
 from gpuscale.preflight.library_checks import cuda_builds, dask_check, gpu_library_checks
 from gpuscale.preflight.memory import plan_memory
@@ -33,7 +34,7 @@ def _fit(room: int | None, data_bytes: int, workers: int) -> Check:
         None if room is None else 2 * data_bytes <= room,
         "room for twice the decoded data on the smallest cluster",
         f"{format_bytes(data_bytes)} of data, "
-        f"{'unknown' if room is None else format_bytes(room)} of memory on {workers} worker(s)",
+        f"{'unknown' if room is None else format_bytes(room)} of memory on {plural(workers, 'worker')}",
         "A job that holds all its data will spill there, and larger sizes will look superlinear.",
     )
 
@@ -70,7 +71,9 @@ def run_checks(
         checks.append(_fit(on_gpus if gpus else hardware.memory_bytes, data_bytes, workers))
     if not gpus:
         why = f" ({hardware.nvml_error})" if hardware.nvml_error else ""
-        observed = f"no GPU in use{why}; workers are CPU processes on {hardware.cores:g} core(s)"
+        observed = (
+            f"no GPU in use{why}; workers are CPU processes on {plural(hardware.cores, 'core')}"
+        )
         return [Check.judging("GPUs", True, "GPUs, or none for CPU workers", observed, ""), *checks]
     checks += gpu_library_checks(hardware, versions)
     checks += gpu_checks(gpus, max(cuda_builds(versions), default=12), memory)

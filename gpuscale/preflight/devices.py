@@ -83,7 +83,7 @@ def gpu_workload_skip_reason(shape: str, workers: int) -> str | None:
     return None
 
 
-def transport_obstacle(transport: str, device: str, hardware: Hardware) -> str | None:
+def transport_skip_reason(transport: str, device: str, hardware: Hardware) -> str | None:
     """Why a local cluster cannot use a transport, if it cannot."""
     if transport == "nvlink" and device == "cpu":
         return "NVLink joins GPUs, and these are CPU workers."

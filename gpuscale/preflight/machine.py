@@ -14,8 +14,8 @@ import psutil
 
 import gpuscale
 from gpuscale.model.hardware import Hardware
-from gpuscale.onsite.threads import usable_cores
 from gpuscale.preflight.nvml import read_gpus
+from gpuscale.probes.threads import usable_cores
 from gpuscale.store.secrets import redact
 
 _PACKAGES = re.compile(

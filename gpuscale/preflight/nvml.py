@@ -6,8 +6,8 @@ import psutil
 import pynvml
 
 from gpuscale.model.hardware import Gpu, MigInstance, Topology
-from gpuscale.onsite.cuda import CudaDriver, on_stand_ins
-from gpuscale.onsite.telemetry import active_links, nvlink_errors
+from gpuscale.probes.cuda import CudaDriver, on_stand_ins
+from gpuscale.probes.telemetry import active_links, nvlink_errors
 
 COMPUTE_MODES = {0: "default", 2: "prohibited", 3: "exclusive"}
 P2P_NVLINK = 2  # pynvml's constants for this index are wrongly tuples.

@@ -2,13 +2,20 @@
 
 import html
 import re
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from rich.box import Box
+from rich.console import Console, JustifyMethod
+from rich.table import Column
+from rich.table import Table as Grid
+
 from gpuscale.render.words import printable
 
 WIDTH = 100
+_RULE_UNDER_HEAD = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
 
 
 @dataclass(frozen=True)
@@ -45,17 +52,18 @@ Block = Heading | Text | Table
 
 
 def _text_table(table: Table) -> str:
-    cells, numeric = table.cells(), table.numeric()
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    lines = [
-        "  ".join(
-            cell.rjust(width) if right else cell.ljust(width)
-            for cell, width, right in zip(row, widths, numeric, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
-    return "\n".join([*textwrap.wrap(printable(table.caption), WIDTH), *lines])
+    """No cell is cut or wrapped, and none is read as markup."""
+    head, *body = table.cells()
+    sides: list[JustifyMethod] = ["right" if right else "left" for right in table.numeric()]
+    columns = (Column(name, justify=side) for name, side in zip(head, sides, strict=True))
+    grid = Grid(
+        *columns, box=_RULE_UNDER_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for row in body:
+        grid.add_row(*row)
+    console = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False)
+    lines = ("".join(part.text for part in line) for line in console.render_lines(grid, pad=False))
+    return "\n".join([*textwrap.wrap(printable(table.caption), WIDTH), *map(str.rstrip, lines)])
 
 
 def as_text(blocks: Iterable[Block]) -> str:

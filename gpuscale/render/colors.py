@@ -1,16 +1,8 @@
-"""The colour of each class, everywhere: Okabe and Ito's colour-blind-safe set, and two greys."""
+"""Colours, and the legend and bar that need no script. Each class has its colour in model/causes.py."""
 
-from gpuscale.model.causes import CLASSES, LABELS
+from gpuscale.model.causes import CLASSES, LABELS, Kind
 
-COLORS = {
-    "useful": "#c4c9cf",
-    "io": "#E69F00",
-    "communication": "#0072B2",
-    "scheduling": "#009E73",
-    "memory": "#CC79A7",
-    "contention": "#D55E00",
-    "unexplained": "#3a3a3a",
-}
+COLORS: dict[str, str] = {kind.value: kind.color for kind in Kind}
 LINES = ("#222222", "#332288", "#882255")
 """For series and policies, apart from the classes' colours. Markers differ too."""
 MARKERS = ("circle", "square", "triangle")

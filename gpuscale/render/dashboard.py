@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from gpuscale.model.report import LiveState
+from gpuscale.model.verdicts import Bottleneck
+from gpuscale.render import bottleneck
 from gpuscale.render.blocks import Block, Table, Text, as_html
 from gpuscale.render.colors import account_bar_html
 from gpuscale.render.diagnosis_view import explanation_blocks
@@ -26,15 +28,17 @@ def round_line(state: LiveState) -> str:
     what = f"{state.workload} on {state.workers_kind}, {settings_text(state.settings)}"
     if state.latest is None:
         return f"{what}: {'the last round failed' if state.rounds else 'starting'}."
-    return (
-        f"{what}. Round {state.rounds} took {state.latest.seconds:.2f} s. "
-        f"Bottleneck: {state.latest.bottleneck}."
-    )
+    line = f"{what}. Round {state.rounds} took {state.latest.seconds:.2f} s."
+    if name := state.latest.bottleneck:
+        line += f" Bottleneck: {name} (most time goes to {Bottleneck(name).meaning})."
+    return line
 
 
 def _details(state: LiveState) -> Iterator[Block]:
     if state.latest:
         yield from explanation_blocks(state.latest)
+        if state.latest.bottleneck:
+            yield bottleneck.in_one_run(state.latest)
     if state.tried:
         yield Table(
             f"Settings tried, measured on {state.workers_kind}",

@@ -4,9 +4,17 @@ from collections.abc import Iterator
 
 from gpuscale.model.causes import CLASSES, LABELS
 from gpuscale.model.finding import Flagged
-from gpuscale.model.report import Comparison, Explanation, Prediction, Tuning
+from gpuscale.model.report import (
+    ComparedSeries,
+    Comparison,
+    Explanation,
+    PredictedSeries,
+    Prediction,
+    Tuning,
+)
+from gpuscale.model.units import listed, plural
 from gpuscale.render.blocks import Block, Heading, Table, Text
-from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
+from gpuscale.render.words import MISSING, number, percent, scaled
 
 OUTCOMES = {
     "faster": "It helped",
@@ -44,6 +52,14 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
     yield from warning_blocks(result)
 
 
+def _knee(series: PredictedSeries) -> str:
+    if not series.trusted:
+        return "No knee is named, because the warnings above make this prediction untrusted."
+    if series.knee is None:
+        return "There is no knee up to 1,024 workers."
+    return f"The knee is at {plural(series.knee, 'worker')}: doubling them gains under 25%."
+
+
 def prediction_blocks(result: Prediction) -> Iterator[Block]:
     changes = [f"without {listed(list(result.without))}"] * bool(result.without)
     changes += [f"links of {scaled(result.link_bytes_per_second, 'B/s')}"] * bool(
@@ -74,22 +90,27 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
             errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
             yield Text(f"The replay's error on the measured sizes: {errors}.")
             yield Text(f"Limits seen: {'; '.join(series.limits)}.")
-            yield Text(
-                f"The knee is at {plural(series.knee, 'worker')}: doubling them gains under 25%."
-                if series.knee
-                else "There is no knee up to 1,024 workers."
-            )
+            yield Text(_knee(series))
     yield from warning_blocks(result)
 
 
-def comparison_blocks(result: Comparison) -> Iterator[Block]:
-    for series in (each for each in result.series if each.points):
+def _compared(series: ComparedSeries) -> Iterator[Text]:
+    """A failure is the headline. The sizes that ran on both sides are then only in the table."""
+    for side, failures in (("second", series.failed_after), ("first", series.failed_before)):
+        for failure in failures:
+            yield Text(f"{series.after.title}: the {side} run {failure}", "lead")
+    if series.points and not series.failed_after:
         last = series.points[-1]
         yield Text(
             f"{series.after.title}, {plural(last.workers, 'worker')}: {last.result} "
             f"({last.before_seconds:.2f} s before, {last.after_seconds:.2f} s after).",
             "lead",
         )
+
+
+def comparison_blocks(result: Comparison) -> Iterator[Block]:
+    for series in sorted(result.series, key=lambda each: not each.failed_after):
+        yield from _compared(series)
     yield Text(f"Before: {result.before}")
     yield Text(f"After: {result.after}")
     if result.differences:
@@ -97,7 +118,7 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
         yield Table("What differs", ("setting", "before", "after"), rows)
     else:
         yield Text("Environment, config and data are the same.")
-    for series in result.series:
+    for series in (each for each in result.series if each.points):
         same = series.before == series.after
         title = series.before.title + ("" if same else f", then {series.after.title}")
         yield Table(

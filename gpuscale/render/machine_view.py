@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from gpuscale.model.finding import STAND_IN, Check
 from gpuscale.model.hardware import Ceilings, Diagnosis, Topology
 from gpuscale.model.snapshot import SnapshotSummary
+from gpuscale.model.units import plural
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.words import number, plural, scaled
+from gpuscale.render.words import number, scaled
 
 
 def check_blocks(checks: Sequence[Check]) -> Iterator[Block]:

@@ -10,16 +10,15 @@ from bokeh.embed import components
 from bokeh.resources import Resources
 from pydantic import BaseModel
 
-from gpuscale.analysis.account import account
+from gpuscale.model.exhibits import Timeline
 from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.model.report import Comparison, Explanation
-from gpuscale.model.trace import Trace
 from gpuscale.render import result_charts
 from gpuscale.render.blocks import Block, Heading, Table, as_html
 from gpuscale.render.charts import Chart
 from gpuscale.render.colors import account_bar_html, legend_html
 from gpuscale.render.formats import blocks_of
-from gpuscale.render.scaling_charts import TIMELINE_BINS, timeline_chart
+from gpuscale.render.scaling_charts import timeline_chart
 from gpuscale.render.words import printable
 
 Part = Block | Chart | str
@@ -75,9 +74,9 @@ def result_page(result: BaseModel) -> str:
     return page(f"gpuscale: {title}", parts)
 
 
-def explanation_page(result: Explanation, trace: Trace) -> str:
+def explanation_page(result: Explanation, timeline: Timeline | None) -> str:
+    """There is no timeline of a run whose evidence is unsound."""
     charts: list[Part] = []
-    if result.account["useful"] is not None:
-        timeline = timeline_chart(account(trace, bins=TIMELINE_BINS), "Timeline", result)
-        charts = [account_bar_html(result.account), timeline]
+    if timeline:
+        charts = [account_bar_html(result.account), timeline_chart(timeline, "Timeline", result)]
     return page("gpuscale: where this run's time went", _around(result, charts))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpuscale.model.causes import CAUSES, LABELS
+from gpuscale.model.codes import Code
 from gpuscale.model.finding import STAND_IN
 from gpuscale.model.planning import (
     AutoscalePlan,
@@ -11,10 +12,10 @@ from gpuscale.model.planning import (
     LayoutStudy,
     PolicyOutcome,
 )
-from gpuscale.model.units import money
+from gpuscale.model.units import listed, money, plural
 from gpuscale.render.blocks import Block, Table, Text
 from gpuscale.render.diagnosis_view import warning_blocks
-from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
+from gpuscale.render.words import MISSING, number, percent, scaled
 
 
 def _why_slower(result: LayoutResult) -> str:
@@ -109,7 +110,7 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     if plan.candidates:
         prices = f"; prices of {plan.catalogue_date}" if plan.catalogue_date else ""
         origin = "stand-ins, not GPUs" if STAND_IN in plan.findings else "the same device"
-        unverified = any(finding.code == "nvlink_unverified" for finding in plan.findings)
+        unverified = any(finding.code == Code.NVLINK_UNVERIFIED for finding in plan.findings)
         yield Table(
             f"Candidates for {plural(plan.needs.jobs, 'job')}, start-up included{prices}. "
             f"Totals are predicted from times measured on {origin}",
@@ -131,7 +132,7 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
             ],
         )
     yield from (Text(str(note)) for note in plan.findings if note.severity == "note")
-    yield from warning_blocks(plan)
+    yield from (block for block in warning_blocks(plan) if block.text not in plan.summary)
 
 
 def outcomes(plan: AutoscalePlan) -> dict[str, PolicyOutcome]:

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuscale.model.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
+from gpuscale.model.codes import Code
 from gpuscale.model.report import Point, Report, Series
+from gpuscale.model.units import listed, plural, worker_counts
+from gpuscale.model.verdicts import Verdict
+from gpuscale.render import bottleneck
 from gpuscale.render.blocks import Block, Heading, Table, Text
-from gpuscale.render.words import MISSING, listed, number, percent, plural, scaled
+from gpuscale.render.words import MISSING, number, percent, scaled
 
 GLOSSARY = (
     "I/O is reading and writing storage. Communication (comm) is waiting for data from other "
@@ -16,11 +20,7 @@ GLOSSARY = (
     "tasks running slower. Unexplained (unexpl) is what the evidence does not cover. Cold is the "
     "first trial on a fresh cluster."
 )
-VERDICTS = {
-    "none": "it scales well",
-    "mixed": "two causes share the loss",
-    "unknown": "the cause is not known",
-}
+VERDICTS: dict[str, str] = {verdict.value: verdict.meaning for verdict in Verdict}
 
 
 def hardware_line(report: Report) -> str:
@@ -142,16 +142,19 @@ def hardware_tables(series: Series) -> Iterator[Table]:
 
 def problems(series: Series) -> Iterator[Block]:
     """Points that did not run, then warnings; each once, with the sizes it applies to."""
-    sizes: dict[tuple[str, str, str | None], list[str]] = {}
+    sizes: dict[tuple[str, str, str | None], list[int]] = {}
     for point in series.points:
         if point.status != "ok":
             entry = (point.status, point.reason or "", point.traceback)
-            sizes.setdefault(entry, []).append(str(point.workers))
+            sizes.setdefault(entry, []).append(point.workers)
         for finding in point.findings:
-            if finding.severity != "note" and finding.code not in ("oversubscribed", "stand_in"):
-                sizes.setdefault(("", str(finding), None), []).append(str(point.workers))
+            if finding.severity != "note" and finding.code not in (
+                Code.OVERSUBSCRIBED,
+                Code.STAND_IN,
+            ):
+                sizes.setdefault(("", str(finding), None), []).append(point.workers)
     for (status, message, traceback), counts in sizes.items():
-        where = f"{listed(counts)} worker{'' if counts == ['1'] else 's'}"
+        where = worker_counts(counts)
         if status:
             yield Text(f"{status.capitalize()} at {where}: {message}")
         else:
@@ -165,7 +168,7 @@ def crowding(report: Report) -> Iterator[Text]:
     if crowded:
         threads = report.config["threads"]
         cores = "too few cores"
-        if all(finding.code != "foreign_cluster" for finding in report.findings):
+        if all(finding.code != Code.FOREIGN_CLUSTER for finding in report.findings):
             cores = plural(report.hardware.cores, "core")
         yield Text(
             f"{listed([str(count) for count in crowded])} workers"
@@ -202,9 +205,9 @@ def _caveats(series: Series) -> Iterator[Text]:
     """What a reader of the headline alone would get wrong."""
     first, *_, last = series.measured
     found = {each.code: each for each in (*first.findings, *last.findings)}
-    if "busy_machine" in found:
-        yield Text(str(found["busy_machine"]), "warning")
-    if "noisy" in found and last.speedup_low:
+    if Code.BUSY_MACHINE in found:
+        yield Text(str(found[Code.BUSY_MACHINE]), "warning")
+    if Code.NOISY in found and last.speedup_low:
         yield Text(
             f"The repeats are noisy: the speed-up is between {last.speedup_low:.2f} and "
             f"{last.speedup_high:.2f} (95%).",
@@ -220,7 +223,7 @@ def conclusion(series: Series) -> Iterator[Text]:
     if len(series.measured) > 1:
         last = series.measured[-1]
         yield from _caveats(series)
-        if last.verdict != "none":
+        if last.verdict != Verdict.NONE:
             yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
         if last.advice:
             tune = " `gpuscale tune` can try it." * bool(last.advice.setting)
@@ -229,7 +232,7 @@ def conclusion(series: Series) -> Iterator[Text]:
 
 def run_notes(report: Report) -> Iterator[Text]:
     yield from crowding(report)
-    for finding in (each for each in report.findings if each.code != "answers_checked"):
+    for finding in (each for each in report.findings if each.code != Code.ANSWERS_CHECKED):
         yield Text(str(finding), "plain" if finding.severity == "note" else "warning")
     for criterion in report.criteria:
         if not criterion.passed:
@@ -241,10 +244,10 @@ def run_notes(report: Report) -> Iterator[Text]:
 def answers_checked(report: Report) -> Iterator[Text]:
     """With the series that failed, since a run that checks its answers has many."""
     for finding in report.findings:
-        if finding.code == "answers_checked":
+        if finding.code == Code.ANSWERS_CHECKED:
             yield Text(str(finding), "lead")
             for series in report.series:
-                if failed := [p for p in series.points if p.status in ("failed", "timeout")]:
+                if failed := series.failures:
                     sizes = listed([str(point.workers) for point in failed])
                     yield Text(f"{series.title} failed at {sizes}: {failed[0].reason}", "warning")
 
@@ -255,7 +258,7 @@ def transports_table(report: Report) -> Iterator[Table]:
         rows: dict[tuple[str, int], list[str]] = {}
         for series in report.series:
             for p in series.points:
-                wrong = any(finding.code == "transport_fallback" for finding in p.findings)
+                wrong = any(finding.code == Code.TRANSPORT_FALLBACK for finding in p.findings)
                 cell = number(p.seconds) + f" (ran over {p.transport_used})" * wrong
                 rows.setdefault((series.workload, p.workers), []).append(cell)
         caption = f"Measured on {report.series[0].workers_kind}: seconds by transport"
@@ -272,7 +275,8 @@ def report_blocks(report: Report) -> Iterator[Block]:
     for series in report.series:
         yield Heading(series.title)
         if series.measured:
-            yield from (detail_table(series), *hardware_tables(series), scaling_table(series))
+            yield from (detail_table(series), bottleneck.in_a_sweep(series))
+            yield from (*hardware_tables(series), scaling_table(series))
         yield from problems(series)
     yield Heading("Verdict")
     yield from transports_table(report)

@@ -13,7 +13,7 @@ from gpuscale.render.planning_view import measured_on, outcomes
 
 
 def comparison_charts(result: Comparison) -> Iterator[Chart]:
-    for series in result.series:
+    for series in (each for each in result.series if each.points):
         bars = {str(point.workers): point.change for point in series.points}
         caption = "Measured: after minus before. Left of zero is time saved."
         yield Chart(series.after.title, caption, stacked_bars(bars, "seconds", "workers"), CLASSES)

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 from bokeh.models import ColumnDataSource
 from bokeh.palettes import Blues256, Viridis256
 
-from gpuscale.analysis.account import Account
 from gpuscale.model.causes import CLASSES, LOSS_CLASSES
+from gpuscale.model.codes import Code
+from gpuscale.model.exhibits import Timeline
 from gpuscale.model.hardware import OnWorkers
 from gpuscale.model.report import Point, PredictedSeries, Series
-from gpuscale.model.trace import Trace
+from gpuscale.model.units import plural
 from gpuscale.render.charts import Chart, canvas, label_ticks, legend_below, lines, stacked_bars
 from gpuscale.render.colors import COLORS, LINES, MARKERS
-from gpuscale.render.words import plural, scaled
+from gpuscale.render.words import scaled
 
 MAX_ROWS = 32
-TIMELINE_BINS = 200
 
 
 def _measured(where: OnWorkers) -> str:
@@ -31,7 +32,7 @@ def speedup_chart(series: Sequence[Series], predicted: Sequence[PredictedSeries 
     for index, (each, forecast) in enumerate(zip(series, predicted, strict=True)):
         points, color = each.measured, LINES[index % 3]
         x, y = [p.workers for p in points], [p.speedup or 0 for p in points]
-        wrong = any(f.code == "transport_fallback" for p in points for f in p.findings)
+        wrong = any(f.code == Code.TRANSPORT_FALLBACK for p in points for f in p.findings)
         label = each.transport + " (fell back)" * wrong
         lines(plot, x, y, color=color, legend_label=label)
         plot.scatter(x, y, size=8, color=color, marker=MARKERS[index % 3], legend_label=label)
@@ -71,16 +72,15 @@ def loss_chart(series: Series) -> Chart:
     )
 
 
-def timeline_chart(account: Account, title: str, where: OnWorkers) -> Chart:
+def timeline_chart(timeline: Timeline, title: str, where: OnWorkers) -> Chart:
     """Binned, so that its size does not grow with the number of tasks."""
-    assert account.timeline is not None and account.occupied is not None
-    shares, occupied = account.timeline[:MAX_ROWS], account.occupied[:MAX_ROWS]
-    rows, width = len(shares), account.seconds / shares.shape[1]
+    shares, occupied = timeline.shares[:MAX_ROWS], timeline.occupied[:MAX_ROWS]
+    rows, width = len(shares), timeline.seconds / shares.shape[1]
     plot = canvas(
         "seconds",
         "worker",
         70 + min(44 * rows, 520),
-        x_range=(0, account.seconds),
+        x_range=(0, timeline.seconds),
         y_range=(0.5 - rows, 0.5),
     )
     tops = np.cumsum(shares, axis=2)
@@ -104,8 +104,8 @@ def timeline_chart(account: Account, title: str, where: OnWorkers) -> Chart:
         f"{_measured(where)}. The black line under a worker shows when it ran a task; where the "
         "line breaks, the worker was idle, and the colour says what it waited for."
     )
-    if len(account.timeline) > rows:
-        caption += f" The first {rows} of {len(account.timeline)} workers are shown."
+    if len(timeline.shares) > rows:
+        caption += f" The first {rows} of {len(timeline.shares)} workers are shown."
     return Chart(title, caption, plot, CLASSES, wide=True)
 
 
@@ -132,14 +132,13 @@ def pair_chart(point: Point, series: Series) -> Iterator[Chart]:
     )
 
 
-def telemetry_chart(trace: Trace, where: OnWorkers) -> Iterator[Chart]:
-    rows = trace["telemetry"].dropna(subset="utilization")
+def telemetry_chart(rows: pd.DataFrame, workers: int, where: OnWorkers) -> Iterator[Chart]:
     if rows.empty:
         return
     plot = canvas("seconds", "GPU utilisation, %", y_range=(0, 102))
     for worker, mine in list(rows.groupby("worker"))[:MAX_ROWS]:
         mine = mine.iloc[:: len(mine) // 500 + 1]
-        color = Viridis256[220 * int(str(worker)) // len(trace.info.workers)]
+        color = Viridis256[220 * int(str(worker)) // workers]
         lines(plot, mine["time"], mine["utilization"] * 100, color=color)
     caption = (
         f"{_measured(where)} by NVML, a line for each. Any kernel counts, so 100% need not be full."

@@ -34,11 +34,3 @@ def scaled(value: float | None, unit: str = "") -> str:
             )
             break
     return f"{value:.3g} {unit}".strip()
-
-
-def plural(count: float, noun: str) -> str:
-    return f"{count:g} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))

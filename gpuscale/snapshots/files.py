@@ -69,11 +69,8 @@ def list_files(source: str) -> Listing:
 
 
 def digest_of(listing: Listing, relative: str) -> str:
-    digest = hashlib.sha256()
     with listing.fs.open(f"{listing.root}/{relative}", "rb") as file:
-        while block := file.read(2**22):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _describe(listing: Listing, relative: str) -> tuple[DataFile, list[str] | None]:

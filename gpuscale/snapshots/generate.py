@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from gpuscale.model.errors import InputError
 from gpuscale.model.snapshot import TABLE_COLUMNS, Manifest, Recipe
-from gpuscale.onsite.threads import usable_cores
+from gpuscale.probes.threads import usable_cores
 from gpuscale.snapshots.pins import MANIFEST, read_manifest, require_unchanged, seal
 from gpuscale.store.atomic import PARTIAL, atomically, remove
 from gpuscale.store.places import cache_dir, find_shipped

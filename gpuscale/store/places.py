@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from platformdirs.unix import Unix
+
 from gpuscale.model.errors import InputError
 
 
@@ -10,7 +12,7 @@ def cache_dir() -> Path:
     """Generated snapshots, pins and calibrations."""
     if own := os.environ.get("GPUSCALE_CACHE"):
         return Path(own).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuscale"
+    return Unix("gpuscale").user_cache_path  # Also on macOS, where data may be pinned there.
 
 
 def shipped_dir(folder: str) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -84,6 +85,13 @@ def _trial_folder(run: Path, number: int) -> Path:
     return run / "trials" / f"{number:06d}"
 
 
+def read_trace(run: Path, trial: int) -> Trace:
+    """Raises InputError if its header is damaged, and for a table when that is first read."""
+    folder = _trial_folder(run, trial)
+    header = _record(_TraceFile, folder / "trace.json")
+    return Trace(header, _Tables(folder, header.rows))
+
+
 def open_run(path: str | Path) -> StoredRun:
     """Raises InputError if this is no run, a damaged one, or one of a newer format."""
     folder = Path(path).expanduser()
@@ -108,12 +116,7 @@ def open_run(path: str | Path) -> StoredRun:
         if each.name.isdigit()
     }
 
-    def trace(number: int) -> Trace:
-        where = _trial_folder(folder, number)
-        header = _record(_TraceFile, where / "trace.json")
-        return Trace(header, _Tables(where, header.rows))
-
-    return StoredRun(folder, info, trials, trace)
+    return StoredRun(folder, info, trials, partial(read_trace, folder))
 
 
 def require_unused(folder: Path) -> None:

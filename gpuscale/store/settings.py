@@ -1,88 +1,19 @@
-"""Reads YAML that users type, and turns mistakes into messages that name the fix."""
+"""Checks the settings that users type, and turns mistakes into messages that name the fix."""
 
 import difflib
-import re
 import typing
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from gpuscale.model.errors import InputError
 from gpuscale.store.text import read_text
+from gpuscale.store.yaml import parse_yaml
 
 MAX_BYTES = 2**20
-MAX_DEPTH = 32
-MAX_VALUES = 20_000
 M = TypeVar("M", bound=BaseModel)
-
-
-class _Loader(yaml.SafeLoader):
-    """Refuses repeated keys, which YAML would let overwrite each other in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    problem = f"the key {key.value!r} is given twice"
-                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _integer(loader: Any, node: Any) -> int:
-    return int(node.value) if str(node.value).isdigit() else loader.construct_yaml_int(node)
-
-
-# YAML 1.1 reads 1e6 as text, 010 as eight and 2026-01-02 as a date.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
-)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
-
-
-def _check_size(text: str, source: str) -> None:
-    """Count nesting and values, aliases expanded, before anything is built."""
-    open_nodes: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    count = 0
-    for event in yaml.parse(text, Loader=_Loader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, count))
-            sizes[event.anchor] = MAX_VALUES  # Until it is closed: it must not hold itself.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_nodes.pop()
-            sizes[anchor] = count - before
-        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if len(open_nodes) > MAX_DEPTH or count > MAX_VALUES:
-            raise InputError(
-                f"{source} is too complex: the limits are {MAX_DEPTH} levels of nesting and "
-                f"{MAX_VALUES} values."
-            )
-
-
-def parse_yaml(text: str, source: str) -> Any:
-    text = text.replace("\u00a0", " ")
-    try:
-        _check_size(text, source)
-        documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
-    except InputError:
-        raise
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error) else ""
-        if "double-quoted" in str(error.context):
-            hint = " Put Windows paths in single quotes."
-        raise InputError(f"{source}{line}: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, ValueError, KeyError, AttributeError, IndexError) as error:
-        raise InputError(f"{source} is not YAML: {' '.join(str(error).split())[:200]}") from None
-    if len(documents) > 1:
-        raise InputError(f"{source} holds several YAML documents. Keep one.")
-    return documents[0] if documents else None
 
 
 def read_mapping(path: Path, what: str) -> dict[str, Any]:

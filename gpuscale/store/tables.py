@@ -5,6 +5,7 @@ import statistics
 from datetime import UTC, datetime
 from pathlib import Path
 
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.planning import Demand, Measurement
@@ -116,10 +117,10 @@ def parse_timings(
             )
         )
     message = "Timings alone cannot say why efficiency is lost."
-    findings = [Finding(code="no_cause", message=message, fix="A sweep can.", severity="note")]
+    findings = [Finding(code=Code.NO_CAUSE, message=message, fix="A sweep can.", severity="note")]
     if sheet.ignored:
         message = f"These columns were not used: {', '.join(sheet.ignored)}."
-        findings.append(Finding(code="ignored_columns", message=message))
+        findings.append(Finding(code=Code.IGNORED_COLUMNS, message=message))
     return measurements, findings
 
 

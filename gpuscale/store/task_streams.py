@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from dask.utils import key_split
 
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.trace import Trace, TraceInfo, WorkerInfo, table
@@ -26,7 +27,7 @@ DASK_BUFFER = 100_000
 _ACTION = re.compile(r"(transfer|disk-write|disk-read|deserialize)-")
 _DOCUMENT = re.compile(r"""<script[^>]{0,200}application/json[^>]{0,200}>|docs_json\s*=\s*['"]?""")
 LIMITS = Finding(
-    code="stream_only",
+    code=Code.STREAM_ONLY,
     message="A task stream cannot show I/O inside tasks, waits for a core, P2P traffic or "
     "dependencies: they count as computing or as gaps, and times without a cause are estimates.",
     fix="Run the job under gpuscale.record to see them.",
@@ -115,7 +116,7 @@ def _findings(rows: pd.DataFrame, span: float) -> list[Finding]:
     if backwards.max() > max(0.002, 0.01 * span):
         findings.append(
             Finding(
-                code="clock_skew",
+                code=Code.CLOCK_SKEW,
                 severity="unsound",
                 message=f"The workers' clocks disagree: {(backwards > 0).sum()} intervals end "
                 f"before they start, by up to {backwards.max():.2f} s.",
@@ -124,7 +125,7 @@ def _findings(rows: pd.DataFrame, span: float) -> list[Finding]:
         )
     if (rows["action"] == "compute").sum() >= DASK_BUFFER:
         message = f"Dask keeps the last {DASK_BUFFER} tasks, so this may be only the run's end."
-        findings.append(Finding(code="truncated", message=message))
+        findings.append(Finding(code=Code.TRUNCATED, message=message))
     return findings
 
 
@@ -154,7 +155,7 @@ def _trace(rows: pd.DataFrame, summary: dict[str, int]) -> Trace:
         threads = max(round(summary["Threads"] / count), 1)
     else:
         message = "Workers and threads are counted from the tasks, so wholly idle ones are missed."
-        findings.append(Finding(code="size_inferred", message=message))
+        findings.append(Finding(code=Code.SIZE_INFERRED, message=message))
     names = [*addresses, *(f"idle-{index}" for index in range(count - len(addresses)))]
     row_of = pd.Series(tasks.index, tasks["key"]).groupby(level=0).last()
     moved = rows[rows["action"] == "transfer"]

@@ -1,30 +1,22 @@
 """Reads text files as people save them."""
 
-import codecs
 from pathlib import Path
 
+from charset_normalizer import from_bytes
 from dask.utils import format_bytes
 
 from gpuscale.model.errors import InputError
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-def decode(raw: bytes) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with any line ends, to text with plain newlines."""
-    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8")
-    if encoding == "utf-8" and raw[:200].count(0) > len(raw[:200]) / 3:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+def decode(raw: bytes, source: str = "The file") -> str:
+    """With plain newlines, whatever the line ends. Raises InputError if it is not text."""
+    if (found := from_bytes(raw, cp_isolation=ENCODINGS).best()) is None:
+        raise InputError(
+            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+        )
+    return str(found).lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: str | Path, what: str, limit: int) -> str:
@@ -36,4 +28,4 @@ def read_text(path: str | Path, what: str, limit: int) -> str:
         raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
     if len(raw) > limit:
         raise InputError(f"{path} is too large for a {what}: the limit is {format_bytes(limit)}.")
-    return decode(raw)
+    return decode(raw, str(path))

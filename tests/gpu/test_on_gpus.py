@@ -7,7 +7,7 @@ import pytest
 
 import gpuscale
 from gpuscale.preflight import machine
-from gpuscale.preflight.devices import transport_obstacle, usable_devices
+from gpuscale.preflight.devices import transport_skip_reason, usable_devices
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import make
 from gpuscale.store.runs import open_run
@@ -102,8 +102,8 @@ def test_device_spilling_is_memory():
 
 @pytest.mark.parametrize(("transport", "used"), [("ucx", "ucx:tcp"), ("nvlink", "nvlink")])
 def test_the_transport_is_what_it_claims(gpus, transport, used):
-    if obstacle := transport_obstacle(transport, "gpu", machine.hardware()) or gpus < 2:
-        pytest.skip(f"needs two GPUs and {transport}: {obstacle}")
+    if skip_reason := transport_skip_reason(transport, "gpu", machine.hardware()) or gpus < 2:
+        pytest.skip(f"needs two GPUs and {transport}: {skip_reason}")
     (point,) = on_gpus("transpose-sum", workers=2, transport=transport).series[0].points
     assert point.transport_used == used
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.explain import explain
-from gpuscale.analysis.point import knobs_of
+from gpuscale.analysis.report.explain import explain
+from gpuscale.analysis.report.point import context_of
 from gpuscale.store.runs import open_run
 from tests.helpers import codes
 
@@ -35,15 +35,15 @@ def trial(swept, name):
     return (
         point,
         stored.trace(point.trial),
-        knobs_of(stored, index, stored.info.series[index].points[0]),
+        context_of(stored, index, stored.info.series[index].points[0]),
     )
 
 
 def test_a_kernel_behind_a_copy_waits_for_communication(swept):
-    _, trace, knobs = trial(swept, "kernel_behind_a_copy")
+    _, trace, context = trial(swept, "kernel_behind_a_copy")
     inside = account(trace).inside.loc["kernel"]
     assert inside["transfer"] > 0.4 and inside["kernel"] < 0.1
-    result = explain(trace, knobs)
+    result = explain(trace, context)
     assert (result.verdict, result.advice.value) == ("communication", "nvlink")
 
 
@@ -53,8 +53,8 @@ def test_a_copy_behind_a_kernel_leaves_the_kernel_its_time(swept):
 
 
 def test_dask_cudas_spilling_is_memory(swept):
-    _, trace, knobs = trial(swept, "outgrows_the_limit")
-    result = explain(trace, knobs)
+    _, trace, context = trial(swept, "outgrows_the_limit")
+    result = explain(trace, context)
     assert (result.verdict, result.advice.setting) == ("memory", "gpu.device_memory_limit")
 
 
@@ -71,7 +71,7 @@ def test_kernels_launched_through_client_run_are_waited_for(swept):
 
 def test_trials_and_tasks_are_nvtx_ranges(swept):
     ranges = [each for each in swept.logged("ranges") if each["domain"] == "gpuscale"]
-    label = "jobs.py:copy_behind_a_kernel, tcp, 2 worker(s): timed"
+    label = "jobs.py:copy_behind_a_kernel, tcp, 2 workers: timed"
     trials = {each["pid"]: each for each in ranges if each["message"] == label}
     assert len(trials) == 3  # The client and both workers.
     (task,) = [

@@ -8,7 +8,7 @@ import pytest
 from distributed import Client
 
 import gpuscale
-from gpuscale.experiments.driver import Drivers
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.plan import make_plan
 from gpuscale.model.spec import Spec
 from gpuscale.render.progress import Progress

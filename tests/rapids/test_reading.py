@@ -14,7 +14,7 @@ pytestmark = pytest.mark.rapids
 SCRIPT = """
 import json, sys
 import dask, dask.dataframe as dd
-from gpuscale.onsite.dask_internals import forget_plans
+from gpuscale.probes.dask_internals import forget_plans
 from gpuscale.workloads.frames import read
 from gpuscale.workloads.source import Source
 

@@ -13,7 +13,7 @@ from gpuscale.clusters.local import cuda_arguments
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.hardware import GpuMemory
 from gpuscale.model.spec import Spec
-from gpuscale.onsite.dask_internals import Patches, tap_spills
+from gpuscale.probes.dask_internals import Patches, tap_spills
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.rapids
@@ -75,7 +75,7 @@ def test_every_nvml_function_that_we_name_exists():
 
     sources = [
         (ROOT / "gpuscale" / name).read_text()
-        for name in ("preflight/nvml.py", "onsite/telemetry.py")
+        for name in ("preflight/nvml.py", "probes/telemetry.py")
     ]
     names = re.findall(r'(?:_get|\.ask)\(\s*"(\w+)"', "".join(sources))
     assert len(names) > 15 and all(hasattr(pynvml, f"nvmlDeviceGet{name}") for name in names)

@@ -8,6 +8,7 @@ FAKE_STATE       a folder in which each process logs its context, its pool and i
 FAKE_COPY_RATE   bytes a second between host and device (default: no delay)
 FAKE_BOUND_TO    the GPU that every process gets, whatever CUDA_VISIBLE_DEVICES says
 FAKE_TEMPERATURE of every card
+FAKE_FAULTY      if set, a card in use is throttled by heat, and NVLink counts errors
 """
 
 import ctypes

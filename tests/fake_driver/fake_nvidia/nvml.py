@@ -1,5 +1,6 @@
 """NVML's answers about a made-up machine."""
 
+import itertools
 import os
 import time
 from types import SimpleNamespace as Fields
@@ -30,6 +31,7 @@ def nvml_functions(machine):
     """For a Machine, or a count of alike cards."""
     machine = alike(machine) if isinstance(machine, int) else machine
     cards = range(len(machine.cards))
+    faulty, errors = bool(os.environ.get("FAKE_FAULTY")), itertools.count()
 
     def card(gpu):
         return card_of(machine, gpu)
@@ -90,11 +92,11 @@ def nvml_functions(machine):
         "ComputeRunningProcesses_v3": processes,
         "TotalEccErrors": lambda gpu, kind, counter: 0,
         "Temperature": lambda gpu, sensor: int(os.environ.get("FAKE_TEMPERATURE", 40)),
-        "CurrentClocksEventReasons": lambda gpu: 1,
+        "CurrentClocksEventReasons": lambda gpu: 32 if faulty and device.process.handle else 1,
         "P2PStatus": lambda a, b, index: int(not machine.joined(a - 1, b - 1)),
         "TopologyCommonAncestor": lambda a, b: 50,
         "NvLinkState": link_state,
-        "NvLinkErrorCounter": lambda gpu, link, counter: 0,
+        "NvLinkErrorCounter": lambda gpu, link, counter: next(errors) * faulty,
         "TotalEnergyConsumption": lambda gpu: time.monotonic() * 100_000,
         "FieldValues": lambda gpu, fields: [Fields(nvmlReturn=0, value=Fields(ullVal=0))],
     }

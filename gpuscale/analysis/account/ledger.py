@@ -1,0 +1,79 @@
+"""The running totals from which an account is made."""
+
+import numpy as np
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.intervals import Floats, Grid, ratio
+from gpuscale.model.causes import CLASSES, Cause
+from gpuscale.model.codes import Code
+from gpuscale.model.finding import Finding
+from gpuscale.model.trace import Trace
+
+
+class Ledger:
+    """Adds up slot-seconds by cause, by task group and, for a timeline, by time bin.
+
+    A level is a number of slots on each cell of the grid. `edges` are those of the time bins.
+    """
+
+    def __init__(self, trace: Trace, grid: Grid, edges: Floats) -> None:
+        self.grid, self.edges = grid, edges
+        self.slot_seconds = trace.seconds * trace.slots
+        self.names = trace["tasks"]["group"].cat.categories
+        self.group = trace["tasks"]["group"].cat.codes.to_numpy()
+        self.causes: dict[str, float] = dict.fromkeys(Cause, 0.0)
+        self.groups: dict[str, Floats] = {cause: np.zeros(len(self.names)) for cause in Cause}
+        bins = max(len(edges) - 1, 0)
+        self.own = np.zeros((len(trace.info.workers), bins, len(CLASSES)))
+        self.spare = np.zeros((len(trace.info.workers), bins))
+        self.occupied = np.zeros((len(trace.info.workers), bins))
+        self.shared = np.zeros((bins, len(CLASSES)))
+
+    @property
+    def drawing(self) -> bool:
+        return len(self.edges) > 0
+
+    def binned(self, level: Floats) -> Floats:
+        return self.grid.integral(level, self.edges[:-1], self.edges[1:])
+
+    def by_group(self, seconds: Floats) -> Floats:
+        return np.bincount(self.group, seconds, len(self.names)).astype(float)
+
+    def draw(self, cause: Cause, level: Floats, worker: int | None = None) -> None:
+        if self.drawing:
+            sheet = self.shared if worker is None else self.own[worker]
+            sheet[:, CLASSES.index(cause.kind)] += self.binned(level)
+
+    def add_level(self, cause: Cause, level: Floats, worker: int | None = None) -> None:
+        self.causes[cause] += self.grid.total(level)
+        self.draw(cause, level, worker)
+
+    def add_tasks(self, cause: Cause, seconds: Floats) -> None:
+        self.causes[cause] += float(seconds.sum())
+        self.groups[cause] += self.by_group(seconds)
+
+    def blame(self, cause: Cause, seconds: float, weights: Floats) -> None:
+        """Name the groups behind seconds that are already booked."""
+        if (total := weights.sum()) > 0:
+            self.groups[cause] += self.by_group(weights) * seconds / total
+
+    def check(self) -> tuple[Finding, ...]:
+        """Nothing if every slot-second was booked once. A run must still open if one was not."""
+        booked, room = sum(self.causes.values()), thresholds.LEDGER_TOLERANCE * self.slot_seconds
+        if abs(booked - self.slot_seconds) <= room and min(self.causes.values()) >= -room:
+            return ()
+        finding = Finding(
+            code=Code.UNBALANCED_ACCOUNT,
+            severity="unsound",
+            message=f"The account does not balance: it holds {booked:.6g} of the trial's "
+            f"{self.slot_seconds:.6g} slot-seconds.",
+            fix="This is a fault in gpuscale. Please report it, with the run folder.",
+        )
+        return (finding,)
+
+    def timeline(self) -> Floats | None:
+        if not self.drawing:
+            return None
+        mix = ratio(self.shared, self.shared.sum(axis=1, keepdims=True))
+        seconds = self.own + self.spare[:, :, None] * mix
+        return ratio(seconds, seconds.sum(axis=2, keepdims=True))

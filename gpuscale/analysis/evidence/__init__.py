@@ -1,0 +1,60 @@
+"""What one trial shows. Each part is worked out once, when it is first needed."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gpuscale.analysis.evidence.client import client_phases
+from gpuscale.analysis.evidence.inside import inside_tasks
+from gpuscale.analysis.evidence.stages import Graph, Stages, graph_of, stages_of
+from gpuscale.analysis.evidence.symptoms import symptoms
+from gpuscale.analysis.intervals import Floats, spans
+from gpuscale.model.causes import Cause
+from gpuscale.model.finding import Finding
+from gpuscale.model.trace import Trace
+
+
+class Evidence:
+    """Arrays are per task, in the order of the trace's `tasks` table."""
+
+    def __init__(self, trace: Trace, device: str | None = None) -> None:
+        """`device` is what the workers were meant to be. Without it, the trace says what they were."""
+        self.trace = trace
+        self.start, self.stop = spans(trace["tasks"])
+        seen = "gpu" if any(worker.gpu_uuid for worker in trace.info.workers) else "cpu"
+        self.device = device or ("unknown" if trace.info.stream_only else seen)
+
+    @classmethod
+    def of(cls, source: "Trace | Evidence") -> "Evidence":
+        return source if isinstance(source, Evidence) else cls(source)
+
+    @property
+    def duration(self) -> Floats:
+        return np.maximum(self.stop - self.start, 0)
+
+    @cached_property
+    def inside(self) -> dict[Cause, Floats]:
+        """Seconds of each task by cause. They sum to its duration."""
+        return inside_tasks(self.trace)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph_of(self.trace)
+
+    @cached_property
+    def stages(self) -> Stages:
+        """Tasks are compared by their own time, without what they waited for cores or peers."""
+        inside = self.inside
+        own = self.duration - inside[Cause.CORE_WAIT] - inside[Cause.SHUFFLE]
+        return stages_of(self.trace, self.graph, own, inside[Cause.STORAGE] + inside[Cause.DECODE])
+
+    @cached_property
+    def client(self) -> pd.DataFrame:
+        """The client's phases: start, stop, cause, working."""
+        return client_phases(self.trace)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """What the trial cannot show, and what its account alone would not."""
+        return tuple(symptoms(self.trace, self.device))

@@ -1,0 +1,131 @@
+"""Which transport really carried the data, and what the links and GPUs achieved."""
+
+import math
+
+import pandas as pd
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.intervals import Floats, spans, union_seconds
+from gpuscale.model.codes import Code
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import GpuUsage, PairRate
+from gpuscale.model.spec import UcxOptions
+from gpuscale.model.trace import Trace
+
+SHARED_MEMORY = {"sysv", "posix", "cma", "knem", "xpmem"}
+
+
+def _counted(trace: Trace, column: str) -> pd.Series:
+    """How far a counter moved on each worker's GPU; NaN where it is not reported."""
+    by_worker = trace["telemetry"].groupby("worker")[column]
+    return (by_worker.max() - by_worker.min()).reindex(range(len(trace.info.workers)))
+
+
+def _fallback(message: str, fix: str) -> Finding:
+    return Finding(code=Code.TRANSPORT_FALLBACK, message=message, fix=fix)
+
+
+def _unproven(why: str) -> Finding:
+    return Finding(code=Code.TRANSPORT_UNPROVEN, message=f"The transport is not proven: {why}.")
+
+
+def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Finding | None]:
+    """The counters see the bytes themselves, so they overrule what UCX's log says."""
+    if trace.shuffled_bytes > moved / 2:
+        message = "NVLink was asked for, but a P2P shuffle goes through host memory."
+        return "ucx:tcp", _fallback(message, "Set shuffle: tasks.")
+    received = _counted(trace, "nvlink_rx_bytes")
+    fetched = trace["transfers"].groupby("worker")["nbytes"].sum()
+    seen = received.fillna(0).reindex(fetched.index).clip(upper=fetched)
+    share = float(seen.sum() / fetched.sum())
+    none, whole = thresholds.NVLINK_SHARES
+    if share >= whole:
+        return "nvlink", None
+    if share <= none and lanes and "cuda_ipc" not in lanes:
+        message = "NVLink was asked for, but UCX chose no CUDA IPC lane."
+        return "ucx:tcp", _fallback(message, "Run gpuscale doctor, and keep the data on the GPU.")
+    if received.isna().any():
+        used = "ucx:cuda_ipc" if lanes else None
+        return used, _unproven("NVML reports no NVLink counters, and CUDA IPC also runs over PCIe")
+    return "nvlink:partly" if share > none else "ucx:no-nvlink", _fallback(
+        f"NVLink was asked for, but its counters saw only {share:.0%} of the bytes moved.",
+        "gpuscale doctor lists the pairs of GPUs that have no NVLink.",
+    )
+
+
+def transport_used(
+    trace: Trace, asked: str, options: UcxOptions
+) -> tuple[str | None, Finding | None]:
+    """What carried the data, or None where nothing proves it; and a finding if that is wrong."""
+    workers = trace.info.workers
+    if not workers[0].speaks_ucx:
+        wrong = _fallback(f"{asked} was asked for, but the workers use TCP.", "")
+        return "tcp", None if asked == "tcp" else wrong
+    moved = float(trace["transfers"]["nbytes"].sum()) + trace.shuffled_bytes * (
+        1 - 1 / len(workers)
+    )
+    if moved < thresholds.ENOUGH_BYTES:
+        return None, None
+    lanes = {lane for w in workers for found in (w.ucx_lanes or {}).values() for lane in found}
+    if asked == "nvlink":
+        return _nvlink(trace, lanes, moved)
+    if not lanes:
+        return None, _unproven("the workers keep no UCX selection log")
+    if "cuda_ipc" in lanes:
+        message = "UCX without CUDA IPC was asked for, but it chose CUDA IPC."
+        return "ucx:cuda_ipc", _fallback(message, "Unset UCX_TLS on the workers.")
+    on_loopback = (trace.info.loopback_bytes or 0) > moved / 2
+    used = "ucx:tcp"
+    if any(lane.startswith(("rc", "dc", "ud")) for lane in lanes):
+        used = "ucx:infiniband"
+    elif lanes & SHARED_MEMORY and not on_loopback:
+        used = "ucx:shared-memory"
+    if options.infiniband and used != "ucx:infiniband":
+        message = "InfiniBand was asked for, but UCX did not choose it."
+        return used, _fallback(message, "The UCX wheel has no InfiniBand module; use a system UCX.")
+    if options.shared_memory and used == "ucx:tcp":
+        message = "Shared memory was asked for, but UCX fell back to TCP."
+        return used, _fallback(message, "Set UCX_MM_ERROR_HANDLING=y, or leave it unset.")
+    return used, None
+
+
+def slow_sends(trace: Trace) -> tuple[Floats, Floats]:
+    """When a P2P shuffle's messages were taking long."""
+    stalls = trace["stalls"]
+    slow = stalls["stop"] - stalls["start"] >= thresholds.LONG_SECONDS
+    return spans(stalls[slow & (stalls["kind"] == "p2p-send")])
+
+
+def pair_rates(trace: Trace) -> tuple[PairRate, ...]:
+    """Bytes over the time in which each pair had a transfer open, for the busiest pairs."""
+    transfers = trace["transfers"]
+    pairs = transfers[transfers["source"] >= 0].groupby(["source", "worker"])
+    rates = []
+    for (source, target), nbytes in pairs["nbytes"].sum().nlargest(256).sort_index().items():
+        seconds = union_seconds(*spans(pairs.get_group((source, target))))
+        if nbytes >= thresholds.ENOUGH_BYTES and seconds > 0:
+            rate = nbytes / seconds
+            rates.append(
+                PairRate(source=source, target=target, bytes=nbytes, bytes_per_second=rate)
+            )
+    return tuple(rates)
+
+
+def gpu_usage(trace: Trace) -> GpuUsage | None:
+    rows = trace["telemetry"]
+    peaks = [each.peak_gpu_bytes for each in trace.info.workers if each.peak_gpu_bytes]
+    if rows.empty and not peaks:
+        return None
+
+    def known(value: float) -> float | None:
+        return None if math.isnan(value) else float(value)
+
+    pcie = rows["pcie_rx_bytes_per_second"] + rows["pcie_tx_bytes_per_second"]
+    return GpuUsage(
+        utilization=known(rows["utilization"].mean()),
+        peak_memory_bytes=max(peaks, default=None),
+        reserved_memory_bytes=known(rows["memory_bytes"].max()),
+        pcie_bytes_per_second=known(pcie.mean()),
+        nvlink_bytes=known(_counted(trace, "nvlink_rx_bytes").sum(skipna=False)),
+        energy_joules=known(_counted(trace, "energy_joules").sum(skipna=False)),
+    )

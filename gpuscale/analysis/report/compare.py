@@ -1,0 +1,163 @@
+"""Two stored runs side by side: what differs, by how much, and which class moved."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.transport import transport_used
+from gpuscale.analysis.report.selection import Measured, failures, measure
+from gpuscale.analysis.stats import ratio_interval
+from gpuscale.model.codes import Code
+from gpuscale.model.errors import InputError
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import ComparedPoint, ComparedSeries, Comparison, SeriesName
+from gpuscale.model.run import SeriesPlan, StoredRun
+from gpuscale.model.units import plural
+
+NOTHING_CHANGED = Finding(
+    code=Code.NOTHING_CHANGED,
+    message="The times differ, but nothing recorded does: the machine's own speed may have drifted.",
+    fix="Sweep again with more --rounds, or use tune, which interleaves the two sides.",
+)
+
+
+def _flat(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flat(f"{prefix}.{key}", inner)
+    else:
+        yield prefix, value
+
+
+def _digests(series: SeriesPlan) -> set[str]:
+    return {plan.data.digest for plan in series.points if plan.data}
+
+
+def _facts(run: StoredRun) -> dict[str, Any]:
+    info, machine = run.info, run.info.hardware
+    parts = {
+        "config": info.spec.model_dump(mode="json", exclude={"out", "dashboard", "criteria"}),
+        "versions": info.versions,
+        "environment": info.environment,
+        "hardware": machine.model_dump(include={"host", "cpu", "cores", "memory_bytes", "driver"})
+        | {"gpus": [gpu.name for gpu in machine.gpus]},
+        "data": {s.workload: sorted(digest[:12] for digest in _digests(s)) for s in info.series},
+        "job": {s.workload: (s.job_digest or "")[:12] for s in info.series},
+    }
+    return dict(pair for name, part in parts.items() for pair in _flat(name, part))
+
+
+def _pairs(before: StoredRun, after: StoredRun, force: bool) -> list[tuple[int, int]]:
+    """Series of the same workload and transport; or, where each has just one, those."""
+    old, new = before.info.series, after.info.series
+    pairs = []
+    for workload in dict.fromkeys(series.workload for series in old):
+        sides = [[i for i, s in enumerate(side) if s.workload == workload] for side in (old, new)]
+        alone = len(sides[0]) == len(sides[1]) == 1
+        pairs += [
+            (i, j)
+            for i in sides[0]
+            for j in sides[1]
+            if alone or old[i].transport == new[j].transport
+        ]
+    if force:
+        return pairs or [(index, index) for index in range(min(len(old), len(new)))]
+    if not pairs:
+        names = [", ".join(sorted({s.workload for s in side})) for side in (old, new)]
+        raise InputError(
+            f"The runs have no workload and transport in common ({names[0]} against {names[1]}). "
+            "Pass --force to compare them anyway."
+        )
+    if before.info.spec.scaling != after.info.spec.scaling or any(
+        _digests(old[i]) != _digests(new[j]) for i, j in pairs
+    ):
+        raise InputError("The runs read different data. Pass --force to compare them anyway.")
+    return pairs
+
+
+def _point(before: Measured, after: Measured) -> ComparedPoint:
+    old, new = before.account, after.account
+    interval = ratio_interval(after.seconds, before.seconds, thresholds.CONFIDENCE)
+    change = {k: v / new.slots - old.classes[k] / old.slots for k, v in new.classes.items()}
+    result, moved = "too few repeats" if interval is None else "no measurable difference", None
+    if interval and interval[0] > 1:
+        result, moved = "slower", max(change, key=change.__getitem__)
+    elif interval and interval[1] < 1:
+        result, moved = "faster", min(change, key=change.__getitem__)
+    return ComparedPoint.model_validate(
+        {
+            "workers": before.workers,
+            "before_seconds": old.seconds,
+            "after_seconds": new.seconds,
+            "ratio": new.seconds / old.seconds,
+            "low": interval[0] if interval else None,
+            "high": interval[1] if interval else None,
+            "result": result,
+            "moved": moved,
+            "change": change,
+        }
+    )
+
+
+def _flags(run: StoredRun, index: int, point: Measured) -> Iterator[Finding]:
+    """What makes a side not what it claims to be."""
+    series, trace = run.info.series[index], point.evidence().trace
+    _, fallback = transport_used(trace, series.transport, run.info.spec.ucx)
+    for finding in filter(None, (*point.findings, fallback)):
+        yield finding.model_copy(update={"message": f"{run.path.name}: {finding.message}"})
+
+
+def _warnings(series: list[ComparedSeries], same_setup: bool) -> Iterator[Finding]:
+    for each in series:
+        for point in each.points:
+            if point.moved and same_setup:
+                yield NOTHING_CHANGED
+            if (
+                not point.moved
+                and point.low
+                and point.high
+                and max(point.high, 1 / point.low) > thresholds.WIDE
+            ):
+                yield Finding(
+                    code=Code.IMPRECISE,
+                    message=f"{each.after.workload} at {plural(point.workers, 'worker')} is too "
+                    "noisy to rule out a change: the ratio is between "
+                    f"{point.low:.2f} and {point.high:.2f}.",
+                    fix="Use more --repeats and --rounds.",
+                )
+
+
+def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Comparison:
+    """Raises InputError for different data or workloads, unless forced."""
+    series, findings = [], []
+    for i, j in _pairs(before, after, force):
+        later = {point.workers: point for point in measure(after, j)}
+        both = [(p, later[p.workers]) for p in measure(before, i) if p.workers in later]
+        for old, new in both:
+            findings += [*_flags(before, i, old), *_flags(after, j, new)]
+        series.append(
+            ComparedSeries(
+                before=SeriesName.model_validate(before.info.series[i].model_dump()),
+                after=SeriesName.model_validate(after.info.series[j].model_dump()),
+                points=tuple(_point(old, new) for old, new in both),
+                failed_before=tuple(failures(before, i)),
+                failed_after=tuple(failures(after, j)),
+            )
+        )
+    if not any(each.points or each.failed_after for each in series):
+        why = "".join(f" The first run {s.failed_before[0]}" for s in series[:1] if s.failed_before)
+        raise InputError(f"The runs have no measured worker count in common.{why}")
+    facts = _facts(before), _facts(after)
+    findings += _warnings(series, facts[0] == facts[1])
+    return Comparison(
+        before=str(before.path),
+        after=str(after.path),
+        confidence=thresholds.CONFIDENCE,
+        differences={
+            key: (facts[0].get(key), facts[1].get(key))
+            for key in sorted(facts[0].keys() | facts[1].keys())
+            if facts[0].get(key) != facts[1].get(key)
+        },
+        series=tuple(series),
+        findings=tuple(dict.fromkeys(findings)),
+    )

@@ -1,0 +1,60 @@
+"""The account and verdict of one run that has no baseline."""
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.account import account
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.evidence.transport import gpu_usage
+from gpuscale.analysis.remedies import RunContext, advise
+from gpuscale.analysis.replay import WhatIf
+from gpuscale.analysis.report.loss import shares
+from gpuscale.analysis.report.verdict import bottleneck, leading_causes, single_verdict
+from gpuscale.model.causes import LOSS_CLASSES, Kind, causes_of
+from gpuscale.model.codes import Code
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import Explanation
+from gpuscale.model.trace import Trace
+
+NO_TASKS = Finding(
+    code=Code.NO_TASKS,
+    severity="unsound",
+    message="No task ran on the cluster.",
+    fix="Return Dask collections or futures, or compute on the cluster's client.",
+)
+_NOT_IN_STREAMS = (Kind.IO, Kind.CONTENTION)
+
+
+def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Explanation:
+    evidence = Evidence.of(trace)
+    trace, device, booked = evidence.trace, evidence.device, account(evidence)
+    worked = len(trace["tasks"]) or trace.works_through_client_run
+    findings = [*([] if worked else [NO_TASKS]), *evidence.findings, *booked.findings]
+    verdict, reason = single_verdict(booked, findings)
+    sound = all(finding.severity != "unsound" for finding in findings)
+    seconds = {cause: value / booked.slots for cause, value in booked.causes.items()}
+    least = thresholds.LISTED_CAUSE * trace.seconds
+    causes = shares(seconds, booked.groups / booked.slots, least) if sound else ()
+    what_if = WhatIf(evidence, booked)
+
+    def known(name: str) -> bool:
+        return sound and not (trace.info.stream_only and name in _NOT_IN_STREAMS)
+
+    return Explanation(
+        workers=len(trace.info.workers),
+        slots=trace.slots,
+        device=device,
+        stand_in=device == "gpu" and any(worker.stand_in for worker in trace.info.workers),
+        tasks=len(trace["tasks"]),
+        seconds=trace.seconds,
+        verdict=verdict,
+        bottleneck=bottleneck(booked, gpu_usage(trace)) if known(Kind.IO) else None,
+        account={name: value if known(name) else None for name, value in booked.classes.items()},
+        causes=causes,
+        evidence=(reason, *leading_causes(causes, thresholds.QUOTED_OF_RUN * trace.seconds)),
+        advice=advise(verdict, causes, what_if, context or RunContext(device=device)),
+        seconds_without={
+            name: what_if.seconds_without(causes_of(name)) if known(name) else None
+            for name in LOSS_CLASSES
+            if name != Kind.UNEXPLAINED
+        },
+        findings=tuple(findings),
+    )

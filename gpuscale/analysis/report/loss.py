@@ -1,0 +1,96 @@
+"""The loss against the baseline, by cause, and the classic scaling figures."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.account import Account
+from gpuscale.model.causes import LOSS_CLASSES, Cause, Kind, by_class, causes_of
+from gpuscale.model.report import CauseShare
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """In seconds of the run. The causes sum to `seconds`."""
+
+    seconds: float
+    efficiency: float
+    speedup: float
+    causes: dict[str, float]
+    groups: pd.DataFrame
+
+    @property
+    def classes(self) -> dict[str, float]:
+        return by_class(self.causes, LOSS_CLASSES)
+
+
+def loss(now: Account, baseline: Account, work: float = 1.0) -> Loss:
+    """`work` is 1 for strong scaling, and the ratio of slots for weak scaling."""
+    causes: dict[str, float] = {
+        cause: (now.causes[cause] - baseline.causes[cause] * work) / now.slots for cause in Cause
+    }
+    groups = now.groups.sub(baseline.groups * work, fill_value=0) / now.slots
+
+    counts = now.inside["tasks"].reindex(groups.index, fill_value=0)
+    before = baseline.inside["tasks"].reindex(groups.index, fill_value=0) * work
+    graph_grew = counts.sum() > thresholds.GROWTH * before.sum()
+    changed = ((counts > thresholds.GROWTH * before) | (counts == 0)) & graph_grew
+
+    def move(cause: Cause, to: Cause, rows: pd.Series) -> None:
+        moved = groups[cause].where(rows, 0.0)
+        groups[to] += moved
+        groups[cause] -= moved
+        causes[to] += float(moved.sum())
+        causes[cause] -= float(moved.sum())
+
+    for cause in sorted(causes_of(Kind.USEFUL)):
+        move(cause, Cause.GRAPH_GROWTH, changed)
+        move(cause, Cause.SLOWDOWN, ~changed)
+        causes[cause] = 0.0
+    # Decoding the same bytes more slowly is computing for longer; faster storage would not help.
+    move(Cause.DECODE, Cause.SLOWDOWN, ~changed)
+
+    lost = now.seconds - baseline.seconds * work * baseline.slots / now.slots
+    efficiency = 1 - lost / now.seconds
+    return Loss(lost, efficiency, efficiency * now.slots / baseline.slots, causes, groups)
+
+
+def shares(causes: dict[str, float], groups: pd.DataFrame, least: float) -> tuple[CauseShare, ...]:
+    """The causes that matter, largest first, each with its leading task groups."""
+    return tuple(
+        CauseShare(
+            cause=cause,
+            kind=Cause(cause).kind,
+            seconds=seconds,
+            groups={
+                str(name): float(value)
+                for name, value in groups[cause].nlargest(5).items()
+                if value > max(thresholds.LISTED_GROUP * seconds, 0)
+            },
+        )
+        for cause, seconds in sorted(causes.items(), key=lambda item: -item[1])
+        if abs(seconds) > least
+    )
+
+
+def pop_factors(now: Account, baseline: Account, work: float) -> dict[str, float] | None:
+    """The POP efficiencies. The ideal network is the run less its communication."""
+    busiest = float(now.busy.max())
+    if busiest <= 0:
+        return None
+    ideal = max(busiest, now.seconds - now.classes[Kind.COMMUNICATION] / now.slots)
+    computed = float(now.busy.mean()) * now.slots
+    return {
+        "load_balance": float(now.busy.mean()) / busiest,
+        "serialization": busiest / ideal,
+        "transfer": ideal / now.seconds,
+        "computation_scaling": float(baseline.busy.mean()) * baseline.slots * work / computed,
+    }
+
+
+def karp_flatt(speedup: float, times_the_slots: float) -> float | None:
+    """The serial fraction that would explain this speed-up under Amdahl's law."""
+    if times_the_slots <= 1:
+        return None
+    return (1 / speedup - 1 / times_the_slots) / (1 - 1 / times_the_slots)

@@ -1,0 +1,122 @@
+"""Everything that a report says of one size of one series."""
+
+import numpy as np
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.evidence.symptoms import oversubscribed
+from gpuscale.analysis.evidence.transport import gpu_usage, pair_rates, transport_used
+from gpuscale.analysis.remedies import RunContext, advise
+from gpuscale.analysis.replay import WhatIf
+from gpuscale.analysis.report import ceilings
+from gpuscale.analysis.report.loss import karp_flatt, loss, pop_factors, shares
+from gpuscale.analysis.report.protocol import crowding, median_of, protocol_findings
+from gpuscale.analysis.report.selection import Measured, failures
+from gpuscale.analysis.report.verdict import bottleneck, leading_causes, scaling_verdict
+from gpuscale.analysis.stats import ratio_interval, spread, standard_error
+from gpuscale.model.report import Point
+from gpuscale.model.run import PointPlan, StoredRun
+from gpuscale.model.verdicts import Verdict
+
+
+def context_of(run: StoredRun, series: int, plan: PointPlan) -> RunContext:
+    job = run.info.series[series]
+    return RunContext(
+        device=job.device,
+        transport=job.transport,
+        data=plan.data,
+        parameters=job.parameters,
+        params=run.info.spec.params,
+        nvlink_present=run.info.hardware.has_nvlink(plan.devices),
+        gpu=run.info.spec.gpu if plan.devices else None,
+        gpu_memory=run.info.gpu_memory,
+    )
+
+
+def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
+    for failure in failures(run, series):
+        if failure.workers == plan.workers:
+            return Point(**failure.model_dump(), devices=plan.devices)
+    reason = plan.skipped or "Not run: the sweep stopped early. Continue it with --resume."
+    return Point(workers=plan.workers, status="skipped", reason=reason, devices=plan.devices)
+
+
+def _what_if(evidence: Evidence, point: Measured, base: Measured) -> WhatIf:
+    """The baseline's tasks are read only if they are the same work, and few enough to replay."""
+    wanted = point.work == 1 and point.tasks <= thresholds.QUICK_TASKS
+    return WhatIf(evidence, point.account, (base.evidence(), base.account) if wanted else None)
+
+
+def measured_point(
+    run: StoredRun, series: int, plan: PointPlan, point: Measured, base: Measured
+) -> Point:
+    spec, job = run.info.spec, run.info.series[series]
+    evidence, account = point.evidence(), point.account
+    trace, trials = evidence.trace, list(run.at(series, plan.workers).values())
+    findings = [*point.findings, *protocol_findings(point, trials, spec.warmup), *base.unsound]
+    if crowded := oversubscribed(trace):
+        findings.append(crowding(trace))
+    used, fallback = transport_used(trace, job.transport, spec.ucx)
+    findings += filter(None, (fallback, point.other_answer))
+
+    lost = loss(account, base.account, point.work)
+    more = account.slots / base.account.slots
+    repeats = [loss(each, base.account, point.work) for each in point.accounts]
+    ideal_error = standard_error(base.seconds) * point.work / more
+    verdict, reason = scaling_verdict(lost, repeats, ideal_error, findings)
+    causes = shares(lost.causes, lost.groups, thresholds.LISTED_CAUSE * account.seconds)
+    quoted = leading_causes(causes, thresholds.QUOTED_OF_LOSS * lost.seconds)
+    advice = advise(verdict, causes, _what_if(evidence, point, base), context_of(run, series, plan))
+    interval = None
+    if point is not base:
+        ideal = [seconds * point.work for seconds in base.seconds]
+        interval = ratio_interval(ideal, point.seconds, thresholds.SPEEDUP_CONFIDENCE)
+
+    finished = trace.finished.to_numpy()
+    start, stop = evidence.start[finished], evidence.stop[finished]
+    p50, p95 = np.quantile(stop - start, [0.5, 0.95]) if len(start) else (None, None)
+    usage, pairs, limits = gpu_usage(trace), pair_rates(trace), run.info.ceilings
+    rows = plan.data.rows if plan.data else 0
+    return Point(
+        workers=plan.workers,
+        status="ok",
+        seconds=account.seconds,
+        speedup=lost.speedup,
+        efficiency=lost.efficiency,
+        verdict=verdict,
+        lost_seconds=lost.seconds,
+        loss=dict(lost.classes),
+        slots=account.slots,
+        oversubscribed=crowded,
+        trial=point.trial,
+        trial_seconds=tuple(point.seconds),
+        spread=spread(point.seconds),
+        speedup_low=interval[0] if interval else None,
+        speedup_high=interval[1] if interval else None,
+        throughput=(rows or 3600) / account.seconds,
+        throughput_unit="rows/s" if rows else "jobs/h",
+        tasks=len(start),
+        task_p50_seconds=p50,
+        task_p95_seconds=p95,
+        first_task_seconds=start.min() if len(start) else None,
+        startup_seconds=median_of(trial.startup_seconds for trial in trials),
+        cold_seconds=median_of(trial.seconds for trial in trials if trial.first),
+        unsynced_seconds=median_of(trial.seconds for trial in trials if trial.kind == "unsynced"),
+        account=account.classes,
+        causes=causes,
+        evidence=(reason,) if verdict == Verdict.NONE else (reason, *quoted),
+        advice=advice,
+        bottleneck=bottleneck(account, usage),
+        pop=pop_factors(account, base.account, point.work),
+        karp_flatt=karp_flatt(lost.speedup, more),
+        transport_used=used,
+        pairs=pairs,
+        gpu=usage,
+        achieved=ceilings.achieved(limits, plan, account, pairs, job.transport, spec.page_cache)
+        if limits
+        else (),
+        roofline=ceilings.roofline(limits, plan, account.seconds) if limits else None,
+        data=plan.data,
+        devices=plan.devices,
+        findings=tuple(dict.fromkeys(findings)),
+    )

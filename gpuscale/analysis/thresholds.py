@@ -1,0 +1,149 @@
+"""Every number at which the analysis changes its mind. Each gives its unit, then its reason."""
+
+# Evidence: stages of the graph.
+STRAGGLER = 2.0
+"""Times the median of its peers. Noise on a shared machine rarely doubles a task's time."""
+UNEVEN = 1.5
+"""Times the median of its peers. A last task this slow is the one to split, not all the others."""
+LEAST_PEERS = 3
+"""Tasks. A smaller group has no median of its own, so its stage's is used."""
+LEAST_MEDIAN = 1e-3
+"""Seconds. Beside peers that do nothing, any task would seem a straggler."""
+TASKS_PER_SLOT = 4
+"""Tasks. With this many for each slot, the last wave idles at most a fifth of a stage."""
+SERIAL_REPEATS = 4
+"""Tasks of one group. One partition passes through steps that differ; a serial chain repeats one."""
+READING_SHARE = 0.2
+"""Of a task's time. A lone first task that reads this much has one file, and is no serial stage."""
+
+# Evidence: inside tasks.
+FULL_CORES_ESTIMATED = 0.7
+"""Of the cores' time. With no run-queue counter, time off cores this full is taken for waiting."""
+LEAST_LOAD_INTERVAL = 0.02
+"""Seconds. The kernel updates a thread's counters every few milliseconds, so less gives no rate."""
+STEADY_QUANTILE = 0.25
+"""Of a worker's idle intervals. A low one, because helpers may finish a task's work just after it."""
+COPY_IN_SPILL = 0.99
+"""Of a device copy's time. A spill's own copy lies wholly inside it, but for rounding."""
+
+# Evidence: findings.
+SHORT_SECONDS = 0.25
+"""Seconds. Dask itself takes about this long to serve eight workers on slow cores."""
+CLOCK_ERROR = 0.05
+"""Of the trial. With a larger error, events on different hosts may be in the wrong order."""
+GIL_TASKS_AT_ONCE = 1.5
+"""Tasks running on a worker, on average. With fewer, there is nobody to take turns with."""
+GIL_CORES = (0.7, 1.15)
+"""Cores that a worker used. Threads that take turns fill about one; threads that sleep, less."""
+COMPUTING_SHARE = 0.3
+"""Of the time in tasks. With less on a core, helper threads are reading for them, as Arrow's do."""
+HELPER_SHARE = 0.5
+"""Of the tasks' own CPU time. A second BLAS thread computes, and waits, about as long as they do."""
+HELPER_SECONDS = 0.1
+"""Seconds. Less than this in helper threads is their start-up."""
+ENOUGH_BYTES = 2**20
+"""Bytes. Below this, a byte counter cannot tell the job's data from Dask's own messages."""
+NVLINK_SHARES = (0.1, 0.85)
+"""Of the bytes moved, seen on NVLink: none at most, and all at least. Headers go another way."""
+
+# The account.
+LONG_SECONDS = 0.1
+"""Seconds. Far beyond a usual gap between tasks, or a usual message."""
+BULK = 2**16
+"""Bytes. A smaller transfer that is slow says nothing of the link."""
+LONG_SHARE = 0.25
+"""Of the run. In a task stream, with no dependencies, only so long a task is surely waited for."""
+LEDGER_TOLERANCE = 1e-6
+"""Of the slot-seconds. Rounding over a million tasks stays far below it."""
+ROUNDING = 1e-9
+"""Slots, or a share. Sums of floats that should be whole miss by less than this."""
+
+# The replay.
+QUICK_TASKS = 20_000
+"""Tasks. A report replays a graph up to this size unasked, in seconds; `predict` replays any."""
+FORECAST_TASKS = 5_000
+"""Tasks. The page's dashed line takes many replays, so it is drawn only for a smaller graph."""
+QUEUEING = 1.05
+"""Times the baseline's waits. Less growth is noise, not a queue for something shared."""
+LEAST_QUEUED = {"storage": 0.01, "blocked": 0.05}
+"""Of the slot-seconds, by which waits must also grow. Any task is blocked a little, on the GIL."""
+MOST_LATENCY = 0.003
+"""Seconds. Small transfers that take longer are packing or queueing, which is fitted apart."""
+LEAST_MOVING = 0.05
+"""Of a transfer's time. Both ends' waits for a core are added, and may exceed the whole."""
+LARGE_TRANSFER = 0.2
+"""Of the largest transfer's bytes. Smaller ones show more of the latency than of the rate."""
+LEAST_LATENCIES = 3
+"""Times the latency. A quicker transfer is too short to give a rate."""
+LEAST_TRANSFERS = 4
+"""Large transfers. Fewer cannot show whether workers share one link."""
+CLEARER_SHARING = 0.5
+"""Of the scatter in rates under the other way of sharing. A closer call keeps the default."""
+MOST_OVERSHOOT = 1.5
+"""Times the run. So slow a replay has a fault of its own, whose cure must not be promised."""
+TRUSTED_ERROR = 0.2
+"""Of a measured time. It is the accuracy that the benchmark asks of a prediction."""
+KNEE_GAIN = 1.25
+"""Times the speed. Twice the workers for less than this is a poor buy."""
+CLIENT_RUN_MAJORITY = 0.5
+"""Of the trial. With more of it in `client.run`, the graph is not the job."""
+RANGE_MARGIN = 0.05
+"""Of a predicted time, once and for each doubling. The benchmark counts how often ranges hold."""
+UNKNOWN_SPREAD = 0.1
+"""Of the time. It stands in for the spread of a size that ran once."""
+
+# Remedies.
+LEAST_GAIN = 0.005
+"""Seconds. A smaller promise would be printed as 0.00 s."""
+SHORT_TASK = 0.05
+"""Seconds. Dask spends up to a few milliseconds on a task, which shows beside one this short."""
+MANY_STEPS = 3
+"""Computations one after another. Two may be a load and its use; three are a loop."""
+SMALL_FILE = 16 * 2**20
+"""Bytes, on average. Dask's own partitions aim at 256 MiB, sixteen times as much."""
+FULL_CORES = 0.8
+"""Of the cores' time. When the job uses this much, fewer threads have little left to win."""
+SMALL_MESSAGE = 2**14
+"""Bytes. Even a 1 Gbit/s link carries this in less than Dask's latency."""
+LARGE_MESSAGE = 2**20
+"""Bytes. From here the link's rate, not its latency, sets a transfer's time."""
+BEHIND_KERNELS = 0.5
+"""Of the time in transfers. When most of it is a queue for the GPU, no transport helps."""
+LOW_SPILL_LIMIT = 0.9
+"""Of the default limit. One that is nearer to the default has little to gain from it."""
+
+# Loss, verdict and comparison.
+KEPT_ROWS = 100_000
+"""Events, some tens of megabytes. A larger trace is read again when needed, and not held."""
+GROWTH = 1.05
+"""Times the baseline's tasks. A few more come from Dask's own choices, not from the job."""
+CLOSE = 0.8
+"""Of the first class. A second class this large changes places with it from sweep to sweep."""
+STANDARD_ERRORS = 2
+"""Standard errors. It is the usual line for about 95% confidence."""
+DRIFT = 0.01
+"""Standard error of log time. Repeats cannot reveal it: each cluster has its own luck."""
+NOISY_SPREAD = 0.25
+"""Of the median time. Repeats further apart than this can change the verdict `none`."""
+COLD_FACTOR = 2
+"""Times the warm time. A job that runs once then spends most of its time starting."""
+COLD_SECONDS = 0.5
+"""Seconds beyond the warm time. Any first run pays about this much for imports."""
+LISTED_CAUSE = 0.002
+"""Of the run. A smaller cause is within the sampler's error."""
+LISTED_GROUP = 0.02
+"""Of its cause. A smaller task group is not the one to look at."""
+QUOTED_OF_LOSS = 0.1
+"""Of the loss. A smaller cause gets a row in the table, but no sentence."""
+QUOTED_OF_RUN = 0.05
+"""Of a run with no baseline. A smaller cause gets no sentence."""
+OFFSET_SECONDS = 0.01
+"""Seconds. A smaller gain in other task groups would not show in two decimals."""
+OFFSET_SHARE = 0.9
+"""Of a cause. When its class is smaller than this, the reader needs to know what offsets it."""
+SPEEDUP_CONFIDENCE = 0.95
+"""A probability. The speed-up's interval only informs, so the usual level serves."""
+CONFIDENCE = 0.99
+"""A probability. A comparison may fail someone's CI, so false alarms must be rare."""
+WIDE = 1.25
+"""A ratio of times. An interval that holds both 1 and this, either way, cannot reassure."""

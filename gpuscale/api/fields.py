@@ -1,0 +1,22 @@
+"""Bases that give an editor the fields of each result. At run time, `Result` looks them up."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
+    from gpuscale.model.report import Comparison, Explanation, LiveState, Prediction, Report, Tuning
+else:
+    AutoscalePlan = CostPlan = LayoutStudy = object
+    Comparison = Explanation = LiveState = Prediction = Report = Tuning = object
+
+__all__ = [
+    "AutoscalePlan",
+    "Comparison",
+    "CostPlan",
+    "Explanation",
+    "LayoutStudy",
+    "LiveState",
+    "Prediction",
+    "Report",
+    "Tuning",
+]

@@ -1,0 +1,33 @@
+"""Inside the driver process: Dask's own performance report of one trial."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from distributed import performance_report
+
+
+class DaskReport(contextlib.AbstractContextManager[None]):
+    """The report is an extra, so a failure to make it is kept in `problem` and not raised."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.recording = path, contextlib.ExitStack()
+        self.html: str | None = None
+        self.problem: str | None = None
+
+    @contextlib.contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.problem = f"{type(error).__name__}: {error}"[:500]
+
+    def __enter__(self) -> None:
+        with self._noting_problems():
+            self.recording.enter_context(performance_report(str(self.path), mode="inline"))
+
+    def __exit__(self, *error: object) -> None:
+        with self._noting_problems():
+            self.recording.close()
+            if self.problem is None:
+                self.html = self.path.read_text(encoding="utf-8")

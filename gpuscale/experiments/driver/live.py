@@ -1,0 +1,41 @@
+"""Inside the driver process: resizes the live cluster and feeds its dashboard page."""
+
+import time
+from functools import partial
+from typing import Any
+
+from gpuscale.experiments.driver.runner import TrialRunner
+from gpuscale.model.errors import GpuscaleError
+from gpuscale.probes.dask_internals import add_dashboard_page
+from gpuscale.render.dashboard import PAGE, build_page
+
+RESIZE_SECONDS = 120
+
+
+class LiveCluster:
+    def __init__(self, runner: TrialRunner) -> None:
+        self.runner = runner
+        self.page: str | None = None
+
+    def show(self, html: str) -> None:
+        if self.page is None:
+            cluster = self.runner.client.cluster
+
+            async def add() -> None:
+                add_dashboard_page(
+                    cluster.scheduler, PAGE, partial(build_page, lambda: self.page or "")
+                )
+
+            cluster.sync(add)
+        self.page = html
+
+    def resize(self, workers: int) -> None:
+        client: Any = self.runner.client
+        deadline = time.monotonic() + RESIZE_SECONDS
+        if len(client.cluster.worker_spec) != workers:
+            client.cluster.scale(workers)
+        while len(joined := client.nthreads()) != workers:
+            if time.monotonic() > deadline:
+                raise GpuscaleError(f"The cluster has {len(joined)} workers, not {workers}.")
+            time.sleep(0.05)
+        self.runner.workers = sorted(joined)

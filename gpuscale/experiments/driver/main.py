@@ -1,0 +1,73 @@
+"""The driver process: it holds one topology's client and runs jobs, so that it can be killed.
+
+It answers calls on its Services until its lifeline, a pipe from the sweep's process, closes.
+"""
+
+import contextlib
+import gc
+import os
+import shutil
+import signal
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from gpuscale.clusters.hangs import prepare_for_hangs
+from gpuscale.model.errors import GpuscaleError
+
+
+def _end_with_parent(lifeline: int, scratch: Path, runners: list[Any]) -> None:
+    """However the parent ends, no worker outlives it."""
+    os.read(lifeline, 1)
+    for runner in runners:
+        closing = threading.Thread(target=runner.abandon, daemon=True)
+        closing.start()
+        closing.join(20)
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            # The resource tracker ends by itself, once it has unlinked the others' semaphores.
+            if "resource_tracker" not in " ".join(child.cmdline()):
+                child.send_signal(signal.SIGKILL)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def main() -> None:
+    channel, lifeline, folder, fork = sys.argv[1:]
+    del sys.argv[1:]  # A job that parses arguments must not see ours.
+    prepare_for_hangs()
+    scratch, runners = Path(folder), list[Any]()
+    for file in (channel, lifeline):
+        os.set_inheritable(int(file), False)
+    watcher = threading.Thread(target=_end_with_parent, args=(int(lifeline), scratch, runners))
+    watcher.start()
+    if fork == "fork":
+        from gpuscale.clusters.forkserver import start_forkserver
+
+        start_forkserver(scratch)
+    gc.disable()  # Imports make little garbage, and are a seventh quicker so.
+    from gpuscale.experiments.driver.runner import TrialRunner
+    from gpuscale.experiments.driver.services import Services
+
+    gc.freeze()
+    gc.enable()
+    connection = Connection(int(channel))
+    runners.append(TrialRunner(scratch, lambda outcome: connection.send(("ok", outcome))))
+    services = Services(runners[0])
+    with contextlib.suppress(EOFError, OSError):
+        while True:
+            call = connection.recv()
+            try:
+                reply: tuple[str, Any] = ("ok", call.on(services))
+            except GpuscaleError as error:
+                reply = ("error", error)
+            except Exception as error:
+                traceback.print_exc()
+                reply = ("error", GpuscaleError(f"{type(error).__name__}: {error}"))
+            connection.send(reply)
+    watcher.join()

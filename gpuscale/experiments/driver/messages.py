@@ -1,0 +1,47 @@
+"""What the sweep's process and a driver say to each other about a trial."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gpuscale.model.run import Answer
+from gpuscale.model.trace import Trace
+from gpuscale.workloads.jobs import Job
+
+
+@dataclass(frozen=True)
+class TrialRequest:
+    job: Job
+    arguments: dict[str, Any]
+    """All but `client`."""
+    wants_client: bool
+    shuffle: str
+    timeout: float
+    evict: tuple[str, ...] = ()
+    """Files to drop from the page cache first."""
+    mode: Literal["recorded", "unsynced", "dask_report"] = "recorded"
+    label: str = "trial"
+    """Of its NVTX range."""
+
+
+@dataclass(frozen=True)
+class ClusterFacts:
+    """What is learnt of a cluster that is not ours to define."""
+
+    most_workers: int | None
+    """None if it can grow."""
+    gpu_workers: bool
+    """Whether every worker has a CUDA context, as Dask-CUDA's do from the start."""
+    cuda_drivers: bool
+    stand_in: bool
+    protocol: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["ok", "failed", "timeout"] = "ok"
+    reason: str | None = None
+    traceback: str | None = None
+    seconds: float | None = None
+    answer: Answer | None = None
+    trace: Trace | None = None
+    dask_report: str | None = field(default=None, repr=False)

@@ -1,0 +1,164 @@
+"""The sweep's handle on a driver process."""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from functools import partial
+from multiprocessing import Pipe
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import psutil
+
+import gpuscale
+from gpuscale.clusters.environment import VERBOSE, topology_environment
+from gpuscale.clusters.hangs import STACKS_FOLDER, stacks_of
+from gpuscale.experiments.driver.log import ClusterLog
+from gpuscale.experiments.driver.proxy import Proxy, RemoteCall
+from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.spec import Spec
+
+if TYPE_CHECKING:
+    from gpuscale.experiments.driver.services import Services
+
+
+class DriverLost(GpuscaleError):
+    """The driver process died."""
+
+
+class DriverSilent(GpuscaleError):
+    """The driver process did not answer in time."""
+
+
+def _import_path() -> list[str]:
+    """What this process can import beyond Python's own folders, such as a notebook's additions."""
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    added = [each for each in sys.path if each != os.getcwd()]
+    own = (sys.prefix + os.sep, sys.base_prefix + os.sep)
+    extra = (
+        each
+        for each in (*added, str(Path(gpuscale.__file__).parent.parent))
+        if not each.startswith(own)
+    )
+    return list(dict.fromkeys(filter(None, (*given, *extra))))
+
+
+class Driver:
+    def __init__(self, spec: Spec, device: str, transport: str, client_gpu: str) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="gpuscale-"))
+        self.local = spec.cluster.local
+        self.holds_gpu = bool(client_gpu)
+        own = topology_environment(spec, device, transport, client_gpu, self.scratch)
+        variables = os.environ | own
+        variables["PYTHONPATH"] = os.pathsep.join(_import_path())
+        variables[STACKS_FOLDER] = str(self.scratch)
+        self.connection, theirs = Pipe()
+        listening, self.lifeline = Pipe(duplex=False)
+        fork = "fork" if self.local and device == "cpu" else "spawn"
+        command = "from gpuscale.experiments.driver.main import main; main()"
+        arguments = map(str, (theirs.fileno(), listening.fileno(), self.scratch, fork))
+        self.log = ClusterLog(self.scratch / "log")
+        variables[VERBOSE] = "1" * self.log.verbose
+        self.in_call = False
+        self.hanging_up = threading.Lock()
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", command, *arguments],
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=self.log.file,
+            stderr=self.log.file,
+            pass_fds=(theirs.fileno(), listening.fileno()),
+            start_new_session=True,
+        )
+        theirs.close()
+        listening.close()
+
+    @property
+    def alive(self) -> bool:
+        return not self.connection.closed and self.process.poll() is None
+
+    def remote(self, timeout: float) -> "Services":
+        """The driver's services. A call raises DriverSilent after `timeout` seconds, or DriverLost."""
+        return cast("Services", Proxy(partial(self._send, timeout)))
+
+    def _send(self, timeout: float, call: RemoteCall) -> Any:
+        self.in_call = True
+        try:
+            self.connection.send(call)
+            if not self.connection.poll(min(timeout, 2e6)):
+                raise DriverSilent(f"The client process did not answer within {timeout:.0f} s.")
+            status, value = self.connection.recv()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            code = self.process.wait()
+            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
+            hint = " It may have run out of memory." if code == -signal.SIGKILL else ""
+            tail = self.log.peek()[-1500:].strip()
+            raise DriverLost(
+                f"The client process ended with {how}.{hint}\n{tail}".strip()
+            ) from None
+        self.in_call = False
+        if status == "error":
+            raise value
+        return value
+
+    def stacks(self) -> str:
+        """Where the driver and its workers are. To be asked once, just before `close`."""
+        # Another cluster's driver has yet to give that cluster back, so it must not crash.
+        if self.local and self.alive:
+            with contextlib.suppress(psutil.Error, OSError):
+                return stacks_of(self.process.pid, self.scratch)
+        return ""
+
+    def hang_up(self) -> None:
+        """Make the driver end by itself. A call that another thread is in raises DriverLost."""
+        with self.hanging_up:
+            self.lifeline.close()
+
+    def close(self) -> None:
+        """End the driver and every process that it started."""
+        if self.connection.closed:
+            return
+        self.connection.close()
+        self.hang_up()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(3 if self.local else 25)
+        if self.process.returncode != 0:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        self.log.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+class Drivers(contextlib.AbstractContextManager["Drivers"]):
+    """One driver for each topology and job folder, started on demand and again after a fault."""
+
+    def __init__(self) -> None:
+        self.running: dict[object, Driver] = {}
+
+    def get(
+        self, spec: Spec, device: str, transport: str, root: str | None, client_gpu: str = ""
+    ) -> Driver:
+        key = (device, transport, spec.ucx, spec.cluster.local, root, client_gpu)
+        if key in self.running and not self.running[key].alive:
+            self.running.pop(key).close()
+        if key not in self.running:
+            self.running[key] = Driver(spec, device, transport, client_gpu)
+        return self.running[key]
+
+    def free_gpus_for(self, driver: Driver) -> None:
+        """End the other drivers that may have a CUDA context: each holds memory on its GPU."""
+        for key, other in list(self.running.items()):
+            if driver.holds_gpu and other.holds_gpu and other is not driver:
+                self.running.pop(key).close()
+
+    def __exit__(self, *error: object) -> None:
+        with contextlib.ExitStack() as stack:
+            while self.running:
+                stack.callback(self.running.popitem()[1].close)

@@ -1,0 +1,107 @@
+"""Samples the stacks of running tasks from a background thread."""
+
+import dis
+import random
+import sys
+import threading
+from array import array
+from collections.abc import Callable
+from time import monotonic
+from types import CodeType, FrameType
+
+from gpuscale.probes.frame_guard import FrameGuard
+from gpuscale.probes.threads import SchedStats
+
+INTERVAL = 0.005
+SLOW_INTERVAL = 0.05
+
+
+def callee(code: CodeType, offset: int) -> str:
+    """The name being called at a bytecode offset: C functions have no frame of their own."""
+    before = [each for each in dis.get_instructions(code) if each.offset <= offset]
+    if not before or "CALL" not in before[-1].opname or before[-1].positions is None:
+        return ""
+    call = before[-1].positions
+    for each in reversed(before):
+        at = each.positions
+        if (
+            each.opname.startswith("LOAD_")
+            and isinstance(each.argval, str)
+            and at is not None
+            and (at.lineno, at.col_offset) == (call.lineno, call.col_offset)
+        ):
+            return each.argval
+    return ""
+
+
+class Sampler:
+    """Samples the threads in `active` about every 5 ms, and calls `slow_tick` every 50 ms.
+
+    `active` maps a thread's ident to (task number, native id, start, cpu at start, wait at start).
+    """
+
+    def __init__(self, stats: SchedStats, slow_tick: Callable[[float], None] | None = None) -> None:
+        self.stats = stats
+        self.slow_tick = slow_tick
+        self.active: dict[int, tuple[int, int, float, float, float]] = {}
+        self.samples = array("d")
+        self.stacks: list[str] = []
+        self.known: dict[tuple[int, ...], int] = {}
+        self.codes: list[CodeType] = []  # Kept alive, so that their ids stay theirs.
+        self.running = threading.Lock()
+        self.guard: FrameGuard | None = None
+        self.thread = threading.Thread(target=self.run, name="gpuscale-sampler", daemon=True)
+
+    def start(self) -> None:
+        self.guard = FrameGuard.install()
+        self.running.acquire()
+        self.thread.start()
+
+    def stop(self) -> None:
+        if self.guard:
+            self.running.release()
+            self.thread.join()
+            self.guard.remove()
+            self.guard = None
+
+    def run(self) -> None:
+        jitter = random.Random(0).random  # A fixed period would lock on to periodic tasks.
+        pause, next_slow = INTERVAL, 0.0
+        while not self.running.acquire(timeout=pause * (0.75 + jitter() / 2)):
+            pause = self.sample() if self.active else INTERVAL
+            now = monotonic()
+            if self.slow_tick and now >= next_slow:
+                self.slow_tick(now)
+                next_slow = now + SLOW_INTERVAL
+
+    def sample(self) -> float:
+        """Take one sample. Returns the next pause, which grows for tasks that have run long."""
+        active = list(self.active.items())
+        youngest = 0.0
+        assert self.guard
+        with self.guard:
+            frames, now = sys._current_frames(), monotonic()
+            for ident, (task, thread, start, cpu_before, wait_before) in active:
+                if ident in frames:
+                    cpu, wait = self.stats.read(thread)
+                    stack = self.intern(frames[ident])
+                    self.samples.extend((task, now, stack, cpu - cpu_before, wait - wait_before))
+                    youngest = max(youngest, start)
+            frames.clear()  # A frame would keep a finished task's data alive.
+        return min(max(INTERVAL, (now - youngest) / 50), 4 * INTERVAL)
+
+    def intern(self, leaf: FrameType) -> int:
+        ids = [leaf.f_lasti]
+        frames = []
+        frame: FrameType | None = leaf
+        while frame is not None:
+            frames.append(frame)
+            ids.append(id(frame.f_code))
+            frame = frame.f_back
+        number = self.known.get(key := tuple(ids))
+        if number is None:
+            number = self.known[key] = len(self.stacks)
+            self.codes.extend(each.f_code for each in frames)
+            names = [f"{f.f_globals.get('__name__')}:{f.f_code.co_name}" for f in reversed(frames)]
+            self.stacks.append(";".join([*names, ":" + callee(leaf.f_code, ids[0])]))
+        return number

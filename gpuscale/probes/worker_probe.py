@@ -1,0 +1,213 @@
+"""The worker plugin: records tasks, fetches, transfers, spills, stacks and device use."""
+
+import math
+import os
+import pickle
+import socket
+import threading
+from collections.abc import Callable
+from time import monotonic, thread_time
+from typing import Any
+
+from dask.utils import key_split
+from distributed import WorkerPlugin
+
+from gpuscale.probes.dask_internals import (
+    Patches,
+    awaits_inputs,
+    extend_task_clock,
+    fine_metrics,
+    tap_sending,
+    tap_spills,
+    tap_tasks,
+    tap_transfers,
+    tasks_running,
+    worker_shape,
+)
+from gpuscale.probes.gpu_probe import GpuProbe
+from gpuscale.probes.nvtx_ranges import Ranges
+from gpuscale.probes.sampler import Sampler
+from gpuscale.probes.threads import LoadLog, SchedStats, usable_cores
+from gpuscale.probes.ucx_log import own_lanes
+
+
+def is_mark(label: Any) -> bool:
+    """Whether a `context_meter` label is a region that the user marked."""
+    return isinstance(label, str) and (label == "I/O" or label.startswith("gpuscale:"))
+
+
+class TaskRun:
+    """One execution of a task."""
+
+    start = stop = cpu = core_wait = math.nan
+    sync = 0.0
+    seceded = math.inf
+
+    def __init__(self, number: int, key: Any, marks: list[tuple[Any, ...]]) -> None:
+        self.number, self.key, self.marks = number, key, marks
+
+    def metered(self, label: Any, value: float, unit: str) -> None:
+        if unit == "seconds" and is_mark(label):
+            now = monotonic()
+            self.marks.append((self.number, label, now - value, now))
+
+
+class WorkerProbe(WorkerPlugin):
+    """Records from `setup` until `collect` or `teardown`, on the worker's monotonic clock."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+
+    def setup(self, worker: Any) -> None:
+        self.worker = worker
+        self.count = 0
+        self.running: dict[Any, TaskRun] = {}
+        self.fetching: dict[Any, float] = {}
+        self.tasks: list[tuple[Any, ...]] = []
+        self.fetches: list[tuple[Any, ...]] = []
+        self.transfers: list[tuple[Any, ...]] = []
+        self.stalls: list[tuple[Any, ...]] = []
+        self.marks: list[tuple[Any, ...]] = []
+        self.types: set[type | None] = set()
+        self.paused_since: float | None = None
+        self.already_running = tasks_running(worker)
+        self.metrics_before = fine_metrics(worker)
+
+        self.stats = SchedStats()
+        self.load = LoadLog(self.stats, threading.get_native_id())
+        self.load.tick(monotonic())
+        self.sampler = Sampler(self.stats, self.slow_tick)
+        self.patches = Patches()
+        tap_tasks(worker, self.patches, self)
+        tap_transfers(worker, self.patches, self.transfers)
+        tap_sending(worker, self.patches, self.stalls)
+        tap_spills(worker, self.patches, self.stalls)
+        self.gpu = GpuProbe(self.patches, self.stalls, self.sampler.active)
+        self.ranges = Ranges(wanted=self.gpu.cuda.library is not None)
+        self.trial_range = self.ranges.begin(self.label)
+        self.sampler.start()
+
+    def teardown(self, worker: Any) -> None:
+        self.sampler.stop()
+        self.ranges.end(self.trial_range)
+        self.gpu.close()
+        self.stats.close()
+        self.patches.undo()
+
+    def slow_tick(self, now: float) -> None:
+        self.load.not_helpers.add(self.sampler.thread.native_id or 0)
+        self.load.tick(now)
+        if self.worker.status.name == "paused":
+            self.paused_since = self.paused_since or now
+        elif self.paused_since:
+            self.stalls.append(("paused", self.paused_since, now, 0))
+            self.paused_since = None
+
+    def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
+        if finish == "waiting":
+            if awaits_inputs(self.worker, key):
+                self.fetching[key] = monotonic()
+        elif start == "waiting":
+            if key in self.fetching:
+                self.fetches.append((key, self.fetching.pop(key), monotonic()))
+        elif finish == "long-running" and key in self.running:
+            self.running[key].seceded = monotonic()
+
+    def task_begins(self, key: Any) -> TaskRun:
+        task = self.running[key] = TaskRun(self.count, key, self.marks)
+        self.count += 1
+        return task
+
+    def run_task(self, task: TaskRun, function: Callable[[], Any]) -> Any:
+        """Runs in the task's own thread."""
+        ident, thread = threading.get_ident(), threading.get_native_id()
+        self.load.not_helpers.add(thread)
+        task_range = self.ranges.begin(key_split(task.key)) if self.ranges.nvtx else None
+        cpu, wait = self.stats.read(thread)
+        exact_cpu = thread_time()
+        task.start = monotonic()
+        self.sampler.active[ident] = (task.number, thread, task.start, cpu, wait)
+        try:
+            message = function()
+        finally:
+            del self.sampler.active[ident]
+            task.cpu = thread_time() - exact_cpu
+            task.core_wait = self.stats.read(thread)[1] - wait
+            task.stop = monotonic()
+        if self.gpu.cuda.has_context():
+            self.gpu.cuda.synchronize()
+            task.sync = monotonic() - task.stop
+            task.stop += task.sync
+            extend_task_clock(message, task.sync)
+            self.gpu.task_ended()
+        self.ranges.end(task_range)
+        return message
+
+    def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
+        self.running.pop(task.key, None)
+        self.types.add(kind)
+        if math.isnan(task.start):  # A coroutine, or a task in a process pool.
+            task.stop = monotonic()
+            task.start = task.stop - seconds
+        self.log(task, math.nan if nbytes is None else nbytes)
+
+    def log(self, task: TaskRun, nbytes: float) -> None:
+        held = min(task.stop, task.seceded)  # A task that secedes gives up its slot.
+        counters = (task.cpu, task.core_wait, task.sync) if held == task.stop else (0.0, 0.0, 0.0)
+        self.tasks.append((task.key, task.number, task.start, held, task.stop, *counters, nbytes))
+
+    def collect(self) -> bytes:
+        """Stop, and return all events as one pickle, which Dask passes on without looking in."""
+        self.sampler.stop()
+        now = monotonic()
+        self.load.tick(now)
+        unfinished = len(self.running)
+        for task in list(self.running.values()):
+            if not math.isnan(task.start):
+                task.stop = now if math.isnan(task.stop) else task.stop
+                self.log(task, math.nan)
+        self.fetches.extend((key, start, now) for key, start in self.fetching.items())
+        if self.paused_since:
+            self.stalls.append(("paused", self.paused_since, now, 0))
+        self.gpu.stop()
+        threads, memory_limit = worker_shape(self.worker)
+        changes = (
+            (*name, value - self.metrics_before.get(name, 0.0))
+            for name, value in fine_metrics(self.worker).items()
+        )
+        info = {
+            "threads": threads,
+            "memory_limit": memory_limit,
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "cores": usable_cores(),
+            **self.gpu.info(),
+            "result_types": sorted(f"{t.__module__}.{t.__name__}" for t in self.types if t),
+            "ucx_lanes": own_lanes(),
+        }
+        return pickle.dumps(
+            {
+                "info": info,
+                "already_running": self.already_running,
+                "unfinished": unfinished,
+                "tasks": self.tasks,
+                "fetches": self.fetches,
+                "transfers": self.transfers,
+                "stalls": self.stalls,
+                "marks": self.marks,
+                "samples": self.sampler.samples,
+                "stacks": self.sampler.stacks,
+                "load": self.load.rows,
+                "metrics": [row for row in changes if row[-1]],
+                "telemetry": self.gpu.telemetry.rows if self.gpu.telemetry else [],
+            }
+        )
+
+
+def collect_worker(name: str, dask_worker: Any) -> bytes | None:
+    probe = dask_worker.plugins.get(name)
+    return probe.collect() if probe else None
+
+
+def read_clock() -> float:
+    return monotonic()

@@ -1,0 +1,26 @@
+"""Says how a bottleneck differs from the verdict that stands beside it."""
+
+from gpuscale.model.report import Explanation, Series
+from gpuscale.model.units import plural
+from gpuscale.model.verdicts import Bottleneck
+from gpuscale.render.blocks import Text
+
+
+def _most_time(bottleneck: str | None) -> str:
+    return f"most of the time goes to {Bottleneck(str(bottleneck)).meaning} ({bottleneck})"
+
+
+def in_a_sweep(series: Series) -> Text:
+    last = series.measured[-1]
+    return Text(
+        f"The bottleneck covers the whole run: at {plural(last.workers, 'worker')}, "
+        f"{_most_time(last.bottleneck)}. The verdict covers only the time lost by adding workers, "
+        "so the two can differ."
+    )
+
+
+def in_one_run(result: Explanation) -> Text:
+    return Text(
+        f"The bottleneck counts useful work too: {_most_time(result.bottleneck)}. The verdict names "
+        "the largest part that is not useful work, so the two can differ."
+    )

@@ -1,0 +1,84 @@
+"""Makes recordings: `python -m tests.corpus.record NAME ...`. Needs root, for a network namespace."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from benchmarks.accuracy.run import shape_loopback
+from tests.corpus.recipes import RECIPES
+from tests.helpers import GPUSCALE, ROOT, fake_driver_environment
+
+RECORDINGS = Path(__file__).with_name("recordings")
+
+
+def run_recipe(name):
+    """Into the folder `run`, in a network namespace that has only a loopback interface."""
+    recipe = RECIPES[name]
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    if recipe.link_mbit:
+        shape_loopback(recipe.link_mbit)
+    if recipe.cores:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: recipe.cores])
+    if not recipe.config:
+        from tests.corpus import scenes
+
+        return getattr(scenes, name)(Path("run"))
+    if recipe.prepare:
+        Path("scratch").mkdir()
+        recipe.prepare(Path("scratch"))
+    Path("config.yaml").write_text(json.dumps(recipe.config))
+    variables = fake_driver_environment() if "FAKE_MACHINE" in recipe.environment else os.environ
+    with contextlib.ExitStack() as stack:
+        for _ in range(recipe.busy_processes):
+            busy = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+            stack.callback(busy.kill)
+        command = [*GPUSCALE, "sweep", "config.yaml", "--out", "run"]
+        subprocess.run(command, env=variables | recipe.environment, stdout=subprocess.DEVNULL)
+
+
+def kept_files(run):
+    """All that the analysis reads. It reads no warm-up's events."""
+    yield from (*run.glob("run.json"), *run.glob("stream.html"))
+    for trial in sorted(run.glob("trials/*/trial.json")):
+        timed = json.loads(trial.read_text())["kind"] == "timed"
+        yield from sorted(trial.parent.iterdir()) if timed else [trial]
+
+
+def pack(run, archive):
+    """Without the paths and the name of the machine that made it."""
+    private = {sys.prefix: "/env", sys.base_prefix: "/python", ROOT: "/jobs", run.parent: "/jobs"}
+    private[f'"{socket.gethostname()}"'] = '"corpus-host"'
+    with tarfile.open(archive, "w:xz") as packed:
+        for file in kept_files(run):
+            if file.suffix == ".json":
+                text = file.read_text()
+                for name, replacement in private.items():
+                    text = text.replace(str(name), replacement)
+                file.write_text(text)
+            packed.add(file, file.relative_to(run))
+
+
+def record(name):
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["unshare", "-n", sys.executable, "-m", __spec__.name, "--inside", name]
+        variables = {"PYTHONPATH": str(ROOT), "GPUSCALE_CACHE": f"{folder}/cache"}
+        subprocess.run(command, cwd=folder, env=os.environ | variables, check=True)
+        if not any(kept_files(run := Path(folder, "run"))):
+            sys.exit(f"{name} stored nothing. The messages above say why.")
+        pack(run, RECORDINGS / f"{name}.tar.xz")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--inside"]:
+        run_recipe(sys.argv[2])
+    elif not sys.argv[1:] or (set(sys.argv[1:]) - set(RECIPES)):
+        sys.exit(f"Name one or more recipes of tests/corpus/recipes.py: {', '.join(RECIPES)}")
+    else:
+        for each in sys.argv[1:]:
+            record(each)
