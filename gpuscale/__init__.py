@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gpuscale import released
+
 if TYPE_CHECKING:
     from gpuscale.api import (
         AutoscalePlan,
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
         sweep,
         tune,
     )
+
+released.install()
 
 __version__ = "0.1.0"
 __all__ = [

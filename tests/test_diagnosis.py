@@ -74,7 +74,7 @@ def test_other_processes_on_the_cores_are_noticed(sweep):
 def test_tune_wins_time_back_from_too_few_partitions(sweep, shared_drivers):
     pd.DataFrame({"a": np.arange(50_000.0)}).to_parquet("one.parquet", row_group_size=3125)
     run = sweep("partitions", data="one.parquet", workers=[1, 4], warmup=1)
-    assert largest(run).advice.text.startswith("1 partition(s) feed 4 slots")
+    assert largest(run).advice.text.startswith("The 'crunch' stage has 1 partition for 4 workers.")
     tuned = gpuscale.tune(run, repeats=4, progress=False)
     assert tuned.setting == "partition_size" and tuned.helped
     assert tuned.observed_gain_seconds > 0.3 and tuned.expected_gain_seconds > 0.3

@@ -9,7 +9,7 @@ from gpuscale.analysis.remedies import RunContext
 from gpuscale.analysis.report.compare import compare
 from gpuscale.analysis.report.explain import explain
 from gpuscale.analysis.report.loss import Loss
-from gpuscale.analysis.report.verdict import bottleneck, evidence, scaling_verdict
+from gpuscale.analysis.report.verdict import bottleneck, leading_causes, scaling_verdict
 from gpuscale.analysis.stats import ratio_interval
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import CauseShare, GpuUsage
@@ -47,7 +47,7 @@ def test_a_cause_larger_than_its_class_says_what_offsets_it():
         CauseShare(cause=cause, kind="contention", seconds=seconds, groups={})
         for cause, seconds in (("core_wait", 3), ("slowdown", -1))
     ]
-    assert evidence(causes, 0.1) == (
+    assert leading_causes(causes, 0.1) == (
         "3.00 s (contention): waiting for a CPU core; 1.00 s was gained elsewhere in that class.",
     )
 
@@ -55,7 +55,7 @@ def test_a_cause_larger_than_its_class_says_what_offsets_it():
 @pytest.mark.parametrize(("seconds", "end"), [(2, ""), (2.5, ", less 0.50 s gained in others")])
 def test_a_task_group_larger_than_its_cause_says_what_offsets_it(seconds, end):
     share = CauseShare(cause="core_wait", kind="contention", seconds=2, groups={"sum": seconds})
-    assert evidence([share], 0.1)[0].endswith(f"tasks: sum {seconds:.2f} s{end}.")
+    assert leading_causes([share], 0.1)[0].endswith(f"tasks: sum {seconds:.2f} s{end}.")
 
 
 def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():
@@ -80,11 +80,11 @@ def test_advice_on_transfers_follows_their_size(nbytes, words):
 @pytest.mark.parametrize(
     ("cores", "threads", "loop_cpu", "helper_cpu", "words", "setting"),
     [
-        (2, 1, 0, 5, "keep 2 core(s) 90% busy; use a machine with more", None),
-        (2, 1, 5, 0, "keep 2 core(s) 90% busy; use a machine with more", None),
-        (2, 2, 0, 5, "keep 2 core(s) 90% busy; use a machine with more", None),
-        (8, 2, 0, 5, "2 threads a worker contend; use one", "threads"),
-        (1, 1, 0, 0, "2 workers share 1 core(s)", None),
+        (2, 1, 0, 5, "keep 2 cores 90% busy. Use a machine with more", None),
+        (2, 1, 5, 0, "keep 2 cores 90% busy. Use a machine with more", None),
+        (2, 2, 0, 5, "keep 2 cores 90% busy. Use a machine with more", None),
+        (8, 2, 0, 5, "2 threads of each worker compete", "threads"),
+        (1, 1, 0, 0, "2 workers share 1 core.", None),
         (8, 1, 0, 5, "run less beside", None),
         (None, 1, 0, 5, "run less beside", None),
     ],
@@ -106,7 +106,7 @@ def test_a_compute_in_a_loop_is_told_to_submit_together():
     for step in range(12):
         paper.task(0, step + 0.1, step + 1, submitted=step + 0.05)
     text = explain(paper.trace).advice.text
-    assert text.startswith("12 computations ran one after another, 1 task(s) wide; submit them")
+    assert text.startswith("12 computations ran one after another, each 1 task wide. Submit them")
 
 
 @pytest.mark.parametrize("last", [(0, 8, 9), (1, 6, 7)], ids=["kept", "stolen"])

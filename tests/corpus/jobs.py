@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-import random
 import threading
 import time
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -24,7 +24,8 @@ def finish(seconds, *inputs):
 
 
 def long_among(short, long):
-    return [task(finish, 1.0) for _ in range(long)] + [task(nap, 0.03) for _ in range(short)]
+    slow = [dask.delayed(nap, name="finish")(1.0, dask_key_name=f"finish-{n}") for n in range(long)]
+    return slow + [task(nap, 0.03) for _ in range(short)]
 
 
 def two_partitions():
@@ -165,7 +166,7 @@ def burns(tasks=16):
 
 
 def hold(seconds):
-    kept = np.ones(45_000_000)
+    kept = np.ones(52_000_000)
     return nap(seconds, kept)
 
 
@@ -194,11 +195,6 @@ def divide(by):
 def loses_rows(workers):
     """Above two workers it drops half of the work, and so is fast and wrong."""
     return task(sum, [task(nap, 0.05 if workers < 4 else 0.02) for _ in range(16)] + [workers // 4])
-
-
-def drifts():
-    seconds = float(os.environ["SECONDS_EACH"]) * random.uniform(0.99, 1.01)
-    return [task(nap, seconds) for _ in range(2)]
 
 
 def launch(seconds):
@@ -232,12 +228,25 @@ def copies_to_host():
 def device_frame():
     import cudf
 
-    return cudf.DataFrame({"a": np.ones(1_000_000)})
+    return cudf.DataFrame({"a": np.ones(10)})
 
 
 def frames_outgrow_the_limit(client):
-    parts = [client.submit(device_frame, pure=False) for _ in range(3)]
-    return client.submit(lambda *frames: len(frames), *parts)
+    import cupy
+
+    parts = [client.submit(cupy.ones, 1_000_000, pure=False) for _ in range(3)]
+    return client.submit(lambda *held: len(held), client.submit(device_frame, pure=False), *parts)
+
+
+def cudf_spills():
+    return [task(spill_by_cudf) for _ in range(2)]
+
+
+def spill_by_cudf():
+    from cudf.core.buffer.spill_manager import get_global_manager
+
+    time.sleep(0.3)
+    get_global_manager().statistics.log_spill("gpu", "cpu", 2**20, 0.3)
 
 
 def waits_between(client):

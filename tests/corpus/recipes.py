@@ -52,14 +52,9 @@ def reading(recipe, files, rows, groups=1):
 
 
 def write_csv(folder):
-    pd.DataFrame(np.random.default_rng(0).random((60_000, 8))).to_csv(folder / "rows.csv")
+    pd.DataFrame(np.random.default_rng(0).random((60_000, 8))).to_csv(folder / "rows.csv.gz")
 
 
-def write_recipe(folder):
-    (folder / "table.yaml").write_text("rows: 120000\nfiles: 4")
-
-
-TABLE = {"dataset": "scratch/table.yaml"}
 RECIPES = {
     # Jobs that scale, or whose loss cannot be judged.
     "even_on_8": sweep("tests.jobs:even", (1, 8), {"seconds": 1.0, "tasks": 16}),
@@ -71,7 +66,7 @@ RECIPES = {
     # I/O.
     "one_volume": benchmark("one_volume"),
     "footers": benchmark("footers", workers=[1, 4]),
-    "decodes": replace(sweep("decodes", (2,), {"path": "scratch/rows.csv"}), prepare=write_csv),
+    "decodes": replace(sweep("decodes", (2,), {"path": "scratch/rows.csv.gz"}), prepare=write_csv),
     "small_files": reading(sweep("scan"), 200, 15),
     "small_files_own_job": reading(sweep("reads_each_file"), 200, 15),
     "lasting_thread": reading(
@@ -137,9 +132,7 @@ RECIPES = {
     "gpu_frames_spill": on_stand_ins(
         "frames_outgrow_the_limit", workers=(1,), gpu={"device_memory_limit": "17MB"}
     ),
-    "gpu_cudf_spills": on_stand_ins(
-        "tests.rapids.jobs:cudf_spills_to_receive", workers=(1,), gpu={"cudf_spill": True}
-    ),
+    "gpu_cudf_spills": on_stand_ins("cudf_spills", workers=(1,), gpu={"cudf_spill": True}),
     "gpu_host_data": replace(on_stand_ins("tests.jobs:exchange", workers=(1, 2)), link_mbit=200),
     "gpu_shared_and_false_nvlink": on_stand_ins(
         "tests.jobs:exchange",

@@ -104,7 +104,8 @@ def waiting_for_running_tasks(slots: ClusterSlots) -> None:
             ledger.draw(cause, each * grid.level(evidence.start, evidence.stop, share))
 
     rest = np.ones(len(waited))
-    for cause, excess in slots.passed_on.items():
+    for name, excess in slots.passed_on.items():
+        cause = Cause(str(name))
         if excess.any() and evidence.inside[cause].any():
             share = ratio(evidence.inside[cause], evidence.duration)
             book(cause, share := share * excess.to_numpy()[ledger.group])

@@ -39,9 +39,7 @@ class ClusterState:
     def __init__(self, evidence: Evidence, grid: Grid) -> None:
         self.evidence, self.trace, self.grid = evidence, evidence.trace, grid
         self.transfers = moved = _with_delays(self.trace)
-        self.late = (evidence.stages.slowness > thresholds.STRAGGLER) & (
-            evidence.duration >= thresholds.LONG_SECONDS
-        )
+        self.late = evidence.stages.outlasts & (evidence.duration >= thresholds.LONG_SECONDS)
         slow = moved["stop"] - moved["start"] >= thresholds.LONG_SECONDS
         crawling = {
             Cause.SHUFFLE: slow_sends(self.trace),

@@ -34,6 +34,8 @@ class Stages:
 
     slowness: Floats
     """Its time over the median of its peers."""
+    outlasts: Mask
+    """Whether it runs on long after most of its stage: a straggler, or one of a few slow tasks."""
     shape: dict[Cause, Mask]
     """What to call the idle time of slots that wait for it: one of SHAPE_CAUSES."""
 
@@ -96,4 +98,6 @@ def stages_of(trace: Trace, graph: Graph, own_seconds: Floats, reads: Floats) ->
     serial = (graph.width == 1) & (repeated | ~never_parallel) & ~one_file
     straggler = ~serial & ((slowness > thresholds.STRAGGLER) | wide)
     masks = (straggler, ~serial & ~straggler, serial)
-    return Stages(slowness, dict(zip(SHAPE_CAUSES, masks, strict=True)))
+    few_and_slow = apart & (_sizes(peers) < trace.slots) & ~trace["tasks"]["pinned"].to_numpy()
+    outlasts = (slowness > thresholds.STRAGGLER) | few_and_slow
+    return Stages(slowness, outlasts, dict(zip(SHAPE_CAUSES, masks, strict=True)))

@@ -6,7 +6,7 @@ refused wherever CuPy refuses one.
 
 import functools
 import inspect
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -142,8 +142,11 @@ def patch_cupy(cupy):
             theirs, ours = getattr(module, name), getattr(twin, name)
             if callable(ours) and not inspect.isclass(ours) and theirs is not ours:
                 _publish(module, name, _kernel(ours, theirs))
-    for function in (array, asarray, asnumpy):
+    for function in (array, asarray):
         _publish(cupy, function.__name__, function)
+    # Its frame is of the module cupy, as the real one's is: the sampler knows a copy by that.
+    in_cupy = globals() | {"__name__": "cupy"}
+    _publish(cupy, "asnumpy", FunctionType(asnumpy.__code__, in_cupy))
     cupy.ndarray, cupy.cuda.Device, cupyx.zeros_pinned = ndarray, device.Device, np.zeros
     # Arrays count against RMM, as they do once cuDF is imported.
     cupy.get_default_memory_pool = lambda: SimpleNamespace(used_bytes=lambda: 0)
