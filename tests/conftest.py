@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import shutil
 from functools import partial
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import pynvml
 import pytest
 from hypothesis import HealthCheck, settings
 
+import gpuscale
 from gpuscale.api.runs import Run
 from gpuscale.cli.main import run as run_command
 from gpuscale.experiments.driver.process import Drivers
@@ -17,7 +19,7 @@ from gpuscale.render.progress import Progress
 from gpuscale.store.config import load_spec
 from tests.fake_driver.fake_nvidia import nvml_functions
 from tests.fake_driver.fake_nvidia.machines import MACHINES
-from tests.helpers import JOBS, need_program
+from tests.helpers import HOSTILE, JOBS, STORED_RUN, need_program
 
 UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, max_examples=60, database=None, **UNTIMED)
@@ -137,3 +139,14 @@ def nvml(monkeypatch):
         return machine.hardware()
 
     return install
+
+
+@pytest.fixture
+def hostile_run(tmp_path):
+    folder = shutil.copytree(STORED_RUN, tmp_path / "private-folder")
+    text = (folder / "run.json").read_text()
+    escaped = HOSTILE.replace("\x1b", "\\u001b")
+    (folder / "run.json").write_text(
+        text.replace('"workload": "jobs.py:straggler"', f'"workload": "{escaped}"')
+    )
+    return gpuscale.load(folder)

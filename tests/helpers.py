@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,16 @@ JOBS = ROOT / "tests" / "jobs.py"
 FIXTURES = ROOT / "tests" / "fixtures"
 STORED_RUN = FIXTURES / "run-format-1"
 GPUSCALE = [sys.executable, "-m", "gpuscale"]
+HOSTILE = "=</script><img src=x onerror=alert(1)>[red]\x1b[2J|$$x$$"
+PAGES = [
+    ROOT / "docs/your-job.md",
+    *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/your-job.md"}),
+]
+
+
+def code_blocks(pages):
+    text = "".join(page.read_text() for page in pages)
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def codes(result):

@@ -214,3 +214,9 @@ def through_client_run(client, workers, serial=0.0):
 def only_sets_up(client):
     client.run(os.getpid)
     return nap(1)
+
+
+def blocks_dasks_report(client):
+    """The scheduler runs in this process, and now fails to make its report."""
+    client.cluster.scheduler.handlers["performance_report"] = lambda **_: 1 / 0
+    return even()

@@ -42,6 +42,22 @@ def _copy(spec: LayoutSpec, original: Manifest, layout: Layout, progress: Progre
     return manifest.source
 
 
+def cache_states(source: str, storage: str | None) -> tuple[list[str], list[Finding]]:
+    """The states of the page cache that can be timed, and what the copies' place leaves unknown."""
+    findings = []
+    caches = ["cold", "warm"]
+    if "://" in (storage or "") or not can_evict():
+        caches = ["warm"]
+        message = "Only warm runs: the page cache can be emptied only for local files on Linux."
+        findings.append(Finding(code=Code.NO_COLD_RUNS, message=message))
+    if "://" in source and "://" not in (storage or ""):
+        message = "The data is on object storage, but the layouts were timed on a local disk."
+        findings.append(
+            Finding(code=Code.LOCAL_COPIES, message=message, fix="Set storage to a URL.")
+        )
+    return caches, findings
+
+
 def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) -> LayoutStudy:
     workloads = spec.workload or ("scan",)
     if len(workloads) > 1 or len(spec.transport) > 1 or spec.scaling == "weak":
@@ -54,17 +70,7 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
         pinned(spec.data) if spec.data else make(load_recipe((*spec.dataset, "table-tiny")[0]))
     )
     copies = {name: _copy(spec, original, each, progress) for name, each in spec.layouts.items()}
-    findings = []
-    caches = ["cold", "warm"]
-    if "://" in (spec.storage or "") or not can_evict():
-        caches = ["warm"]
-        message = "Only warm runs: the page cache can be emptied only for local files on Linux."
-        findings.append(Finding(code=Code.NO_COLD_RUNS, message=message))
-    if "://" in original.root and "://" not in (spec.storage or ""):
-        message = "The data is on object storage, but the layouts were timed on a local disk."
-        findings.append(
-            Finding(code=Code.LOCAL_COPIES, message=message, fix="Set storage to a URL.")
-        )
+    caches, findings = cache_states(original.root, spec.storage)
 
     common = spec.model_dump(exclude={"layouts", "storage", "dataset"}) | {"workload": workloads}
     cases = [(cache, name) for cache in caches for name in copies]

@@ -97,6 +97,10 @@ def tune(
         )
     own = advice if advice and change in (None, (advice.setting, advice.value)) else None
     setting, value = change or (str(own and own.setting), own and own.value)
+    if setting.startswith("gpu.") and not (series.device == "gpu" and stored.cluster.local):
+        raise InputError(
+            f"{setting} applies only to GPU workers that gpuscale starts, and {run.path} has none."
+        )
     names = [name for name in stored.workloads if find_job(name).name == series.workload]
     functions = [each for each in functions if getattr(each, "__name__", None) == series.workload]
     if not (names or functions):
@@ -115,10 +119,6 @@ def tune(
         "repeats": repeats,
         "rounds": max(stored.rounds, 3),
     }
-    if setting.startswith("gpu.") and not (series.device == "gpu" and stored.cluster.local):
-        raise InputError(
-            f"{setting} applies only to GPU workers that gpuscale starts, and {run.path} has none."
-        )
     if len(stored.dataset) > 1 and point.data:
         values |= {"dataset": [], "data": point.data.source}
     sides = {"before": values, "after": with_setting(values, setting, value)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -73,11 +74,16 @@ SCHEMAS: dict[str, dict[str, str]] = {
 }
 
 
+@cache
+def _empty(name: str) -> pd.DataFrame:
+    return pd.DataFrame(columns=list(SCHEMAS[name])).astype(SCHEMAS[name])
+
+
 def table(name: str, rows: Any = ()) -> pd.DataFrame:
     """Build one of a trace's tables from rows, or from a mapping of columns."""
-    schema = SCHEMAS[name]
-    data = rows if isinstance(rows, Mapping) or len(rows) else None
-    return pd.DataFrame(data, columns=list(schema)).astype(schema)
+    if not (isinstance(rows, Mapping) or len(rows)):
+        return _empty(name).copy()
+    return pd.DataFrame(rows, columns=list(SCHEMAS[name])).astype(SCHEMAS[name])
 
 
 class WorkerInfo(Record):

@@ -15,7 +15,7 @@ from rich.table import Table as Grid
 from gpuscale.render.words import printable
 
 WIDTH = 100
-_RULE_UNDER_HEAD = Box("    \n    \n -  \n" + "    \n" * 5, ascii=True)
+_RULE_UNDER_HEAD = Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
 
 
 @dataclass(frozen=True)

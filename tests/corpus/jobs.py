@@ -215,14 +215,14 @@ def copies_between_gpus(client):
     return [client.submit(nap, 0.1, *parts, workers=[w], pure=False) for w in workers]
 
 
-def round_trip():
+def copy_to_host():
     import cupy
 
-    return len(cupy.asnumpy(cupy.asarray(np.ones(1_000_000))))
+    return len(cupy.asnumpy(cupy.ones(1_000_000)))
 
 
 def copies_to_host():
-    return [task(round_trip) for _ in range(2)]
+    return [task(copy_to_host) for _ in range(2)]
 
 
 def device_frame():

@@ -55,6 +55,10 @@ def write_csv(folder):
     pd.DataFrame(np.random.default_rng(0).random((60_000, 8))).to_csv(folder / "rows.csv.gz")
 
 
+PLAIN_CLUSTER = {
+    "class": "distributed.LocalCluster",
+    "options": {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1"},
+}
 RECIPES = {
     # Jobs that scale, or whose loss cannot be judged.
     "even_on_8": sweep("tests.jobs:even", (1, 8), {"seconds": 1.0, "tasks": 16}),
@@ -116,6 +120,12 @@ RECIPES = {
     "crashes_at_2": sweep("crashes_at", (1, 2, 4), {"size": 2}, repeats=2),
     "crashes_nowhere": sweep("crashes_at", (1, 2, 4), {"size": 0}, repeats=2),
     "wrong_answer": sweep("loses_rows", (1, 2, 4)),
+    # Other clusters.
+    "foreign_cluster": replace(
+        sweep("tests.jobs:even", (2,), {"seconds": 0.2}, device="auto", cluster=PLAIN_CLUSTER),
+        environment={"FAKE_MACHINE": "nvlink"},
+    ),
+    "foreign_gpu_workers": sweep("two_partitions", (2,), device="gpu", cluster=PLAIN_CLUSTER),
     # Stand-ins for GPUs: every figure in these is made up.
     "gpu_kernels": on_stand_ins(
         "kernels", workers=(1, 2), environment={"FAKE_FAULTY": "1"}, ignore_checks=True

@@ -11,10 +11,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.accuracy.run import shape_loopback
+from tests.corpus.reading import RECORDINGS
 from tests.corpus.recipes import RECIPES
 from tests.helpers import GPUSCALE, ROOT, fake_driver_environment
-
-RECORDINGS = Path(__file__).with_name("recordings")
 
 
 def run_recipe(name):

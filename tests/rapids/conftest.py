@@ -1,3 +1,4 @@
+import json
 from importlib.util import find_spec
 from types import SimpleNamespace
 
@@ -27,7 +28,14 @@ def on_stand_ins(tmp_path_factory, cache):
         command = [*GPUSCALE, "sweep", "--repeats", "1", "--warmup", "0", "--out", "run"]
         result = execute(on_loopback_only([*command, *flags.split()]), env=env, cwd=folder)
         assert result.returncode == status, result.stdout + result.stderr
+
+        def then(arguments):
+            done = execute(on_loopback_only([*GPUSCALE, *arguments.split()]), env=env, cwd=folder)
+            assert done.returncode == 0, done.stdout + done.stderr
+            return json.loads(done.stdout)
+
         return SimpleNamespace(
+            then=then,
             run=gpuscale.load(folder / "run"),
             out=" ".join(result.stdout.split()),
             err=result.stderr,

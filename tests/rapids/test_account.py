@@ -84,3 +84,11 @@ def test_trials_and_tasks_are_nvtx_ranges(swept):
         < trials[each["pid"]]["stop"]
     ]
     assert task["stop"] - task["start"] > 1.4
+
+
+def test_tune_raises_the_spill_limit_on_the_workers(on_stand_ins):
+    flags = f"--workload {JOBS}:outgrows_the_limit --workers 1 --set gpu.device_memory_limit=17MB"
+    first = on_stand_ins("nvlink", flags, FAKE_COPY_RATE="32e6")
+    tuning = first.then("tune run --set gpu.device_memory_limit=0.7 --repeats 1 --format json")
+    (point,) = tuning["comparison"]["series"][0]["points"]
+    assert tuning["setting"] == "gpu.device_memory_limit" and point["change"]["memory"] < -0.3

@@ -91,8 +91,8 @@ class WorkerSlots:
 
     def stalls(self, *kinds: str) -> Mask | None:
         """When the worker was in a stall of these kinds. None if it never was."""
-        rows = self.own(self.cluster.trace["stalls"])
-        rows = rows[rows["kind"].isin(kinds)]
+        if len(rows := self.cluster.trace["stalls"]):
+            rows = self.own(rows[rows["kind"].isin(kinds)])
         return self.grid.level(*spans(rows)) > 0 if len(rows) else None
 
     def block(self, cause: Cause, slots: Floats) -> None:

@@ -1,0 +1,119 @@
+"""Writes the pages that are made from the source: `python docs/generate.py`."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+import gpuscale
+from gpuscale.model import planning, report
+from gpuscale.model.base import Term
+from gpuscale.model.causes import Cause
+from gpuscale.model.codes import Code
+from gpuscale.model.setting import Setting
+from gpuscale.model.verdicts import Bottleneck
+
+MADE = "`docs/generate.py` makes this page from the source."
+RECORDS: dict[str, type[BaseModel]] = {
+    "Run": report.Report,
+    "Recording": report.Explanation,
+    "Live": report.LiveState,
+    "Prediction": report.Prediction,
+    "Comparison": report.Comparison,
+    "Tuning": report.Tuning,
+    "LayoutStudy": planning.LayoutStudy,
+    "CostPlan": planning.CostPlan,
+    "AutoscalePlan": planning.AutoscalePlan,
+}
+
+
+def table(head: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (head, *rows)]
+    return "\n".join([lines[0], "|---" * len(head) + "|", *lines[1:]])
+
+
+def terms(title: str, members: Iterable[Term]) -> str:
+    return table((title, "meaning"), ((f"`{each}`", each.meaning) for each in members))
+
+
+def names_page() -> str:
+    causes = ((f"`{each.kind}`", f"`{each}`", each.phrase) for each in Cause)
+    parts = (
+        f"# Names in results\n\n{MADE}",
+        "## Causes\n\n`predict --without` takes a class or a cause. [The method](method.md) says "
+        "when each is booked.",
+        table(("class", "cause", "the time goes to"), causes),
+        "## Bottlenecks\n\nThe bottleneck is where most of one run's time goes, useful work included.",
+        terms("bottleneck", Bottleneck),
+        "## Settings\n\nAdvice can name these, and [`tune`](tuning.md) can apply them.",
+        terms("setting", Setting),
+        "## Findings\n\nIn JSON, `warnings` holds the sentences, and `findings` the same with a "
+        "`code` and a `severity`.\nAn unsound finding forces the verdict `unknown`.",
+        terms("code", sorted(Code)),
+    )
+    return "\n\n".join(parts) + "\n"
+
+
+def described(function: Any, prefix: str) -> str:
+    """Its signature as the source writes it, and its docstring."""
+    node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    assert isinstance(node, ast.FunctionDef) and node.returns
+    arguments = ast.unparse(node.args).removeprefix("self").removeprefix(", ")
+    line = f"{prefix}{node.name}({arguments}) -> {ast.unparse(node.returns)}"
+    signature = textwrap.fill(line, 100, subsequent_indent="    ")
+    return f"```text\n{signature}\n```\n\n{inspect.getdoc(function)}"
+
+
+def attributes(record: type[BaseModel]) -> str:
+    derived = (name for name, _ in inspect.getmembers(record, inspect.isdatadescriptor))
+    own = [name for name in derived if not name.startswith(("_", "model_"))]
+    return ", ".join(f"`{name}`" for name in (*record.model_fields, *own))
+
+
+def class_parts(name: str, kind: type) -> Iterator[str]:
+    yield f"### {name}\n\n{inspect.getdoc(kind)}"
+    if name in RECORDS:
+        yield textwrap.fill(f"Attributes: {attributes(RECORDS[name])}.", 100)
+    for key, member in vars(kind).items():
+        if not key.startswith("_"):
+            is_property = isinstance(member, property)
+            yield f"`{key}`: {member.__doc__}" if is_property else described(member, f"{name}.")
+
+
+def records_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    inner = get_args(annotation)
+    if inspect.isclass(annotation) and not inner and issubclass(annotation, BaseModel):
+        yield annotation
+        inner = tuple(field.annotation for field in annotation.model_fields.values())
+    for each in inner:
+        yield from records_in(each)
+
+
+def python_page() -> str:
+    public = {name: getattr(gpuscale, name) for name in gpuscale.__all__}
+    parts = [
+        f"# The Python interface\n\n{MADE} Import every name from `gpuscale`.\n"
+        "[Your own job](your-job.md) has a first example.",
+        "## Functions",
+    ]
+    for name, value in public.items():
+        parts += [] if inspect.isclass(value) else [f"### {name}", described(value, "")]
+    parts.append("## Classes")
+    for name in ("Result", *RECORDS, "GpuscaleError", "InputError"):
+        parts += class_parts(name, public[name])
+    inside = {each for record in RECORDS.values() for each in records_in(record)}
+    nested = sorted(inside - set(RECORDS.values()), key=lambda each: (each.__name__, str(each)))
+    rows = ((each.__name__, attributes(each)) for each in nested)
+    parts += ["## Records inside results", table(("record", "attributes"), rows)]
+    return "\n\n".join(parts) + "\n"
+
+
+PAGES = {"names.md": names_page, "python.md": python_page}
+
+if __name__ == "__main__":
+    for page, text in PAGES.items():
+        Path(__file__).with_name(page).write_text(text())

@@ -1,0 +1,29 @@
+"""Runs the `sh` and `python` blocks of the manual. `console` blocks need hardware, or minutes."""
+
+import shlex
+import subprocess
+
+from gpuscale.model.spec import Spec
+from gpuscale.store.config import load_spec
+from tests.helpers import PAGES, code_blocks
+
+
+def test_the_manuals_commands_run(cli, shared_drivers, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUSCALE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("sys.stdin", (tmp_path / "stdin").open("w+"))
+    names = {}
+    for language, code in code_blocks(PAGES):
+        if language == "python" and code.startswith("# job.py"):
+            (tmp_path / "job.py").write_text(code)
+        elif language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            (tmp_path / "c.yaml").write_text(code)
+            assert load_spec("c.yaml", {}) != Spec()
+        for line in code.splitlines() if language == "sh" else ():
+            if line.startswith("gpuscale "):
+                result = cli(*shlex.split(line)[1:])
+                assert result.status == 0, f"{line}\n{result.out}\n{result.err}"
+            else:
+                subprocess.run(line, shell=True, check=True)
+    assert (tmp_path / "full.html").exists()

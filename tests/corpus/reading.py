@@ -1,0 +1,44 @@
+"""Opens the recordings, and makes variants of them."""
+
+import tarfile
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from gpuscale.store.runs import open_run
+
+RECORDINGS = Path(__file__).with_name("recordings")
+_UNPACKED = tempfile.TemporaryDirectory(prefix="gpuscale-corpus-")
+
+
+@cache
+def folder(name):
+    with tarfile.open(RECORDINGS / f"{name}.tar.xz") as archive:
+        for member in archive:
+            (path := Path(_UNPACKED.name, name, member.name)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            path.write_bytes(archive.extractfile(member).read())
+    return Path(_UNPACKED.name, name)
+
+
+def stored(name):
+    return open_run(folder(name))
+
+
+def with_series(run, **changes):
+    series = tuple(each.model_copy(update=changes) for each in run.info.series)
+    return replace(run, info=run.info.model_copy(update={"series": series}))
+
+
+def as_builtin(run):
+    """A built-in workload's answer must be the same at every size, and none is wrong on purpose."""
+    return with_series(run, builtin=True)
+
+
+def only_size(run, workers, as_workers=None):
+    size = {"workers": as_workers or workers}
+    (plan,) = (each for each in run.info.series[0].points if each.workers == workers)
+    trials = {number: trial.model_copy(update=size) for number, trial in run.at(0, workers).items()}
+    return with_series(replace(run, trials=trials), points=(plan.model_copy(update=size),))

@@ -1,0 +1,81 @@
+"""Whatever a result can say, some recording makes it say."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+import gpuscale
+from gpuscale.analysis.remedies.ranking import rules_of
+from gpuscale.analysis.remedies.table import TOPICS
+from gpuscale.analysis.report.predict import predict_series
+from gpuscale.model.causes import LOSS_CLASSES, Cause, Kind
+from gpuscale.model.codes import Code
+from gpuscale.model.verdicts import Bottleneck, Verdict
+from tests.corpus.reading import RECORDINGS, folder, only_size, stored
+from tests.corpus.results import NAMES, stored_result
+from tests.helpers import ROOT, codes
+
+NOT_RECORDED = {
+    Code.NO_RUN_QUEUE: "tests/unit/test_account.py",  # It needs a system other than Linux.
+    Code.UNBALANCED_ACCOUNT: "tests/unit/test_account.py",  # It needs a fault in a rule.
+    Code.GPU_UNPROVEN: "tests/unit/test_transport.py",  # The stand-in driver always answers.
+    Code.TRANSPORT_UNPROVEN: "tests/unit/test_transport.py",
+    Code.TRUNCATED: "tests/unit/test_explain.py",  # It needs 100,000 tasks.
+    Code.IMPRECISE: "tests/unit/test_verdict.py",
+    Code.NOTHING_CHANGED: "tests/unit/test_verdict.py",
+    Code.NO_COLD_RUNS: "tests/unit/test_layout.py",
+    Code.LOCAL_COPIES: "tests/unit/test_layout.py",
+}
+"""Findings that no recording gives, and where each is tested instead."""
+
+
+def summaries():
+    results = map(stored_result, NAMES)
+    return [result[view] for result in results for view in ("largest", "alone") if view in result]
+
+
+def test_every_cause_verdict_and_bottleneck():
+    seen = summaries()
+    assert {cause for each in seen for cause in each["causes"]} == set(Cause)
+    assert {each["verdict"] for each in seen} == {*Verdict, *LOSS_CLASSES} - {Kind.UNEXPLAINED}
+    assert {each["bottleneck"] for each in seen} - {None} == set(Bottleneck)
+
+
+def test_every_remedy():
+    fired = {code for each in summaries() for rules in each["rules"].values() for code in rules}
+    assert fired == {rule.code for topic in TOPICS for rule in rules_of(topic)}
+
+
+def later_results():
+    """Predictions and plans, which are made from a run."""
+    run = stored("crashes_nowhere")
+    yield gpuscale.Run(replace(run, trials=dict(list(run.trials.items())[:3])))
+    yield from gpuscale.predict(folder("crashes_at_4"), 2).series
+    yield gpuscale.predict(folder("wrong_answer"), 2)
+    yield from gpuscale.predict(folder("wrong_answer"), 2).series
+    yield from gpuscale.Run(only_size(run, 2)).predict(2).series
+    grows = gpuscale.load(folder("graph_grows"))
+    yield predict_series(grows._run, 0, grows._measured[0], [2])
+    yield predict_series(run, 0, [], [2])
+    yield gpuscale.plan(folder("gpu_kernels"), spot_discount=0.5, price=1)
+    yield gpuscale.plan(folder("crashes_at_4"))
+    yield gpuscale.plan(pd.DataFrame({"workers": [1, 2], "seconds": [9, 5], "mood": "ab"}))
+    yield gpuscale.autoscale(folder("two_partitions"), ceiling=5, duration="1m", rate=1)
+    other = run.info.series[0].model_copy(update={"workload": "other"})
+    twice = {n + 100: trial.model_copy(update={"series": 1}) for n, trial in run.trials.items()}
+    info = run.info.model_copy(update={"series": (*run.info.series, other)})
+    both = replace(run, info=info, trials=run.trials | twice, trace=lambda n: run.trace(n % 100))
+    yield gpuscale.plan(gpuscale.Run(both))
+
+
+def test_every_finding():
+    seen = {code for name in NAMES for code in stored_result(name).get("findings", ())}
+    seen |= {code for each in summaries() for code in each["findings"]}
+    seen |= {code for result in later_results() for code in codes(result)}
+    assert set(Code) - seen == set(NOT_RECORDED)
+    for code, file in NOT_RECORDED.items():
+        assert f'"{code}"' in (ROOT / file).read_text()
+
+
+def test_the_recordings_stay_small():
+    assert sum(path.stat().st_size for path in RECORDINGS.iterdir()) < 5e6

@@ -1,0 +1,46 @@
+import inspect
+
+import pytest
+from distributed.deploy import Adaptive
+
+import gpuscale
+from gpuscale.store.tables import parse_demand
+from tests.helpers import STORED_RUN
+
+SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}
+
+
+def test_slow_starts_make_a_cheap_policy_break_p95_in_a_spike():
+    plan = gpuscale.autoscale(startup="2m", ceiling=10, cooldown="30s", **SPIKE)
+    assert plan.given.worker_hours < plan.fixed.worker_hours
+    assert plan.fixed.meets_slo and not plan.given.meets_slo and plan.given.seconds_outside_slo > 60
+    assert "with instant starts it would hold" in plan.summary
+    assert plan.best.meets_slo and plan.best.worker_hours <= plan.fixed.worker_hours
+    assert set(plan.adaptive) <= set(inspect.signature(Adaptive).parameters)
+
+
+def test_it_says_when_no_policy_can():
+    plan = gpuscale.autoscale(startup="10s", quota=3, signal="latency", **SPIKE)
+    assert plan.best is plan.adaptive is None and "No policy with up to 3 workers" in plan.summary
+    assert max(plan.given.workers_over_time) == pytest.approx(3)
+
+
+def test_a_run_and_a_demand_file(cli, tmp_path):
+    (tmp_path / "d.csv").write_text(
+        "Time;Jobs per minute\n2026-01-01 09:00;6\n2026-01-01 09:10;30,5\n"
+    )
+    result = cli(
+        "autoscale", STORED_RUN, "--demand", "d.csv", "--signal", "utilization", "--format", "json"
+    )
+    assert result.json()["demand"]["times"] == [0, 600, 1200]
+    assert result.json()["demand"]["rates"] == pytest.approx([0.1, 30.5 / 60])
+    assert result.json()["service"]["device"] == "cpu"
+
+
+def test_bad_input(cli):
+    with pytest.raises(gpuscale.InputError, match="write dates as"):
+        parse_demand("time,rate\n01/02/2026,1\n01/03/2026,1", "d")
+    with pytest.raises(gpuscale.InputError, match="spreadsheet's date"):
+        parse_demand("time,rate\n46035.375,1\n46035.382,1", "d")
+    assert "--startup" in cli("autoscale", "--service-time", "1s").err
+    assert "above ceiling" in cli("autoscale", STORED_RUN, "--floor", 9).err

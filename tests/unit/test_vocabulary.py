@@ -1,0 +1,78 @@
+"""Nothing that a new cause, code, setting, threshold or remedy needs can be forgotten in silence."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from docs import generate
+from gpuscale.analysis import remedies, thresholds
+from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES
+from gpuscale.analysis.account.worker_rules import WORKER_RULES
+from gpuscale.analysis.remedies.ranking import rules_of
+from gpuscale.analysis.remedies.table import TOPICS
+from gpuscale.model.causes import Cause, Kind
+from gpuscale.model.codes import Code
+from gpuscale.model.setting import Setting
+from gpuscale.model.verdicts import Bottleneck, Verdict
+from tests.helpers import ROOT
+
+METHOD = (ROOT / "docs/method.md").read_text()
+SOURCES = {path: path.read_text() for path in (ROOT / "gpuscale").rglob("*.py")}
+SOURCE = "\n".join(SOURCES.values())
+RULES = [rule for topic in TOPICS for rule in rules_of(topic)]
+
+
+@pytest.mark.parametrize("cause", Cause)
+def test_a_cause_has_its_class_text_rule_and_remedy(cause):
+    assert cause.kind != Kind.UNEXPLAINED or cause == Cause.UNEXPLAINED, "Give it a class."
+    assert cause.phrase, "Give it a phrase."
+    assert f"`{cause}`" in METHOD, "Say in docs/method.md when it is booked."
+    assert cause.removable == any(cause in rule.causes for rule in RULES), "Give it a remedy."
+
+
+def test_each_class_has_its_own_labels_and_colour():
+    assert all(kind.label and kind.short_label for kind in Kind)
+    assert len({kind.color for kind in Kind if re.fullmatch("#[0-9a-fA-F]{6}", kind.color)}) == len(
+        Kind
+    )
+
+
+def test_every_term_has_its_meaning_and_is_used():
+    for term in (*Code, *Setting, *Verdict, *Bottleneck):
+        assert term.meaning, f"Say what {term!r} means."
+        assert re.search(rf"\b{type(term).__name__}\.{term.name}\b", SOURCE), f"{term!r} is unused."
+
+
+def test_no_finding_has_a_code_of_its_own():
+    assert not re.findall(r"\bcode=f?[\"'].*", SOURCE)
+
+
+def test_each_threshold_gives_its_unit_and_its_reason():
+    body = ast.parse(SOURCES[Path(thresholds.__file__)]).body
+    assert len(body[1:]) > 100
+    for assignment, note in zip(body[1::2], body[2::2], strict=True):
+        name = assignment.targets[0].id
+        assert re.fullmatch(r"[A-Z].*?\. \S.*\.", note.value.value, re.DOTALL), name
+        assert re.search(rf"thresholds(\.| import ){name}\b", SOURCE), f"{name} is unused."
+
+
+def test_the_method_names_each_rule_of_the_account():
+    rules = (*WORKER_RULES, *CLUSTER_RULES)
+    assert [rule.__name__ for rule in rules if f"`{rule.__name__}`" not in METHOD] == []
+
+
+def test_every_file_of_remedies_is_in_the_table():
+    files = Path(remedies.__file__).parent.glob("*.py")
+    assert {file.stem for file in files if "\n@cures(" in SOURCES[file]} == set(TOPICS)
+    assert len({rule.code for rule in RULES}) == len(RULES)
+
+
+@pytest.mark.parametrize("name", generate.PAGES)
+def test_a_generated_page_is_current(name):
+    assert (ROOT / "docs" / name).read_text() == generate.PAGES[name](), "Run docs/generate.py."
+
+
+def test_no_message_leaves_its_plural_to_the_reader():
+    assert not re.findall(r" [a-zA-Z]{3,}\(s\)[ .,\"]", SOURCE.replace("len(s)", ""))
