@@ -12,7 +12,7 @@ from benchmarks.speed.recording import recording_rows
 from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
-NAMES = ("overhead", "recording", "workloads", "analysis", "help")
+NAMES = ("overhead", "recording", "workloads", "analysis", "release", "help")
 
 
 def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:

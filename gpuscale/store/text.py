@@ -1,5 +1,6 @@
 """Reads text files as people save them."""
 
+from math import inf
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -12,7 +13,11 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 def decode(raw: bytes, source: str = "The file") -> str:
     """With plain newlines, whatever the line ends. Raises InputError if it is not text."""
-    if (found := from_bytes(raw, cp_isolation=ENCODINGS).best()) is None:
+    # Tables and configs are too full of symbols for its threshold, and may name other encodings.
+    found = from_bytes(
+        raw, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False
+    ).best()
+    if found is None:
         raise InputError(
             f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
         )

@@ -129,6 +129,8 @@ def test_resume_refuses_other_data(sweep, shared_drivers, cli, tmp_path):
     (data := tmp_path / "data.csv").write_text("1")
     run = sweep("even", data=str(data), workers=1)
     data.write_text("2")
+    unpinned = cli("sweep", "--data", data)
+    assert unpinned.status == 1 and "snapshot pin" in unpinned.err
     assert cli("snapshot", "pin", data).status == 0
     refused = cli("sweep", "--resume", "--out", run.path)
     assert refused.status == 2 and "the data of" in refused.err
