@@ -15,7 +15,7 @@ from gpuscale.model.base import Term
 from gpuscale.model.causes import Cause
 from gpuscale.model.codes import Code
 from gpuscale.model.setting import Setting
-from gpuscale.model.verdicts import Bottleneck
+from gpuscale.model.verdicts import Bottleneck, Verdict
 
 MADE = "`docs/generate.py` makes this page from the source."
 RECORDS: dict[str, type[BaseModel]] = {
@@ -44,9 +44,11 @@ def names_page() -> str:
     causes = ((f"`{each.kind}`", f"`{each}`", each.phrase) for each in Cause)
     parts = (
         f"# Names in results\n\n{MADE}",
-        "## Causes\n\n`predict --without` takes a class or a cause. [The method](method.md) says "
-        "when each is booked.",
+        "## Causes\n\n[The method](method.md) says when each is booked. `predict --without` takes "
+        "any class or cause\nbut the useful ones and `unexplained`.",
         table(("class", "cause", "the time goes to"), causes),
+        "## Verdicts\n\nA verdict is the class that lost most, or one of these.",
+        terms("verdict", Verdict),
         "## Bottlenecks\n\nThe bottleneck is where most of one run's time goes, useful work included.",
         terms("bottleneck", Bottleneck),
         "## Settings\n\nAdvice can name these, and [`tune`](tuning.md) can apply them.",
@@ -69,9 +71,11 @@ def described(function: Any, prefix: str) -> str:
 
 
 def attributes(record: type[BaseModel]) -> str:
+    """Those that are keys of its JSON, then in italics those that only Python has."""
+    keys = (*record.model_fields, *record.model_computed_fields)
     derived = (name for name, _ in inspect.getmembers(record, inspect.isdatadescriptor))
-    own = [name for name in derived if not name.startswith(("_", "model_"))]
-    return ", ".join(f"`{name}`" for name in (*record.model_fields, *own))
+    own = [name for name in derived if not name.startswith(("_", "model_")) and name not in keys]
+    return ", ".join([*(f"`{name}`" for name in keys), *(f"*{name}*" for name in own)])
 
 
 def class_parts(name: str, kind: type) -> Iterator[str]:
@@ -96,8 +100,8 @@ def records_in(annotation: Any) -> Iterator[type[BaseModel]]:
 def python_page() -> str:
     public = {name: getattr(gpuscale, name) for name in gpuscale.__all__}
     parts = [
-        f"# The Python interface\n\n{MADE} Import every name from `gpuscale`.\n"
-        "[Your own job](your-job.md) has a first example.",
+        f"# The Python interface\n\n{MADE} Import the functions and classes from `gpuscale`.\n"
+        "[Your own job](your-job.md) has a first example. Attributes are also keys of the JSON,\nexcept for those in italics.",
         "## Functions",
     ]
     for name, value in public.items():

@@ -52,7 +52,7 @@ class Result:
         return self._record.model_dump(mode="json")
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each point of a prediction, comparison or plan, or each layout."""
+        """One row for each point of a prediction, comparison or plan, or each layout; else one row."""
         content = self.to_dict()
         content = content.get("comparison", content)
         if "series" in content:

@@ -18,6 +18,6 @@ class Bottleneck(Term):
     HOST_DEVICE = "host_device", "copies between host and device"
     STORAGE = "storage", "reading and writing"
     NETWORK = "network", "moving data between processes"
-    SCHEDULER = "scheduler", "threads with no task to run"
+    SCHEDULER = "scheduler", "scheduling, such as threads with no task to run"
     MEMORY = "memory", "spilling"
     UNKNOWN = "unknown", "something that the evidence does not cover"

@@ -15,6 +15,9 @@ from tests.corpus.reading import RECORDINGS, folder, only_size, stored
 from tests.corpus.results import NAMES, stored_result
 from tests.helpers import ROOT, codes
 
+HOW = (
+    "No stored result has it. Run `python -m tests.corpus.results`, or record a job that shows it."
+)
 NOT_RECORDED = {
     Code.NO_RUN_QUEUE: "tests/unit/test_account.py",  # It needs a system other than Linux.
     Code.UNBALANCED_ACCOUNT: "tests/unit/test_account.py",  # It needs a fault in a rule.
@@ -36,14 +39,14 @@ def summaries():
 
 def test_every_cause_verdict_and_bottleneck():
     seen = summaries()
-    assert {cause for each in seen for cause in each["causes"]} == set(Cause)
+    assert {cause for each in seen for cause in each["causes"]} == set(Cause), HOW
     assert {each["verdict"] for each in seen} == {*Verdict, *LOSS_CLASSES} - {Kind.UNEXPLAINED}
     assert {each["bottleneck"] for each in seen} - {None} == set(Bottleneck)
 
 
 def test_every_remedy():
     fired = {code for each in summaries() for rules in each["rules"].values() for code in rules}
-    assert fired == {rule.code for topic in TOPICS for rule in rules_of(topic)}
+    assert fired == {rule.code for topic in TOPICS for rule in rules_of(topic)}, HOW
 
 
 def later_results():

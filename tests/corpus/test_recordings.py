@@ -1,5 +1,7 @@
 """The rules, on recordings of real clusters."""
 
+import json
+
 import pytest
 
 from tests.corpus.recipes import RECIPES
@@ -75,8 +77,8 @@ def test_the_planted_fault_is_found(row):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_whole_result_is_as_stored(name):
-    """After a change that is meant, `python -m tests.corpus.results` stores the new ones."""
-    assert result_of(name) == stored_result(name)
+    found, stored = (json.dumps(each(name), indent=1) for each in (result_of, stored_result))
+    assert found == stored, f"If this is meant, run `python -m tests.corpus.results {name}`."
 
 
 def test_every_recording_can_be_made_again():

@@ -61,7 +61,10 @@ def test_a_bottleneck_says_how_it_differs_from_the_verdict():
     assert (point.verdict, point.bottleneck) == ("scheduling", "scheduler")
     for form in ("text", "html"):
         text = " ".join(run.render(form).split())
-        assert "most of the time goes to threads with no task to run (scheduler)" in text
+        assert (
+            "most of the time goes to scheduling, such as threads with no task to run (scheduler)"
+            in text
+        )
         assert "The verdict covers only the time lost by adding workers" in text
     latest = explain(stored("two_partitions").trace(point.trial))
     state = LiveState(workload="w", device="cpu", rounds=1, settings={}, latest=latest, tried=())

@@ -26,6 +26,7 @@ RULES = [rule for topic in TOPICS for rule in rules_of(topic)]
 
 @pytest.mark.parametrize("cause", Cause)
 def test_a_cause_has_its_class_text_rule_and_remedy(cause):
+    assert isinstance(cause.kind, Kind), "Give it a class."
     assert cause.kind != Kind.UNEXPLAINED or cause == Cause.UNEXPLAINED, "Give it a class."
     assert cause.phrase, "Give it a phrase."
     assert f"`{cause}`" in METHOD, "Say in docs/method.md when it is booked."

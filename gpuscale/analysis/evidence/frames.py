@@ -10,7 +10,8 @@ from gpuscale.model.causes import Cause, Kind
 Activity = Cause | Kind
 """A cause; or the class I/O, which the thread's counters then split into storage and decoding."""
 
-# The outermost match wins, so a file written by a spill or a shuffle is not I/O.
+# The outermost frame that matches wins, so a file written by a spill or a shuffle is not I/O.
+# For one frame, the first pattern wins.
 _RULES: list[tuple[Activity, str]] = [
     (Cause.COMPUTE, r"(_frozen_)?importlib\S*:|logging:|linecache:|numba\.|cupy\.cuda\.compiler:"),
     (Cause.SPILL, r"cudf\.core\.buffer\.(spill_manager:|spillable_buffer:spill$)|zict\."),

@@ -35,6 +35,15 @@ def _cpu_and_blocked(evidence: Evidence) -> tuple[Floats, Floats]:
     return cpu, own - cpu + sum(inside[cause] for cause in _WAITS)
 
 
+def _may_queue(evidence: Evidence) -> dict[str, Floats]:
+    """The waits whose growth shows a shared limit. One with a removable cause of its own does not."""
+    own, (cpu, blocked) = _own_work(evidence), _cpu_and_blocked(evidence)
+    total = np.sum(list(own.values()), axis=0)
+    named = sum((seconds for cause, seconds in own.items() if cause.removable), 0 * total)
+    unnamed = blocked - (total - cpu) * ratio(named, total)
+    return {"storage": evidence.inside[Cause.STORAGE], "blocked": unnamed}
+
+
 def _per_task_cost(trace: Trace, account: Account) -> Floats:
     """The gap before a task, and its cost to its worker's event loop and to the scheduler."""
     loops = float(trace.load_totals["loop_cpu"])
@@ -101,14 +110,17 @@ def build_model(
     trace, base, inside = evidence.trace, baseline.trace, evidence.inside
     tasks, workers = trace["tasks"], len(trace.info.workers)
     cpu, blocked = _cpu_and_blocked(evidence)
-    measured = {"storage": inside[Cause.STORAGE], "blocked": blocked}
-    usual = {"storage": baseline.inside[Cause.STORAGE], "blocked": _cpu_and_blocked(baseline)[1]}
+    measured, usual = _may_queue(evidence), _may_queue(baseline)
     waits, queued = dict(measured), {}
     for name, now in measured.items():
         noise = thresholds.LEAST_QUEUED[name] * trace.seconds * trace.slots
         if now.sum() > thresholds.QUEUEING * usual[name].sum() + noise:
             waits[name] = _as_in_baseline(trace, now, base, usual[name])
             queued[name] = float(now.sum())
+    named = blocked - measured["blocked"]
+    waits["blocked"] = waits["blocked"] + named
+    if "blocked" in queued:
+        queued["blocked"] += float(named.sum())
 
     reads = waits["storage"] + inside[Cause.DECODE]
     unqueued = stages_of(trace, evidence.graph, cpu + waits["blocked"] + reads, reads)
