@@ -101,7 +101,8 @@ def python_page() -> str:
     public = {name: getattr(gpuscale, name) for name in gpuscale.__all__}
     parts = [
         f"# The Python interface\n\n{MADE} Import the functions and classes from `gpuscale`.\n"
-        "[Your own job](your-job.md) has a first example. Attributes are also keys of the JSON,\nexcept for those in italics.",
+        "[Your own job](your-job.md) has a first example. Attributes are also keys of the JSON,\n"
+        "except for those in italics.",
         "## Functions",
     ]
     for name, value in public.items():

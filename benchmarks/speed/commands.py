@@ -138,6 +138,7 @@ def release_rows(pairs: int) -> Iterator[tuple[str, ...]]:
             runs[f"{tasks:,} tasks"] = _made_up_run(
                 folder / str(tasks), open_run(stored).info, tasks
             )
+            shutil.copy(stored / "run.json", folder / str(tasks))  # The release knows no later key.
         for what, run in runs.items():
             peaks: dict[Path, list[int]] = {ROOT: [], released: []}
             sides = {str(each): partial(_report, run, peaks[each], each) for each in peaks}

@@ -10,13 +10,14 @@ from pydantic import BaseModel, ValidationError
 
 from gpuscale.model.errors import InputError
 from gpuscale.store.text import read_text
-from gpuscale.store.yaml import parse_yaml
 
 MAX_BYTES = 2**20
 M = TypeVar("M", bound=BaseModel)
 
 
 def read_mapping(path: Path, what: str) -> dict[str, Any]:
+    from gpuscale.store.yaml import parse_yaml  # Here, so that opening a run does not import it.
+
     content = parse_yaml(read_text(path, what, MAX_BYTES), str(path))
     if content is None:
         raise InputError(f"{path} is empty. A {what} holds `key: value` lines.")

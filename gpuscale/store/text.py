@@ -3,7 +3,6 @@
 from math import inf
 from pathlib import Path
 
-from charset_normalizer import from_bytes
 from dask.utils import format_bytes
 
 from gpuscale.model.errors import InputError
@@ -13,6 +12,8 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 def decode(raw: bytes, source: str = "The file") -> str:
     """With plain newlines, whatever the line ends. Raises InputError if it is not text."""
+    from charset_normalizer import from_bytes  # Here, so that opening a run does not import it.
+
     # Tables and configs are too full of symbols for its threshold, and may name other encodings.
     found = from_bytes(
         raw, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False

@@ -37,6 +37,8 @@ class ClusterSlots:
         return ratio(self.spare, self.under_way)
 
     def blame_queued_tasks(self, cause: Cause, level: Floats) -> None:
+        if not level.any():
+            return
         ready, start = self.evidence.graph.ready, self.evidence.start
         weights = self.grid.integral(ratio(level, self.grid.level(ready, start)), ready, start)
         self.ledger.blame(cause, self.grid.total(level), weights)

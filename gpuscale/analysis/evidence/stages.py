@@ -47,7 +47,8 @@ def _depths(trace: Trace) -> SmallInts:
     for offset in range(0, len(source), 100_000):
         chunk = slice(offset, offset + 100_000)
         for before, after in zip(source[chunk].tolist(), target[chunk].tolist(), strict=True):
-            depths[after] = max(depths[after], depths[before] + 1)
+            if depths[after] <= depths[before]:
+                depths[after] = depths[before] + 1
     return np.array(depths, dtype=np.int32)
 
 
