@@ -1,5 +1,6 @@
 """Reads text files as people save them."""
 
+import re
 from math import inf
 from pathlib import Path
 
@@ -8,12 +9,16 @@ from dask.utils import format_bytes
 from gpuscale.model.errors import InputError
 
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Colours, modes and window titles in saved terminal output; nvidia-smi underlines its header.
+# charset_normalizer rates any text with them as noise, and may then prefer a wrong encoding.
+_TERMINAL_CODES = re.compile(rb"\x1b(\[[\d;?]{0,40}[mhlHJK]|\(B|\]\d;[^\x07\n]{0,500}\x07)")
 
 
 def decode(raw: bytes, source: str = "The file") -> str:
     """With plain newlines, whatever the line ends. Raises InputError if it is not text."""
     from charset_normalizer import from_bytes  # Here, so that opening a run does not import it.
 
+    raw = _TERMINAL_CODES.sub(b"", raw)
     # Tables and configs are too full of symbols for its threshold, and may name other encodings.
     found = from_bytes(
         raw, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False
