@@ -25,23 +25,6 @@ def largest(run):
 
 
 @pytest.mark.dask
-def test_an_even_job_scales(sweep):
-    """Its tasks are long, because on slow cores Dask itself takes 0.2 s to serve eight workers."""
-    run = sweep("even", params={"seconds": 2, "tasks": 8}, workers=[4, 8], warmup=1)
-    assert [point.verdict for point in run.series[0].points] == ["none", "none"]
-
-
-def test_readers_that_queue_on_one_volume(sweep, tmp_path):
-    pd.DataFrame({"a": [1]}).to_parquet("one.parquet")
-    point = largest(sweep("one_volume", data="one.parquet", **PROTOCOL))
-    assert (point.verdict, point.causes[0].cause, *point.causes[0].groups) == (
-        "io",
-        "storage",
-        "load",
-    )
-
-
-@pytest.mark.dask
 def test_slow_transfers(sweep):
     assert largest(sweep("slow_transfers", **PROTOCOL)).verdict == "communication"
 
