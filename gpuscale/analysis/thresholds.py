@@ -95,6 +95,8 @@ UNKNOWN_SPREAD = 0.1
 # Remedies.
 LEAST_GAIN = 0.005
 """Seconds. A smaller promise would be printed as 0.00 s."""
+CLOSE_PROMISE = 2 / 3
+"""Share of the largest promise. A promise can be a third off, so the replay cannot rank closer ones."""
 SHORT_TASK = 0.05
 """Seconds. Dask spends up to a few milliseconds on a task, which shows beside one this short."""
 MANY_STEPS = 3

@@ -72,6 +72,8 @@ RECIPES = {
     "footers": benchmark("footers", workers=[1, 4]),
     "decodes": replace(sweep("decodes", (2,), {"path": "scratch/rows.csv.gz"}), prepare=write_csv),
     "small_files": reading(sweep("scan"), 200, 15),
+    # Kept from a run in which more cores promise a little more than fewer tasks do.
+    "small_files_on_full_cores": reading(sweep("scan"), 200, 15),
     "small_files_own_job": reading(sweep("reads_each_file"), 200, 15),
     "lasting_thread": reading(
         sweep("one_volume_beside_a_thread", (1, 8), {"lasting": True}, warmup=0), 1, 100

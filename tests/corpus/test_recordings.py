@@ -27,6 +27,7 @@ passing_threads             io            storage        faster_storage
 decodes                     io            decode         decode_less
 footers                     io            listing        read_in_tasks
 small_files                 mixed         core_wait      read_more_files_per_partition
+small_files_on_full_cores   contention    core_wait      read_more_files_per_partition
 small_files_own_job         mixed         core_wait      merge_files
 all_to_all                  communication transfer       reduce_before_sending
 costly_messages             communication transfer       send_fewer_messages

@@ -73,6 +73,7 @@ def advise(
     if leading is None:
         return None
     problem = Problem(leading, what_if.evidence, what_if.account, context)
-    offers = (_with_promise(problem, *proposal, what_if) for proposal in proposals(problem))
-    best = max(offers, key=lambda advice: advice.gain_seconds or 0, default=None)
-    return best if best and (best.gain_seconds or 0) >= thresholds.LEAST_GAIN else None
+    offers = [_with_promise(problem, *proposal, what_if) for proposal in proposals(problem)]
+    largest = max((offer.gain_seconds or 0 for offer in offers), default=0)
+    enough = max(thresholds.CLOSE_PROMISE * largest, thresholds.LEAST_GAIN)
+    return next((offer for offer in offers if (offer.gain_seconds or 0) >= enough), None)

@@ -1,4 +1,4 @@
-"""The files of this folder that hold rules. Of two remedies that promise the same, the earlier wins."""
+"""The files of this folder that hold rules. Of two similar promises, the earlier topic wins."""
 
 TOPICS = (
     "small_files",
