@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from gpuscale.analysis.report import build_report
+from tests.corpus.reading import stored
 from tests.corpus.recipes import RECIPES
 from tests.corpus.results import NAMES, result_of, stored_result
 
@@ -76,10 +78,19 @@ def test_the_planted_fault_is_found(row):
     assert [found["verdict"], *([advice["cause"], advice["code"]] if advice else [])] == expected
 
 
+def test_a_cause_names_the_tasks_that_lost_the_time():
+    point = build_report(stored("one_volume")).series[0].points[-1]
+    assert (point.verdict, point.causes[0].cause, *point.causes[0].groups) == (
+        "io",
+        "storage",
+        "load",
+    )
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_the_whole_result_is_as_stored(name):
-    found, stored = (json.dumps(each(name), indent=1) for each in (result_of, stored_result))
-    assert found == stored, f"If this is meant, run `python -m tests.corpus.results {name}`."
+    found, expected = (json.dumps(each(name), indent=1) for each in (result_of, stored_result))
+    assert found == expected, f"If this is meant, run `python -m tests.corpus.results {name}`."
 
 
 def test_every_recording_can_be_made_again():
