@@ -1,4 +1,4 @@
-"""Asks each topic for its remedy, and lets the replay say which wins most."""
+"""Asks each topic for its remedy, and picks the earliest whose promise is close to the largest."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
