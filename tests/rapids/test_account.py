@@ -48,8 +48,11 @@ def test_a_kernel_behind_a_copy_waits_for_communication(swept):
 
 
 def test_a_copy_behind_a_kernel_leaves_the_kernel_its_time(swept):
-    inside = account(trial(swept, "copy_behind_a_kernel")[1]).inside.loc["kernel"]
+    _, trace, context = trial(swept, "copy_behind_a_kernel")
+    inside = account(trace).inside.loc["kernel"]
     assert inside["kernel"] > 1.4 and inside["transfer"] < 0.1
+    (wait,) = trace["stalls"].query("kind == 'behind-kernel'").itertuples()
+    assert wait.stop - wait.start > 0.7
 
 
 def test_dask_cudas_spilling_is_memory(swept):

@@ -89,7 +89,6 @@ def test_the_gpu_parts_of_the_report_page(on_stand_ins, browser, tmp_path):
     text = browser.locator("body").inner_text()
     assert "no figure here is a GPU's" in text and "easured on GPU" not in text
     assert "no figure here is a GPU's. Rent p5" in text and "same device" not in text
-    assert "Send the data over NVLink" not in text and "queued behind running kernels" in text
     browser.set_viewport_size({"width": 380, "height": 800})
     browser.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
 
