@@ -48,7 +48,7 @@ def test_a_kernel_behind_a_copy_waits_for_communication(swept):
 
 
 def test_a_copy_behind_a_kernel_leaves_the_kernel_its_time(swept):
-    _, trace, context = trial(swept, "copy_behind_a_kernel")
+    _, trace, _ = trial(swept, "copy_behind_a_kernel")
     inside = account(trace).inside.loc["kernel"]
     assert inside["kernel"] > 1.4 and inside["transfer"] < 0.1
     (wait,) = trace["stalls"].query("kind == 'behind-kernel'").itertuples()
