@@ -1,5 +1,6 @@
 """Sweep a Dask job over worker counts and see where the scaling was lost."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +72,20 @@ if not TYPE_CHECKING:  # Or a type checker would accept any name.
         if name in __all__:
             return getattr(import_module("gpuscale.api"), name)
         raise AttributeError(f"module 'gpuscale' has no attribute {name!r}")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext gpuscale` adds the `%%gpuscale` magic, and so does `import gpuscale` in IPython."""
+
+    def gpuscale(line: str, cell: str) -> Any:
+        """%%gpuscale [--out DIR] [--as NAME]: run the cell once, and show which lines lost time."""
+        return import_module("gpuscale.api.magic").run_cell(shell, line, cell)
+
+    shell.register_magic_function(gpuscale, "cell")
+
+
+if _shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
+    load_ipython_extension(_shell)
 
 
 def __dir__() -> list[str]:

@@ -53,6 +53,8 @@ BULK = 2**16
 """Bytes. A smaller transfer that is slow says nothing of the link."""
 LONG_SHARE = 0.25
 """Of the run. In a task stream, with no dependencies, only so long a task is surely waited for."""
+MANY_TASKS = 200
+"""Tasks. At about a millisecond each, so many cost Dask more than a computation's fixed overhead."""
 LEDGER_TOLERANCE = 1e-6
 """Of the slot-seconds. Rounding over a million tasks stays far below it."""
 ROUNDING = 1e-9
@@ -135,6 +137,10 @@ LISTED_CAUSE = 0.002
 """Of the run. A smaller cause is within the sampler's error."""
 LISTED_GROUP = 0.02
 """Of its cause. A smaller task group is not the one to look at."""
+LISTED_STEP = 0.02
+"""Of the run. Less work on the client, such as a print, joins the computation beside it."""
+JUDGED_STEP = 0.05
+"""Seconds lost. One late message or garbage collection costs a step about this much."""
 QUOTED_OF_LOSS = 0.1
 """Of the loss. A smaller cause gets a row in the table, but no sentence."""
 QUOTED_OF_RUN = 0.05

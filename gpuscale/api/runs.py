@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ from gpuscale.store.attachments import read_attachment
 from gpuscale.store.config import read_config
 from gpuscale.store.runs import open_run
 from gpuscale.store.settings import merged, validated
+from gpuscale.workloads.jobs import SetupFunction
 
 Job = str | Callable[..., Any]
 
@@ -36,7 +38,8 @@ Job = str | Callable[..., Any]
 def private_names(run: StoredRun) -> tuple[str | None, ...]:
     """What an anonymous copy must not mention."""
     spec = run.info.spec
-    folders = [str(Path(name).parent) for name in spec.workloads if "/" in name]
+    jobs = (*spec.workloads, spec.script, spec.setup)
+    folders = [str(Path(name).parent) for name in jobs if name and "/" in name]
     paths = (str(run.path.absolute()), str(run.path), spec.data, spec.out, *folders)
     return (run.info.hardware.host, *(path for path in paths if path and len(path) > 1))
 
@@ -112,7 +115,16 @@ class Run(Result, fields.Report):
 
         report, extras = shown(self._record), list(map(shown, self._extras))
         exhibits = [exhibits_of(self._run, *each) for each in enumerate(self._measured)]
+        exhibits = [e and replace(e, listings=tuple(map(shown, e.listings))) for e in exhibits]
         return report_page(report, self._run.info.hardware, exhibits, extras)
+
+    def _write_page(self, progress: Progress) -> None:
+        page = self.render("html")
+        try:
+            write_text(self.path / "report.html", page)
+            progress.note(f"Report page: {self.path / 'report.html'}")
+        except GpuscaleError as error:  # The trials are stored, so the result still stands.
+            progress.note(str(error))
 
 
 def load(path: str | Path) -> Run:
@@ -147,7 +159,8 @@ def sweep(
     - `config`: a YAML file, or the name of a shipped one.
     - `resume`: run only what is missing in the folder `out`.
     - `progress`: whether to show it.
-    - `settings`: config keys. They override `config`.
+    - `settings`: config keys. They override `config`. `script="etl.py"` sweeps a whole file, with
+      its `script_args`. `setup` may also be a function.
 
     Raises InputError for bad input and GpuscaleError for a failed check. A job that fails does not
     raise: its points have the status `failed`.
@@ -155,6 +168,9 @@ def sweep(
         run = gpuscale.sweep("groupby", workers=[1, 2], out="before")
     """
     named, functions = split_workloads(workload)
+    if callable(settings.get("setup")):
+        functions.append(SetupFunction(settings["setup"]))
+        settings["setup"] = None
     values = read_config(config, settings | named)
     if resume and not values.get("out"):
         raise InputError("--resume needs --out, the folder of the run to continue.")
@@ -163,12 +179,7 @@ def sweep(
     spec = validated(Spec, values, str(config or "Settings"))
     shown = progress_here() if progress else Progress()
     run = Run(run_sweeps([spec], shown, resume, functions)[0], functions)
-    page = run.render("html")
-    try:
-        write_text(run.path / "report.html", page)
-        shown.note(f"Report page: {run.path / 'report.html'}")
-    except GpuscaleError as error:  # The trials are stored, so the result still stands.
-        shown.note(str(error))
+    run._write_page(shown)
     return run
 
 

@@ -12,8 +12,8 @@ import gpuscale
 from gpuscale.cli.options import verbose_option
 from gpuscale.model.errors import GpuscaleError, InputError
 
-COMMANDS = """sweep report snapshot doctor calibrate explain predict compare tune live layout plan
-autoscale"""
+COMMANDS = """sweep run report snapshot doctor calibrate explain predict compare tune live layout
+plan autoscale"""
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

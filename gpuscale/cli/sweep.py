@@ -5,7 +5,25 @@ import click
 from gpuscale.cli import options
 
 
-@click.command("sweep")
+class _WithScriptArguments(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """What follows `--` is the script's; but alone, with no script in sight, it is CONFIG."""
+        cut = args.index("--") if "--" in args else len(args)
+        theirs = args[cut + 1 :]
+        left = super().parse_args(ctx, args[:cut])
+        if len(theirs) == 1 and not (ctx.params["script"] or ctx.params["config"]):
+            ctx.params["config"] = theirs.pop()
+        ctx.params["script_args"] = tuple(theirs)
+        return left
+
+
+@click.command("sweep", cls=_WithScriptArguments)
+@click.option(
+    "--script", metavar="FILE.py", help="Run this file unchanged. Its arguments follow --."
+)
+@click.option(
+    "--setup", metavar="FILE.py:FUNC", help="Run once on each cluster, outside the clock."
+)
 @options.job_options
 @options.cluster_options
 @options.protocol_options
@@ -28,15 +46,20 @@ def command(
     """Time workloads at several worker counts, and say where the scaling went.
 
     CONFIG is a YAML file, or one of the shipped quick, first-contact, nvlink-8gpu and weak.
-    Flags override it.
+    Flags override it. For a script of your own: gpuscale sweep --script etl.py -- ARGS
     """
-    from gpuscale.api import sweep
+    from gpuscale.api import load, sweep
+    from gpuscale.experiments.sweep import Interrupted
     from gpuscale.store.settings import merged
 
     values = options.overrides(flags)
     if scheduler or scheduler_file:
         cluster = options.overrides({"address": scheduler, "scheduler_file": scheduler_file})
         values = merged(values, {"cluster": cluster})
-    run = sweep(config=config, resume=resume, **values)
+    try:
+        run = sweep(config=config, resume=resume, **values)
+    except Interrupted as stopped:
+        options.emit(load(stopped.folder), form)
+        raise
     options.emit(run, form)
     return 0 if run.passed else 1

@@ -1,6 +1,7 @@
 """The data and the arguments that each job gets at each size."""
 
 import difflib
+import hashlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +20,7 @@ from gpuscale.snapshots.pins import pinned
 from gpuscale.store.secrets import redact
 from gpuscale.store.settings import validated
 from gpuscale.workloads.catalogue import DEFAULT_RECIPES, Builtin
-from gpuscale.workloads.jobs import GIVEN, Job
+from gpuscale.workloads.jobs import GIVEN, PREPARED, Job
 from gpuscale.workloads.sizing import recipe_for
 from gpuscale.workloads.source import Source
 
@@ -33,6 +34,14 @@ class Inputs:
     parameters: dict[str, bool]
     manifest: Manifest | None
     sizes: tuple[int, ...]
+    setup: "Inputs | None" = None
+
+    @property
+    def digest(self) -> str | None:
+        """Of the job's code, and the set-up's."""
+        if self.setup is None:
+            return self.job.digest
+        return hashlib.sha256(f"{self.job.digest} {self.setup.digest}".encode()).hexdigest()
 
     def files(self, workers: int) -> int | None:
         """How many of the snapshot's files this size reads; None is all."""
@@ -74,6 +83,9 @@ class Inputs:
             timeout=spec.timeout,
             evict=paths if spec.page_cache == "cold" else (),
             label=self.job.name,
+            script_args=spec.script_args,
+            setup=self.setup.call(device, workers) if self.setup else None,
+            wants_prepared=bool(self.setup and (self.job.script or PREPARED in names)),
         )
 
 
@@ -84,23 +96,35 @@ def shuffle_method(spec: Spec, device: str) -> str:
     return "tasks" if device == "gpu" else "p2p"
 
 
-def check_parameters(spec: Spec, jobs: dict[Job, dict[str, bool]]) -> None:
+def check_parameters(
+    spec: Spec, jobs: dict[Job, dict[str, bool]], setup: Inputs | None = None
+) -> None:
     """Every param must reach a job, and every required argument must be supplied."""
-    known = {name for names in jobs.values() for name in names} - {"source", *GIVEN}
+    given, timed = (*GIVEN, PREPARED) if setup else GIVEN, list(jobs)
+    if setup and setup.parameters.get(PREPARED):
+        raise InputError(f"The set-up {setup.job.name} cannot take `prepared`: it makes it.")
+    jobs = jobs | ({setup.job: setup.parameters} if setup else {})
+    known = {name for names in jobs.values() for name in names} - {"source", *given}
     for name in spec.params:
-        if name in (*GIVEN, "source"):
+        if name in (*given, "source"):
             raise InputError(f"params cannot set {name!r}: gpuscale supplies that argument.")
         if name not in known and "**" not in known:
             close = difflib.get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"They take: {sorted(known)}."
+            hint = "Give a script's arguments after --." if spec.script and not close else hint
             raise InputError(f"No workload takes the parameter {name!r}. {hint}")
     for job, names in jobs.items():
         for name in (name for name, required in names.items() if required and not job.builtin):
             if name == "data" and not (spec.data or spec.dataset):
                 raise InputError(f"{job.name} needs `data`. Give --data PATH.")
-            if name not in GIVEN and name not in spec.params:
-                raise InputError(f"{job.name} needs {name!r}. Give --param {name}=VALUE.")
-        if spec.scaling == "weak" and not job.builtin and "workers" not in names:
+            if name not in given and name not in spec.params:
+                fix = "--setup FILE.py:FUNCTION" if name == PREPARED else f"--param {name}=VALUE"
+                raise InputError(f"{job.name} needs {name!r}. Give {fix}.")
+        # A script can ask its client how many workers it has, and a set-up can grow the data.
+        grows = (
+            job.builtin or job.script or "workers" in (*names, *(setup.parameters if setup else ()))
+        )
+        if spec.scaling == "weak" and job in timed and not grows:
             raise InputError(f"For weak scaling, {job.name} must name `workers` and grow with it.")
 
 

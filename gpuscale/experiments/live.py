@@ -29,7 +29,8 @@ class LiveLoop:
     def __init__(
         self, spec: Spec, progress: Progress, functions: Sequence[Callable[..., Any]] = ()
     ) -> None:
-        if len(spec.workers) > 1 or len(spec.workload) + len(functions) > 1 or spec.transport[1:]:
+        jobs = len(spec.workload) + len(functions) + bool(spec.script)
+        if len(spec.workers) > 1 or jobs > 1 or spec.transport[1:]:
             raise InputError(
                 "live runs one workload on one transport, at one worker count at a time."
             )
@@ -79,7 +80,7 @@ class LiveLoop:
         params = {key: value for key, value in changes.items() if key not in own}
         values = merged(self.inputs.spec.model_dump(), own | {"params": params})
         spec = validated(Spec, values, "live")
-        check_parameters(spec, {self.inputs.job: self.inputs.parameters})
+        check_parameters(spec, {self.inputs.job: self.inputs.parameters}, self.inputs.setup)
         skip_reason = (
             "Give one count." if spec.workers[1:] else self.resources.skip_reason(spec.workers[0])
         )

@@ -29,7 +29,7 @@ from gpuscale.render.progress import Progress
 from gpuscale.store.calibrations import saved_ceilings
 from gpuscale.store.runs import open_run
 from gpuscale.store.secrets import redact
-from gpuscale.workloads.jobs import Job, find_job, job_from_function
+from gpuscale.workloads.jobs import Job, SetupFunction, find_job, job_from_function, script_job
 
 LOAD_SECONDS = 300
 NOT_MEASURED = {"out", "dashboard", "ignore_checks"}
@@ -49,11 +49,24 @@ def now() -> str:
 
 
 def _jobs(spec: Spec, functions: Sequence[Callable[..., Any]]) -> list[Job]:
+    if spec.script_args and not spec.script:
+        raise InputError(f"{shlex.join(spec.script_args)} are a script's arguments. Give --script.")
+    functions = [each for each in functions if not isinstance(each, SetupFunction)]
     names = spec.workload if functions else spec.workloads
     jobs = [*map(find_job, names), *map(job_from_function, functions)]
+    jobs += [script_job(spec.script)] if spec.script else []
     if len({job.name for job in jobs}) < len(jobs):
         raise InputError(f"Two workloads have one name: {[job.name for job in jobs]}. Rename one.")
     return jobs
+
+
+def _setup(spec: Spec, functions: Sequence[Callable[..., Any]]) -> Job | None:
+    for each in functions:
+        if isinstance(each, SetupFunction):
+            return job_from_function(each.function)
+    if spec.setup and not spec.setup.rpartition(":")[0]:
+        raise InputError(f"setup is {spec.setup!r}, but should be FILE.py:FUNC or MODULE:FUNC.")
+    return find_job(spec.setup) if spec.setup else None
 
 
 def _earlier_times(spec: Spec) -> dict[tuple[str, str, str, int], tuple[float, ...]]:
@@ -94,8 +107,8 @@ def _series(
     return SeriesPlan(
         workload=inputs.job.name,
         builtin=inputs.job.builtin is not None,
-        parameters=tuple(inputs.parameters),
-        job_digest=inputs.job.digest,
+        parameters=tuple(inputs.parameters | (inputs.setup.parameters if inputs.setup else {})),
+        job_digest=inputs.digest,
         device=resources.device,
         stand_in=resources.stand_in,
         transport=transport,
@@ -133,6 +146,9 @@ def _digest(spec: Spec) -> str:
     for section, key in (
         (settings, "check_answers"),
         (settings, "share_clusters"),
+        (settings, "script"),
+        (settings, "script_args"),
+        (settings, "setup"),
         (settings["cluster"], "tls"),
     ):
         if not section[key]:
@@ -147,6 +163,7 @@ def make_plan(
     functions: Sequence[Callable[..., Any]] = (),
 ) -> Plan:
     jobs, earlier, versions = _jobs(spec, functions), _earlier_times(spec), machine.versions()
+    first = _setup(spec, functions)
     resources = survey(spec, machine.hardware(), drivers)
     preflight(resources, versions)
     if spec.scaling == "weak" and any(size % resources.sizes[0] for size in resources.sizes):
@@ -163,9 +180,14 @@ def make_plan(
     parameters = {
         job: driver.remote(LOAD_SECONDS).runner.load(job) for job, driver in loaders.items()
     }
-    check_parameters(spec, parameters)
+    setup = None
+    if first:
+        takes = loaders[jobs[0]].remote(LOAD_SECONDS).runner.load(first)
+        setup = Inputs(spec, first, takes, next(iter(manifests.values()), None), resources.sizes)
+    check_parameters(spec, parameters, setup)
     inputs = [
-        Inputs(spec, job, parameters[job], manifests.get(job), resources.sizes) for job in jobs
+        Inputs(spec, job, parameters[job], manifests.get(job), resources.sizes, setup)
+        for job in jobs
     ]
     pairs = [(each, transport) for each in inputs for transport in resources.transports]
     smallest = (each.data(resources.sizes[0]) for each in inputs)

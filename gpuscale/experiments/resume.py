@@ -33,6 +33,8 @@ def _changes(old: RunInfo, new: RunInfo) -> list[str]:
 
 
 def require_same(old: RunInfo, new: RunInfo) -> None:
+    if old.once:
+        raise InputError("Cannot resume: that is one run, not a sweep. Choose another --out.")
     if changes := _changes(old, new):
         raise InputError(
             f"Cannot resume: {'; '.join(dict.fromkeys(changes))}. "

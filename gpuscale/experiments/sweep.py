@@ -2,10 +2,9 @@
 
 import contextlib
 import functools
-import uuid
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -26,24 +25,32 @@ from gpuscale.model.units import plural
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import list_files
 from gpuscale.store.atomic import write_text
-from gpuscale.store.runs import RunWriter, open_run, require_unused
+from gpuscale.store.folders import new_folder, require_unused
+from gpuscale.store.runs import RunWriter, open_run
 from gpuscale.store.secrets import redact
+from gpuscale.workloads.scripts import EXITED
 
 GRACE_SECONDS = 20
 """Past the timeout, for a driver whose job holds the GIL. Grows with the timeout, to collect events."""
 STOP_SECONDS = 120
+LAST_LINES = 10
 MOST_HANGS = 2
 """In a row, among workloads that share a cluster. A broken transport would hang every one."""
 
 
-def new_folder(kind: str = "sweep") -> Path:
-    return Path("gpuscale-runs") / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+class Interrupted(KeyboardInterrupt):
+    """A trial was interrupted, and what had run of it is stored in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"What had run is in {folder}.")
+        self.folder = folder
 
 
 def run_call(driver: Driver, call: TrialRequest) -> Outcome:
     """Whatever goes wrong becomes an outcome."""
+    allowed = call.timeout + (call.setup.timeout if call.setup else 0)
     try:
-        return driver.remote(1.2 * call.timeout + GRACE_SECONDS).runner.trial(call)
+        return driver.remote(1.2 * allowed + GRACE_SECONDS).runner.trial(call)
     except DriverSilent:
         return Outcome("timeout", f"The trial hung past the timeout of {call.timeout:g} s.")
     except GpuscaleError as error:
@@ -181,7 +188,8 @@ class Sweep:
         for place, kind in enumerate(session.kinds):
             if outcome.status == "ok":
                 mode: Any = "recorded" if kind in ("warmup", "timed") else kind
-                outcome = run_call(driver, replace(call, mode=mode, label=f"{label}: {kind}"))
+                trial = replace(call, mode=mode, label=f"{label}: {kind}")
+                outcome = self._trial(session, driver, trial, progress)
             self._require_same_data(session)
             if kind == "dask_report" and not (outcome.status == "failed" and outcome.traceback):
                 # Only an exception of the job's own counts against the size. It is the last trial.
@@ -194,6 +202,24 @@ class Sweep:
                 break
             progress.advance(f"{label}: {kind} {outcome.seconds or 0:.2f} s")
         return outcome.status
+
+    def _trial(
+        self, session: ClusterSession, driver: Driver, call: TrialRequest, progress: Progress
+    ) -> Outcome:
+        driver.on_progress = lambda text: progress.within(f"{call.label}, {text}")
+        printed = len(driver.log.peek())
+        try:
+            outcome = run_call(driver, call)
+        except KeyboardInterrupt:
+            if (trace := driver.interrupt()) is None:
+                raise
+            self._store(session, "interrupted", Outcome(trace=trace), None, False)
+            raise Interrupted(self.writer.folder) from None
+        if call.job.script and (outcome.reason or "").startswith(EXITED):
+            # Such as argparse's complaint, which says more than a traceback through argparse.
+            last = driver.log.peek()[printed:].strip().splitlines()[-LAST_LINES:]
+            return replace(outcome, traceback="\n".join(last) or outcome.traceback)
+        return outcome
 
     def _keep_dask_report(
         self, session: ClusterSession, outcome: Outcome, progress: Progress
@@ -231,6 +257,7 @@ class Sweep:
             "seconds": outcome.seconds,
             "startup_seconds": startup,
             "answer": outcome.answer,
+            "partial": bool(outcome.trace and outcome.trace.partial),
         }
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 
@@ -254,6 +281,18 @@ def by_cluster(sessions: Sequence[ClusterSession]) -> list[list[ClusterSession]]
             session
         )
     return list(groups.values())
+
+
+def _repeats(sessions: Sequence[ClusterSession]) -> Iterator[str]:
+    runs: Counter[str] = Counter()
+    for session in sessions:
+        if (job := session.sweep.plan.inputs[session.series].job).script:
+            runs[job.name] += len(session.kinds)
+    for name, count in runs.items():
+        yield (
+            f"{name} will run {plural(count, 'time')}, so whatever it writes or sends is repeated. "
+            "What it prints goes to cluster.log in the run folder."
+        )
 
 
 def run_sweeps(
@@ -286,6 +325,8 @@ def run_sweeps(
             sweeps.append(Sweep(plan, writer, done))
             progress.note(f"Run folder: {folder}")
         sessions = interleaved([session for sweep in sweeps for session in sweep.sessions()])
+        for notice in _repeats(sessions):
+            progress.note(notice)
         progress.begin(sum(len(session.kinds) for session in sessions))
         stack.callback(progress.end)
         # Each link once. It changes between clusters only if the usual port is busy.

@@ -8,7 +8,7 @@ from gpuscale.analysis.report.answers import same_answer
 from gpuscale.analysis.report.build import build_report
 from gpuscale.analysis.report.compare import compare
 from gpuscale.analysis.report.selection import counted, failures
-from gpuscale.experiments.sweep import new_folder, run_sweeps
+from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.finding import Finding
@@ -18,10 +18,10 @@ from gpuscale.model.setting import Setting
 from gpuscale.model.spec import Spec
 from gpuscale.render.progress import Progress
 from gpuscale.store.atomic import write_text
-from gpuscale.store.runs import require_unused
+from gpuscale.store.folders import new_folder, require_unused
 from gpuscale.store.secrets import REDACTED
 from gpuscale.store.settings import merged, validated
-from gpuscale.workloads.jobs import find_job
+from gpuscale.workloads.jobs import SetupFunction, find_job
 
 CLUSTER_SETTINGS = (Setting.SHUFFLE, Setting.TRANSPORT, Setting.MEMORY_LIMIT, Setting.THREADS)
 LEAST_REPEATS = 5
@@ -83,6 +83,11 @@ def tune(
     functions: Sequence[Callable[..., Any]] = (),
 ) -> Tuning:
     """Try the run's own advice, or the given change."""
+    if run.info.once:
+        raise InputError(
+            f"{run.path} is one run on the job's own cluster, which tune cannot start again. "
+            "Sweep the job first; or make the change, run it again and use compare."
+        )
     series, point = _target(run, workload, workers)
     advice, stored = point.advice, run.info.spec
     if change is None and not (advice and advice.setting):
@@ -102,8 +107,10 @@ def tune(
             f"{setting} applies only to GPU workers that gpuscale starts, and {run.path} has none."
         )
     names = [name for name in stored.workloads if find_job(name).name == series.workload]
+    script = stored.script if Path(stored.script or "").name == series.workload else None
+    setups = [each for each in functions if isinstance(each, SetupFunction)]
     functions = [each for each in functions if getattr(each, "__name__", None) == series.workload]
-    if not (names or functions):
+    if not (names or functions or script):
         raise InputError(f"{series.workload} was a function in a process that has ended.")
     plan = next(each for each in run.info.series if each.workload == series.workload)
     takes = plan.parameters
@@ -112,6 +119,8 @@ def tune(
     repeats = repeats or max(stored.repeats, LEAST_REPEATS)
     values = stored.model_dump(exclude={"criteria", "time_unsynced", "performance_report"}) | {
         "workload": [] if functions else names,
+        "script": script,
+        "script_args": stored.script_args if script else (),
         "params": {k: v for k, v in stored.params.items() if k in takes or "**" in takes},
         "device": series.device,
         "transport": series.transport,
@@ -123,7 +132,7 @@ def tune(
         values |= {"dataset": [], "data": point.data.source}
     sides = {"before": values, "after": with_setting(values, setting, value)}
     specs = [validated(Spec, v | {"out": str(folder / side)}, "tune") for side, v in sides.items()]
-    before, after = run_sweeps(specs, progress, functions=functions)
+    before, after = run_sweeps(specs, progress, functions=[*functions, *setups])
     comparison = compare_sides(before, after, setting)
     result = comparison.series[0].points[0]
     tuning = Tuning(

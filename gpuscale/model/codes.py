@@ -39,6 +39,17 @@ class Code(Term):
         "Threads that libraries started, such as BLAS's, compete for cores.",
     )
     CLIENT_RUN = "client_run", "Work outside tasks is timed, but its loss cannot be attributed."
+    LOCAL_SCHEDULER = (
+        "local_scheduler",
+        "A line computes with one of Dask's local schedulers, on the client and not the cluster.",
+    )
+    OVERRIDDEN = "overridden", "The sweep's cluster took the place of the script's own."
+    COARSE_LINES = (
+        "coarse_lines",
+        "This Dask could not be followed, so tasks belong to the line that computed them.",
+    )
+    SECOND_CLIENT = "second_client", "The recording ended when a second client began to work."
+    PARTIAL_TRIAL = "partial_trial", "The job did not finish, so the account is of what ran."
 
     # Evidence that cannot be trusted.
     NO_TASKS = "no_tasks", "Unsound: no task ran on the cluster."

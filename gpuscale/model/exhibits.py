@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gpuscale.model.base import Record
 from gpuscale.model.report import PredictedSeries
 
 TIMELINE_BINS = 200
@@ -19,6 +20,13 @@ class Timeline:
     """Share of slots that ran a task, by worker and time bin."""
 
 
+class Listing(Record):
+    """A file of the user's, as it was when it ran."""
+
+    file: str
+    source: str
+
+
 @dataclass(frozen=True, eq=False)
 class Exhibits:
     """Of the median trial at the largest size of a series."""
@@ -29,3 +37,4 @@ class Exhibits:
     gpus: tuple[int | None, ...]
     """The index of each worker's GPU, where it is known."""
     forecast: PredictedSeries | None
+    listings: tuple[Listing, ...] = ()

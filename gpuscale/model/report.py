@@ -30,6 +30,27 @@ class Advice(Record):
     """The name of the rule that gave it."""
 
 
+class Line(Record):
+    """A line of the user's code. `file`, `line` and `code` are None for the time that has no line."""
+
+    file: str | None
+    line: int | None
+    code: str | None
+    seconds: float
+    """Its share of the run: the slot-seconds that it took or left idle, over the slots."""
+    lost_seconds: float
+    loss: dict[str, float]
+
+
+class Step(Line):
+    """A computation, loop or span, or the client's own work between two of them."""
+
+    name: str
+    count: int = 1
+    """How many times it computed."""
+    verdict: str
+
+
 class Failure(Record):
     """A size that crashed, timed out or gave a wrong answer. No result uses its time."""
 
@@ -120,6 +141,15 @@ class Point(Flagged):
     roofline: Roofline | None = None
     data: DataInfo | None = None
     devices: tuple[str, ...] = ()
+    lines: tuple[Line, ...] = ()
+    """Most lost first. Empty for a built-in workload."""
+    steps: tuple[Step, ...] = ()
+    """In order of time."""
+    left_out: dict[str, float] = {}
+    """Seconds of a script that are not in its time: `imports`, `cluster` and `recording`."""
+    partial: bool = False
+    """No trial finished. `account`, `causes`, `lines` and `steps` are of `partial_seconds` of one."""
+    partial_seconds: float | None = None
 
 
 class SeriesName(OnWorkers):
@@ -135,6 +165,8 @@ class Series(SeriesName):
     scaling: str
     shuffle: str
     points: tuple[Point, ...]
+    once: bool = False
+    """One run, on the job's own cluster. With no baseline, all but useful work counts as lost."""
 
     @property
     def measured(self) -> list[Point]:
@@ -195,6 +227,8 @@ class Explanation(Flagged, OnWorkers):
     evidence: tuple[str, ...]
     advice: Advice | None
     seconds_without: dict[str, float | None]
+    lines: tuple[Line, ...] = ()
+    steps: tuple[Step, ...] = ()
 
 
 class PredictedPoint(Record):

@@ -61,13 +61,15 @@ class RunInfo(Record):
     gpu_memory: GpuMemory | None = None
     series: tuple[SeriesPlan, ...]
     findings: tuple[Finding, ...] = ()
+    once: bool = False
+    """One run on the job's own cluster, which `spec` describes but did not define."""
 
 
 class Trial(Record):
     series: int
     workers: int
     round: int
-    kind: Literal["warmup", "timed", "unsynced"]
+    kind: Literal["warmup", "timed", "unsynced", "interrupted"]
     first: bool = False
     """The first trial on its cluster."""
     status: Literal["ok", "failed", "timeout"] = "ok"
@@ -77,6 +79,8 @@ class Trial(Record):
     seconds: float | None = None
     startup_seconds: float | None = None
     answer: Answer | None = None
+    partial: bool = False
+    """It did not finish, and has the events until then."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 from typing import Annotated, Any, Literal
 
 from dask.utils import parse_bytes, parse_timedelta
@@ -21,6 +22,10 @@ def _listed(value: Any) -> Any:
 
 def _one_or_many(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
+
+
+def _arguments(value: Any) -> Any:
+    return shlex.split(value) if isinstance(value, str) else list(map(str, _one_or_many(value)))
 
 
 def _not_bool(value: Any) -> Any:
@@ -172,6 +177,9 @@ class Criteria(Settings):
 
 class Spec(Settings):
     workload: Names = ()
+    script: str | None = None
+    script_args: Annotated[tuple[str, ...], BeforeValidator(_arguments)] = ()
+    setup: str | None = None
     data: str | None = None
     dataset: Names = ()
     params: dict[str, Any] = {}
@@ -207,6 +215,8 @@ class Spec(Settings):
     @property
     def workloads(self) -> tuple[str, ...]:
         """The workloads to run, with the default filled in."""
+        if self.script:
+            return self.workload
         return self.workload or (("scan",) if self.data else ("groupby", "matmul"))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from gpuscale.model.base import Record
+from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
 
 CLIENT = -1
@@ -26,6 +27,11 @@ SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host", "spill-cud
 host and device for a transfer or a spill, and `behind-kernel` its wait for earlier kernels.
 """
 DEVICE_LIBRARIES = ("cudf.", "cupy.", "pylibcudf.", "rmm.")
+
+NO_FRAME = -1
+"""The `frame` of what no line of the user's made."""
+TIMES = ("submitted", "start", "stop", "time")
+"""The columns that hold instants."""
 
 _F, _I = "float64", "int64"
 SCHEMAS: dict[str, dict[str, str]] = {
@@ -58,6 +64,34 @@ SCHEMAS: dict[str, dict[str, str]] = {
         "helper_cpu": _F,
         "helper_wait": _F,
     },
+    # The user's code. These six are empty for built-in workloads, and in older runs.
+    "files": {"file": "string[pyarrow]", "text": "string[pyarrow]"},
+    # A line of that code, with the row of its caller, or -1. A `callback` was called by a library.
+    # `loop` is the first line of the outermost loop around it, or 0.
+    "frames": {
+        "caller": _I,
+        "file": "category",
+        "line": _I,
+        "function": "category",
+        "callback": "bool",
+        "loop": _I,
+        "span": "category",
+    },
+    # Each graph sent. `call` is the function that the user called; equal stacks have one `site`.
+    "submissions": {"time": _F, "frame": _I, "call": "category", "site": _I},
+    # What makes a set of tasks. If they are fused, `frame` made their last part, `first_frame`
+    # the first, and `input_frame` the first part that needs all of a task's inputs.
+    "operations": {
+        "submission": _I,
+        "frame": _I,
+        "first_frame": _I,
+        "input_frame": _I,
+        "first_name": "category",
+        "partitioned": "bool",
+    },
+    "origins": {"operation": _I},  # Row for row with `tasks`.
+    # Which line made the part of a fused task that a sample saw; and when the client changed line.
+    "positions": {"task": _I, "time": _F, "frame": _I},
     "metrics": {"worker": _I, "name": "category", "unit": "category", "value": _F},
     "telemetry": {
         "worker": _I,
@@ -128,6 +162,8 @@ class TraceInfo(Record):
     stream_only: bool = False
     """Imported from a task stream: no dependencies, stacks or client activity."""
     findings: tuple[Finding, ...] = ()
+    left_out: dict[str, float] = {}
+    """Seconds that a script spent on `imports`, its `cluster` and the `recording`. The clock skips them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +187,11 @@ class Trace:
     def finished(self) -> pd.Series:
         """Which tasks gave a result. The others failed or, in a P2P shuffle, were sent elsewhere."""
         return self["tasks"]["nbytes"].notna() | self.info.stream_only
+
+    @property
+    def partial(self) -> bool:
+        """Whether the recording was ended before the job."""
+        return any(finding.code == Code.PARTIAL_TRIAL for finding in self.info.findings)
 
     @property
     def load_totals(self) -> pd.Series:

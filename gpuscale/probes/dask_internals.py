@@ -1,4 +1,4 @@
-"""The one module that touches Dask's private API. Tests marked `dask` cover it."""
+"""Dask's private API on workers, scheduler and client. Tests marked `dask` cover it."""
 
 import contextlib
 import itertools
@@ -12,33 +12,7 @@ from typing import Any
 from dask.sizeof import sizeof
 from distributed.metrics import context_meter
 
-
-class Patches:
-    """Instance attributes and items that are put back on `undo`."""
-
-    def __init__(self) -> None:
-        self.made: list[tuple[Any, str, Any]] = []
-        self.items: list[tuple[dict[str, Any], str, Any]] = []
-
-    def put_item(self, target: dict[str, Any], name: str, value: Any) -> None:
-        self.items.append((target, name, target[name]))
-        target[name] = value
-
-    def put(self, target: Any, name: str, value: Any) -> None:
-        before = type(target) if name == "__class__" else vars(target).get(name)
-        self.made.append((target, name, before))
-        setattr(target, name, value)
-
-    def undo(self) -> None:
-        while self.items:
-            mapping, name, before = self.items.pop()
-            mapping[name] = before
-        while self.made:
-            target, name, before = self.made.pop()
-            if before is None:
-                delattr(target, name)
-            else:
-                setattr(target, name, before)
+from gpuscale.probes.patches import Patches
 
 
 def tap_tasks(worker: Any, patches: Patches, probe: Any) -> None:
@@ -224,13 +198,13 @@ def tap_client_runs(client: Any, patches: Patches, log: list[tuple[float, float,
     patches.put(client, "run", tapped)
 
 
-def tap_graphs(client: Any, patches: Patches, log: list[float]) -> None:
-    """Log when the client hands each graph over."""
+def tap_graphs(client: Any, patches: Patches, submitted: Callable[[], None]) -> None:
+    """Call `submitted`, in the caller's thread, as the client hands each graph over."""
     send = client._send_to_scheduler
 
     def tapped(message: dict[str, Any]) -> None:
         if message.get("op") == "update-graph":
-            log.append(monotonic())
+            submitted()
         send(message)
 
     patches.put(client, "_send_to_scheduler", tapped)
@@ -291,6 +265,28 @@ def drop_worker_plugin(scheduler: Any, name: str) -> None:
         )
 
 
+def tasks_left(scheduler: Any) -> int:
+    states = ("waiting", "queued", "no-worker", "processing")
+    return sum(group.states[state] for group in scheduler.task_groups.values() for state in states)
+
+
+def holders(keys: list[Any], dask_scheduler: Any) -> dict[Any, set[str]]:
+    """The workers that hold each of these results."""
+    tasks = dask_scheduler.tasks
+    return {key: {w.address for w in tasks[key].who_has or ()} for key in keys if key in tasks}
+
+
+def drop_copies(homes: dict[Any, set[str]], dask_scheduler: Any) -> None:
+    """Drop the copies of results that were made since `holders` gave `homes`."""
+    for key, now in holders(list(homes), dask_scheduler).items():
+        for address in now - (now & homes[key] or set(sorted(now)[:1])):
+            dask_scheduler.request_remove_replicas(address, [key], stimulus_id="gpuscale-reset")
+
+
+def worker_plugins(dask_scheduler: Any) -> set[str]:
+    return set(dask_scheduler.worker_plugins)
+
+
 def keys_held(client_id: str, dask_scheduler: Any) -> int:
     """How many tasks the scheduler still keeps for a client, or is still running for no one."""
     client = dask_scheduler.clients.get(client_id)
@@ -299,12 +295,12 @@ def keys_held(client_id: str, dask_scheduler: Any) -> int:
     return wanted + (sum(len(w.processing) for w in dask_scheduler.workers.values()) * alone)
 
 
-def release_futures(client: Any) -> None:
-    """Cancel every future of this client, also those that a job kept in a global."""
+def release_futures(client: Any, kept: Container[Any] = ()) -> None:
+    """Cancel every other future of this client, also those that a job kept in a global."""
     from distributed import Future
 
-    if client.futures:
-        client.cancel([Future(key, client) for key in list(client.futures)])
+    if futures := [Future(key, client) for key in list(client.futures) if key not in kept]:
+        client.cancel(futures)
 
 
 def clusters_here() -> set[str]:

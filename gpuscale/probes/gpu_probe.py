@@ -4,8 +4,9 @@ import threading
 from typing import Any
 
 from gpuscale.probes.cuda import CudaDriver, on_stand_ins
-from gpuscale.probes.dask_internals import Patches, tap_cudf_spills, tap_device_copies
+from gpuscale.probes.dask_internals import tap_cudf_spills, tap_device_copies
 from gpuscale.probes.gpu_memory import PeakMemory
+from gpuscale.probes.patches import Patches
 from gpuscale.probes.telemetry import Telemetry
 
 

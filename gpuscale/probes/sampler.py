@@ -10,6 +10,7 @@ from time import monotonic
 from types import CodeType, FrameType
 
 from gpuscale.probes.frame_guard import FrameGuard
+from gpuscale.probes.fusion import RUNS_PARTS, name_of
 from gpuscale.probes.threads import SchedStats
 
 INTERVAL = 0.005
@@ -46,6 +47,14 @@ class Sampler:
         self.active: dict[int, tuple[int, int, float, float, float]] = {}
         self.samples = array("d")
         self.stacks: list[str] = []
+        self.functions: list[list[tuple[str, int]]] = []
+        """By stack: the name and first line of each function, innermost first."""
+        self.fusing: list[list[int]] = []
+        """By stack: the depths of the frames that run the parts of a fused task."""
+        self.part_samples = array("d")
+        """(task, time, stack, number in `parts`) of the samples taken inside fused tasks."""
+        self.parts: dict[tuple[str, ...], int] = {}
+        """The names of the parts that were running, innermost first."""
         self.known: dict[tuple[int, ...], int] = {}
         self.codes: list[CodeType] = []  # Kept alive, so that their ids stay theirs.
         self.running = threading.Lock()
@@ -85,10 +94,21 @@ class Sampler:
                 if ident in frames:
                     cpu, wait = self.stats.read(thread)
                     stack = self.intern(frames[ident])
+                    self.locate(task, now, stack, frames[ident])
                     self.samples.extend((task, now, stack, cpu - cpu_before, wait - wait_before))
                     youngest = max(youngest, start)
             frames.clear()  # A frame would keep a finished task's data alive.
         return min(max(INTERVAL, (now - youngest) / 50), 4 * INTERVAL)
+
+    def locate(self, task: int, now: float, stack: int, leaf: FrameType) -> None:
+        """Note which part of a fused task is running."""
+        if depths := self.fusing[stack]:
+            frames = [leaf]
+            while len(frames) <= depths[-1] and frames[-1].f_back:
+                frames.append(frames[-1].f_back)
+            names = tuple(name_of(frames[depth].f_locals.get("key")) for depth in depths)
+            part = self.parts.setdefault(names, len(self.parts))
+            self.part_samples.extend((task, now, stack, part))
 
     def intern(self, leaf: FrameType) -> int:
         ids = [leaf.f_lasti]
@@ -101,7 +121,10 @@ class Sampler:
         number = self.known.get(key := tuple(ids))
         if number is None:
             number = self.known[key] = len(self.stacks)
-            self.codes.extend(each.f_code for each in frames)
+            codes = [each.f_code for each in frames]
+            self.codes.extend(codes)
+            self.functions.append([(code.co_name, code.co_firstlineno) for code in codes])
+            self.fusing.append([i for i, code in enumerate(codes) if code.co_name == RUNS_PARTS])
             names = [f"{f.f_globals.get('__name__')}:{f.f_code.co_name}" for f in reversed(frames)]
             self.stacks.append(";".join([*names, ":" + callee(leaf.f_code, ids[0])]))
         return number

@@ -7,7 +7,7 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
-from gpuscale.probes.dask_internals import confine, drop_worker_plugin, new_tasks
+from gpuscale.probes.dask_internals import confine, drop_worker_plugin, new_tasks, tasks_left
 from gpuscale.probes.threads import usable_cores
 
 RECORDING = "gpuscale-recording-"
@@ -66,6 +66,12 @@ class Confinement(ClientBound):
     def update_graph(self, scheduler: Any, *, client: str, tasks: list[Any], **kwargs: Any) -> None:
         if client == self.client:
             confine(scheduler, tasks, self.workers)
+
+
+def count_tasks(name: str, dask_scheduler: Any) -> tuple[int, int]:
+    """The tasks that have finished during the recording, and those submitted so far."""
+    total = sum(len(tasks) for *_, tasks in dask_scheduler.plugins[name].graphs)
+    return max(total - tasks_left(dask_scheduler), 0), total
 
 
 def collect_scheduler(name: str, dask_scheduler: Any) -> bytes:

@@ -3,6 +3,7 @@
 import math
 import os
 import pickle
+import signal
 import socket
 import threading
 from collections.abc import Callable
@@ -13,7 +14,6 @@ from dask.utils import key_split
 from distributed import WorkerPlugin
 
 from gpuscale.probes.dask_internals import (
-    Patches,
     awaits_inputs,
     extend_task_clock,
     fine_metrics,
@@ -24,8 +24,10 @@ from gpuscale.probes.dask_internals import (
     tasks_running,
     worker_shape,
 )
+from gpuscale.probes.fusion import fused_parts, name_of
 from gpuscale.probes.gpu_probe import GpuProbe
 from gpuscale.probes.nvtx_ranges import Ranges
+from gpuscale.probes.patches import Patches
 from gpuscale.probes.sampler import Sampler
 from gpuscale.probes.threads import LoadLog, SchedStats, usable_cores
 from gpuscale.probes.ucx_log import own_lanes
@@ -53,10 +55,14 @@ class TaskRun:
 
 
 class WorkerProbe(WorkerPlugin):
-    """Records from `setup` until `collect` or `teardown`, on the worker's monotonic clock."""
+    """Records from `setup` until `collect` or `teardown`, on the worker's monotonic clock.
 
-    def __init__(self, label: str) -> None:
-        self.label = label
+    Ctrl-C reaches a client's own workers too. Those of the process `parent` ignore it meanwhile, so
+    that their events can still be collected.
+    """
+
+    def __init__(self, label: str, parent: int | None = None) -> None:
+        self.label, self.parent = label, parent
 
     def setup(self, worker: Any) -> None:
         self.worker = worker
@@ -68,6 +74,7 @@ class WorkerProbe(WorkerPlugin):
         self.transfers: list[tuple[Any, ...]] = []
         self.stalls: list[tuple[Any, ...]] = []
         self.marks: list[tuple[Any, ...]] = []
+        self.fusions: dict[str, list[tuple[str, int]]] = {}
         self.types: set[type | None] = set()
         self.paused_since: float | None = None
         self.already_running = tasks_running(worker)
@@ -86,8 +93,13 @@ class WorkerProbe(WorkerPlugin):
         self.ranges = Ranges(wanted=self.gpu.cuda.library is not None)
         self.trial_range = self.ranges.begin(self.label)
         self.sampler.start()
+        self.on_interrupt = None
+        if os.getppid() == self.parent and threading.current_thread() is threading.main_thread():
+            self.on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
 
     def teardown(self, worker: Any) -> None:
+        if self.on_interrupt is not None:
+            signal.signal(signal.SIGINT, self.on_interrupt)
         self.sampler.stop()
         self.ranges.end(self.trial_range)
         self.gpu.close()
@@ -116,6 +128,8 @@ class WorkerProbe(WorkerPlugin):
     def task_begins(self, key: Any) -> TaskRun:
         task = self.running[key] = TaskRun(self.count, key, self.marks)
         self.count += 1
+        if (name := name_of(key)) not in self.fusions and (parts := fused_parts(self.worker, key)):
+            self.fusions[name] = parts
         return task
 
     def run_task(self, task: TaskRun, function: Callable[[], Any]) -> Any:
@@ -197,6 +211,10 @@ class WorkerProbe(WorkerPlugin):
                 "marks": self.marks,
                 "samples": self.sampler.samples,
                 "stacks": self.sampler.stacks,
+                "fusions": self.fusions,
+                "part_samples": self.sampler.part_samples,
+                "parts": list(self.sampler.parts),
+                "functions": self.sampler.functions,
                 "load": self.load.rows,
                 "metrics": [row for row in changes if row[-1]],
                 "telemetry": self.gpu.telemetry.rows if self.gpu.telemetry else [],

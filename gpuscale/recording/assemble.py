@@ -1,8 +1,8 @@
 """Joins what client, scheduler and workers recorded into one trace, on one clock."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,7 +23,9 @@ from gpuscale.model.trace import (
     table,
 )
 from gpuscale.model.units import plural
+from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.recording.clocks import Offset
+from gpuscale.recording.source_tables import TaskOrigins, client_positions, code_tables
 
 
 @dataclass
@@ -32,16 +34,23 @@ class RawEvents:
 
     offsets: dict[str, Offset]
     chosen: Collection[str] | None
-    start: float = 0.0
-    stop: float = 0.0
-    sent: list[float] = field(default_factory=list)
+    watch: ClientWatch
+    root: str
+    collected: float = math.inf
+    began_empty: bool = False
     client_marks: list[tuple[Any, ...]] = field(default_factory=list)
     client_runs: list[tuple[float, float, set[str]]] = field(default_factory=list)
-    client_samples: Sequence[float] = ()
-    client_stacks: list[str] = field(default_factory=list)
     loopback_bytes: int | None = None
     scheduler: dict[str, Any] = field(default_factory=dict)
     workers: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def start(self) -> float:
+        return self.watch.started
+
+    @property
+    def stop(self) -> float:
+        return self.watch.stopped
 
     def zero(self, name: str) -> float:
         """The start of the trial, on that process's clock."""
@@ -50,12 +59,25 @@ class RawEvents:
     @property
     def job_runs(self) -> list[tuple[float, float, set[str]]]:
         """The calls of `client.run` within the trial. Those after it are the recorder's own."""
-        return [call for call in self.client_runs if call[0] < self.stop]
+        return [call for call in self.client_runs if call[0] < min(self.stop, self.collected)]
 
     @property
     def addresses(self) -> list[str]:
         wanted = self.offsets if self.chosen is None else self.chosen
         return sorted(each for each in self.workers if each in wanted and each in self.offsets)
+
+
+def _submissions(raw: RawEvents) -> list[int]:
+    """For each graph that the scheduler took, which of the client's submissions it was, or -1."""
+    graphs, sent = (
+        raw.scheduler["graphs"],
+        [each.time - raw.start for each in raw.watch.submissions],
+    )
+    if sum(ours for _, ours, _ in graphs) == len(sent):
+        numbers = iter(range(len(sent)))
+        return [next(numbers) if ours else -1 for _, ours, _ in graphs]
+    zero = raw.zero("scheduler")
+    return [bisect_right(sent, time - zero) - 1 if ours else -1 for time, ours, _ in graphs]
 
 
 class _Tasks:
@@ -70,22 +92,26 @@ class _Tasks:
         runs.sort(key=lambda run: run[:3])
         zero = raw.zero("scheduler")
         slack = 2 * max(offset.error for offset in raw.offsets.values())
-        graphs = [(time - zero, tasks) for time, _, tasks in reversed(raw.scheduler["graphs"])]
+        numbered = zip(raw.scheduler["graphs"], _submissions(raw), strict=True)
+        graphs = [(time - zero, number, tasks) for (time, _, tasks), number in numbered][::-1]
 
         self.rows: list[tuple[Any, ...]] = []
+        self.keys = [run[3] for run in runs]
+        self.submissions: list[int] = []
         self.edges: list[tuple[int, int]] = []
         self.row_of: dict[tuple[int, int], int] = {}
         self.history: dict[Any, list[int]] = {}
         self.recomputed = 0
-        submitted: dict[Any, tuple[float, list[Any], bool]] = {}
+        submitted: dict[Any, tuple[float, int, list[Any], bool]] = {}
         unrun: set[Any] = set()
         for row, (start, worker, number, key, held, _, rest) in enumerate(runs):
             while graphs and graphs[-1][0] <= start + slack:
-                time, tasks = graphs.pop()
+                time, graph, tasks = graphs.pop()
                 for new, inputs, pinned in tasks:
-                    submitted[new] = (time, inputs, pinned)
+                    submitted[new] = (time, graph, inputs, pinned)
                     unrun.add(new)
-            time, inputs, pinned = submitted.get(key, (math.nan, [], False))
+            time, graph, inputs, pinned = submitted.get(key, (math.nan, -1, [], False))
+            self.submissions.append(graph)
             succeeded = not math.isnan(rest[-1])
             if succeeded:
                 self.recomputed += key in submitted and key not in unrun
@@ -103,7 +129,7 @@ class _Tasks:
 def _samples(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     stacks: dict[str, int] = {}
     parts = []
-    sources = [(CLIENT, raw.client_samples, raw.client_stacks, raw.start)]
+    sources = [(CLIENT, raw.watch.sampler.samples, raw.watch.sampler.stacks, raw.start)]
     for worker, address in enumerate(raw.addresses):
         events = raw.workers[address]
         sources.append((worker, events["samples"], events["stacks"], raw.zero(address)))
@@ -125,7 +151,7 @@ def _samples(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
 def _graphs(raw: RawEvents) -> pd.DataFrame:
     zero = raw.zero("scheduler")
     arrived = [time - zero for time, ours, _ in raw.scheduler["graphs"] if ours]
-    sent = [time - raw.start for time in raw.sent]
+    sent = [each.time - raw.start for each in raw.watch.submissions]
     if len(sent) != len(arrived):
         sent = [time for time in sent if arrived and time <= arrived[-1]]
         arrived = [arrived[bisect_left(arrived, time)] for time in sent]
@@ -160,8 +186,36 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     return {name: table(name, found) for name, found in rows.items()}
 
 
-def _findings(raw: RawEvents, tasks: _Tasks) -> list[Finding]:
+def _source_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+    if not raw.watch.tree.frames:
+        return {}
+    events = [raw.workers[address] for address in raw.addresses]
+    fusions = {name: parts for each in events for name, parts in each["fusions"].items()}
+    origins = TaskOrigins(raw.watch, tasks.keys, tasks.submissions, fusions)
+    rows_of: list[dict[int, int]] = [{} for _ in events]
+    for (worker, number), row in tasks.row_of.items():
+        rows_of[worker][number] = row
+    positions = client_positions(raw.watch)
+    for address, row_of in zip(raw.addresses, rows_of, strict=True):
+        positions += origins.positions(raw.workers[address], row_of, raw.zero(address))
+    return {
+        **code_tables(raw.watch, raw.root),
+        **origins.tables(tasks.edges),
+        "positions": table("positions", positions),
+    }
+
+
+def _findings(raw: RawEvents, tasks: _Tasks, early: str | None) -> list[Finding]:
     found = []
+    if early:
+        message = f"Partial: the job {early}, so this is the account of what had run until then."
+        found.append(Finding(code=Code.PARTIAL_TRIAL, message=message))
+    if problem := raw.watch.origins.problem:
+        message = (
+            "gpuscale cannot follow how this Dask builds graphs, so each task belongs to the line "
+            f"that computed it, not the line that made it ({problem})."
+        )
+        found.append(Finding(code=Code.COARSE_LINES, message=message))
 
     def unsound(code: str, message: str, fix: str) -> None:
         found.append(Finding(code=code, message=message, fix=fix, severity="unsound"))
@@ -186,6 +240,9 @@ def _findings(raw: RawEvents, tasks: _Tasks) -> list[Finding]:
         unsound(
             Code.STRAY_TASKS, message, "Keep the cluster's size fixed and its other users away."
         )
+    if raw.began_empty:
+        message = "The cluster had no workers when the job began, so their start is in its time."
+        unsound(Code.STRAY_TASKS, message, "Call client.wait_for_workers first.")
     beyond = sum(stop - start for start, stop, reached in raw.job_runs if reached - expected)
     if beyond > CLIENT_RUN_SHARE * (raw.stop - raw.start):
         message = f"client.run reached workers outside the {len(expected)} being measured."
@@ -194,7 +251,8 @@ def _findings(raw: RawEvents, tasks: _Tasks) -> list[Finding]:
     if running := sum(raw.workers[name]["already_running"] for name in raw.addresses):
         message = f"{plural(running, 'task')} had already started when the recording began."
         unsound(Code.ALREADY_RUNNING, message, "Start on an idle cluster.")
-    if unfinished := sum(raw.workers[name]["unfinished"] for name in raw.addresses):
+    unfinished = sum(raw.workers[name]["unfinished"] for name in raw.addresses)
+    if unfinished and not early:
         message = (
             f"{plural(unfinished, 'task')} had not finished at the end, so the time is too short."
         )
@@ -204,7 +262,8 @@ def _findings(raw: RawEvents, tasks: _Tasks) -> list[Finding]:
     return found
 
 
-def assemble(raw: RawEvents) -> Trace:
+def assemble(raw: RawEvents, early: str | None = None) -> Trace:
+    """`early` completes "the job ..." if it did not finish."""
     tasks = _Tasks(raw)
     workers = tuple(
         WorkerInfo(
@@ -223,7 +282,7 @@ def assemble(raw: RawEvents) -> Trace:
         cores=raw.scheduler["cores"] if one_host else None,
         scheduler_cpu=raw.scheduler["cpu"],
         loopback_bytes=raw.loopback_bytes if one_host else None,
-        findings=tuple(_findings(raw, tasks)),
+        findings=tuple(_findings(raw, tasks, early)),
     )
     tables = {
         "tasks": table("tasks", tasks.rows),
@@ -231,5 +290,6 @@ def assemble(raw: RawEvents) -> Trace:
         "graphs": _graphs(raw),
         **_samples(raw, tasks),
         **_worker_tables(raw, tasks),
+        **_source_tables(raw, tasks),
     }
     return Trace(info, tables)

@@ -1,6 +1,7 @@
 """Records one run on a live cluster, and leaves the cluster as it was."""
 
 import contextlib
+import os
 import pickle
 import threading
 import uuid
@@ -16,13 +17,19 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.trace import CLIENT, Trace
 from gpuscale.probes import ship_by_value
 from gpuscale.probes.cuda import wait_for_device
-from gpuscale.probes.dask_internals import Patches, tap_client_runs, tap_graphs
-from gpuscale.probes.sampler import Sampler
-from gpuscale.probes.scheduler_probe import RECORDING, SchedulerProbe, collect_scheduler
-from gpuscale.probes.threads import SchedStats
+from gpuscale.probes.dask_internals import tap_client_runs, tap_graphs
+from gpuscale.probes.patches import Patches
+from gpuscale.probes.scheduler_probe import (
+    RECORDING,
+    SchedulerProbe,
+    collect_scheduler,
+    count_tasks,
+)
 from gpuscale.probes.worker_probe import TaskRun, WorkerProbe, collect_worker, read_clock
 from gpuscale.recording.assemble import RawEvents, assemble
+from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.recording.clocks import measure_offsets
+from gpuscale.recording.source_tables import shown_name
 
 
 def _loopback_bytes() -> int | None:
@@ -34,58 +41,106 @@ class Recorder:
     """A context manager; afterwards `trace` holds the events, also if the body raised.
 
     `workers` names the addresses to account for, when a run uses only part of a cluster.
-    `label` names the run's NVTX range on each worker.
+    `label` names the run's NVTX range on each worker. Files are named relative to `root`.
+    A caller whose `watch` outlasts the cluster uses `attach`, `collect` and `detach` instead.
     """
 
     def __init__(
-        self, client: Any, workers: Collection[str] | None = None, label: str = "recording"
+        self,
+        client: Any,
+        workers: Collection[str] | None = None,
+        label: str = "recording",
+        watch: ClientWatch | None = None,
+        root: str | None = None,
     ) -> None:
         if not hasattr(client, "run_on_scheduler") or client.asynchronous:
             raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
-        self.client = client
-        self.workers, self.label = workers, label
+        self.client, self.workers, self.label = client, workers, label
+        self.watch = watch or ClientWatch()
+        self.raw = RawEvents({}, workers, self.watch, root or os.getcwd())
+        self.name = RECORDING + uuid.uuid4().hex
+        self.cleanup = contextlib.ExitStack()
+        self.ending = threading.Lock()
         self.trace: Trace | None = None
 
-    def __enter__(self) -> "Recorder":
-        client = self.client
+    def _measure_clocks(self) -> None:
+        self.raw.offsets |= measure_offsets(lambda: self.client.run(read_clock))
+
+    def attach(self, needs_workers: bool = True) -> None:
+        client, raw = self.client, self.raw
         ship_by_value()
-        self.name = RECORDING + uuid.uuid4().hex
         with contextlib.ExitStack() as stack:
-            offsets = measure_offsets(lambda: client.run(read_clock))
-            if not offsets:
+            self._measure_clocks()
+            if needs_workers and not raw.offsets:
                 raise InputError("The cluster has no workers. Call client.wait_for_workers first.")
-            offsets |= measure_offsets(lambda: {"scheduler": client.run_on_scheduler(read_clock)})
+            raw.offsets |= measure_offsets(
+                lambda: {"scheduler": client.run_on_scheduler(read_clock)}
+            )
             client.register_plugin(SchedulerProbe(self.name, client.id), name=self.name)
             stack.callback(self._remove, client.unregister_scheduler_plugin)
             stack.callback(self._remove, client.unregister_worker_plugin)
-            client.register_plugin(WorkerProbe(self.label), name=self.name)
-            self.raw = RawEvents(offsets, self.workers)
-            self._watch_client(stack)
+            client.register_plugin(WorkerProbe(self.label, os.getpid()), name=self.name)
+            patches = Patches()
+            stack.callback(patches.undo)
+            tap_graphs(client, patches, self.watch.submitted)
+            tap_client_runs(client, patches, raw.client_runs)
             self.loopback_before = _loopback_bytes()
             self.cleanup = stack.pop_all()
-        self.raw.start = monotonic()
-        return self
 
     def _remove(self, unregister: Any) -> None:
         # The cluster may be gone, or a restarted worker may never have had the plugin.
         with contextlib.suppress(Exception):
             unregister(self.name)
 
-    def _watch_client(self, stack: contextlib.ExitStack) -> None:
-        patches, stats = Patches(), SchedStats()
-        stack.callback(stats.close)
-        stack.callback(patches.undo)
-        tap_graphs(self.client, patches, self.raw.sent)
-        tap_client_runs(self.client, patches, self.raw.client_runs)
-        marker = TaskRun(CLIENT, None, self.raw.client_marks)
-        stack.enter_context(context_meter.add_callback(marker.metered))
-        self.sampler = Sampler(stats)
-        # Never "long-running": the client's short bursts between waits must still be seen.
-        started = float("inf")
-        thread = threading.get_native_id()
-        self.sampler.active[threading.get_ident()] = (CLIENT, thread, started, 0.0, 0.0)
-        self.sampler.start()
-        stack.callback(self.sampler.stop)
+    def marking(self) -> contextlib.AbstractContextManager[Any]:
+        """Notes the regions that this thread marks."""
+        return context_meter.add_callback(TaskRun(CLIENT, None, self.raw.client_marks).metered)
+
+    def wait_for_kernels(self) -> None:
+        """No task waits for those that calls of `client.run` launch."""
+        if self.raw.client_runs:
+            self.client.run(wait_for_device, workers=self.workers, on_error="ignore")
+
+    def collect(self) -> None:
+        """Fetch the events of scheduler and workers."""
+        raw, client = self.raw, self.client
+        raw.collected = monotonic()
+        after = _loopback_bytes()
+        if after is not None and self.loopback_before is not None:
+            raw.loopback_bytes = after - self.loopback_before
+        raw.scheduler = pickle.loads(client.run_on_scheduler(collect_scheduler, self.name))
+        replies = client.run(collect_worker, self.name, on_error="ignore")
+        raw.workers = {name: pickle.loads(blob) for name, blob in replies.items() if blob}
+        if len(raw.offsets) == 1:  # The first workers came after the first graph.
+            self._measure_clocks()
+            raw.began_empty = True
+
+    def detach(self) -> None:
+        self.cleanup.close()
+
+    def progress(self) -> str:
+        """How far the job is, for any thread to ask."""
+        done, total = self.client.run_on_scheduler(count_tasks, self.name)
+        at = self.watch.where()
+        line = f", at {shown_name(at[0], self.raw.root)}:{at[1]}" if at else ""
+        return f"{done:,} of {total:,} tasks so far{line}"
+
+    def end(self, early: str | None = None) -> Trace:
+        """Stop and assemble, once. `early` says why the job did not finish. Any thread may call it."""
+        with self.ending:
+            if self.trace is None:
+                self.watch.stop()
+                self.collect()
+                self.trace = assemble(self.raw, early)
+            return self.trace
+
+    def __enter__(self) -> "Recorder":
+        self.attach()
+        self.cleanup.enter_context(self.marking())
+        self.cleanup.callback(self.watch.stop)
+        self.watch.follow_dask()
+        self.watch.start()
+        return self
 
     def __exit__(
         self,
@@ -93,26 +148,10 @@ class Recorder:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        raw = self.raw
         with self.cleanup:
-            if raw.client_runs and kind is None:
-                # No task waits for the kernels that such calls launch.
-                self.client.run(wait_for_device, workers=self.workers, on_error="ignore")
-            raw.stop = monotonic()
-            self.sampler.stop()
             if kind is None:
-                self._collect()
-            elif issubclass(kind, Exception):
+                self.wait_for_kernels()
+                self.end()
+            else:
                 with contextlib.suppress(Exception):  # The body's error matters more.
-                    self._collect()
-
-    def _collect(self) -> None:
-        raw, client = self.raw, self.client
-        after = _loopback_bytes()
-        if after is not None and self.loopback_before is not None:
-            raw.loopback_bytes = after - self.loopback_before
-        raw.client_samples, raw.client_stacks = self.sampler.samples, self.sampler.stacks
-        raw.scheduler = pickle.loads(client.run_on_scheduler(collect_scheduler, self.name))
-        replies = client.run(collect_worker, self.name, on_error="ignore")
-        raw.workers = {name: pickle.loads(blob) for name, blob in replies.items() if blob}
-        self.trace = assemble(raw)
+                    self.end("was interrupted" if kind is KeyboardInterrupt else "failed")

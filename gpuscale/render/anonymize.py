@@ -5,10 +5,14 @@ import getpass
 import re
 import socket
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from gpuscale.model.codes import Code
+
+REMOVED = "<removed>"
 M = TypeVar("M", bound=BaseModel)
 _PATTERNS = (
     (re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]+"), "<address>"),
@@ -19,8 +23,11 @@ _PATTERNS = (
 # Whole values, wherever they are: they are paths or names, or may hold anything.
 _PRIVATE_KEYS = {"run", "host", "out", "data", "source", "address", "scheduler_file", "baseline"}
 _PRIVATE_KEYS |= {"before", "after", "traceback", "nvidia_smi", "folder"}
+_PRIVATE_KEYS |= {"script", "script_args", "setup"}
 _PRIVATE_SECTIONS = ("params", "options")
-_PRIVATE_DIFFERENCES = re.compile(r"hardware\.host|config\.(data|workload|params|cluster)|environ")
+_PRIVATE_DIFFERENCES = re.compile(
+    r"hardware\.host|config\.(data|workload|params|cluster|script|setup)|environ"
+)
 _NAMED_BY_KEY = ("groups", "mig_devices", "mig_instances")
 # These hold gpuscale's own vocabulary, which a user or host called "cpu" must not wipe out.
 _VOCABULARY = {"device", "transport", "status", "verdict", "kind", "cause", "severity", "result"}
@@ -49,6 +56,12 @@ class Anonymizer:
     def _value(self, value: Any, key: str, private: bool) -> Any:
         private = private or key in _PRIVATE_SECTIONS or bool(_PRIVATE_DIFFERENCES.match(key))
         if isinstance(value, dict):
+            if "line" in value and value.get("code"):  # Source may hold anything.
+                value = value | {"code": REMOVED}
+            if value.get("code") == Code.OVERRIDDEN:  # It quotes the script's arguments.
+                value = value | {
+                    "message": re.sub(r"'[^']*'|\"[^\"]*\"", REMOVED, value["message"])
+                }
             return {
                 self.text(k) if key in _NAMED_BY_KEY else k: self._value(inner, str(k), private)
                 for k, inner in value.items()
@@ -57,7 +70,9 @@ class Anonymizer:
             return [self._value(each, key, private) for each in value]
         if not isinstance(value, str) or key in _VOCABULARY:
             return value
-        return "<removed>" if private or key in _PRIVATE_KEYS else self.text(value)
+        if key == "file":
+            return self.text(PurePath(value).name)
+        return REMOVED if private or key in _PRIVATE_KEYS else self.text(value)
 
     def record(self, result: M) -> M:
         return type(result).model_validate(self._value(result.model_dump(), "", False))

@@ -13,6 +13,7 @@ from gpuscale.model.report import (
     Tuning,
 )
 from gpuscale.model.units import listed, plural
+from gpuscale.render import code_view
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.words import MISSING, number, percent, scaled
 
@@ -49,6 +50,7 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
         ("class", "measured s", "share", "predicted time without it, s"),
         rows,
     )
+    yield from code_view.of_one_run(result)
     yield from warning_blocks(result)
 
 

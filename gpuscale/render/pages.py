@@ -1,7 +1,7 @@
 """Self-contained HTML pages that open offline."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jinja2
@@ -10,7 +10,7 @@ from bokeh.embed import components
 from bokeh.resources import Resources
 from pydantic import BaseModel
 
-from gpuscale.model.exhibits import Timeline
+from gpuscale.model.exhibits import Listing, Timeline
 from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.model.report import Comparison, Explanation
 from gpuscale.render import result_charts
@@ -18,6 +18,7 @@ from gpuscale.render.blocks import Block, Heading, Table, as_html
 from gpuscale.render.charts import Chart
 from gpuscale.render.colors import account_bar_html, legend_html
 from gpuscale.render.formats import blocks_of
+from gpuscale.render.listings import listing_parts
 from gpuscale.render.scaling_charts import timeline_chart
 from gpuscale.render.words import printable
 
@@ -74,9 +75,12 @@ def result_page(result: BaseModel) -> str:
     return page(f"gpuscale: {title}", parts)
 
 
-def explanation_page(result: Explanation, timeline: Timeline | None) -> str:
+def explanation_page(
+    result: Explanation, timeline: Timeline | None, listings: Sequence[Listing] = ()
+) -> str:
     """There is no timeline of a run whose evidence is unsound."""
     charts: list[Part] = []
     if timeline:
         charts = [account_bar_html(result.account), timeline_chart(timeline, "Timeline", result)]
-    return page("gpuscale: where this run's time went", _around(result, charts))
+    source = listing_parts(listings, result.lines, result.counted(result.workers))
+    return page("gpuscale: where this run's time went", [*_around(result, charts), *source])

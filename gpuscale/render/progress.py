@@ -2,6 +2,7 @@
 
 import html
 import sys
+import time
 from typing import Any
 
 from rich.console import Console
@@ -9,6 +10,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bar
 
 from gpuscale.render.words import printable
+
+LOG_SECONDS = 30
+"""Between two lines about one trial, where there is no bar."""
 
 
 class Progress:
@@ -23,6 +27,9 @@ class Progress:
     def advance(self, message: str, trials: int = 1) -> None:
         pass
 
+    def within(self, message: str) -> None:
+        """How far the running trial is."""
+
     def end(self) -> None:
         pass
 
@@ -34,6 +41,7 @@ class TerminalProgress(Progress):
         self.console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.bar: Bar | None = None
         self.done = self.total = 0
+        self.quiet_until = 0.0
 
     def begin(self, trials: int) -> None:
         self.done, self.total = 0, trials
@@ -52,7 +60,15 @@ class TerminalProgress(Progress):
         if self.bar:
             self.bar.update(self.task, completed=self.done, description=printable(message))
         else:
+            self.quiet_until = 0.0
             self.note(f"[{self.done}/{self.total}] {message}")
+
+    def within(self, message: str) -> None:
+        if self.bar:
+            self.bar.update(self.task, description=printable(message))
+        elif time.monotonic() >= self.quiet_until:
+            self.quiet_until = time.monotonic() + LOG_SECONDS
+            self.note(f"  {message}")
 
     def end(self) -> None:
         if self.bar:
@@ -85,6 +101,9 @@ class NotebookProgress(Progress):
 
     def advance(self, message: str, trials: int = 1) -> None:
         self.done += trials
+        self._show(message)
+
+    def within(self, message: str) -> None:
         self._show(message)
 
 

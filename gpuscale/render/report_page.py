@@ -10,10 +10,10 @@ from gpuscale.model.exhibits import Exhibits
 from gpuscale.model.hardware import Hardware
 from gpuscale.model.report import Point, Report, Series
 from gpuscale.model.units import plural, worker_counts
-from gpuscale.render import bottleneck
 from gpuscale.render import report_view as view
 from gpuscale.render import scaling_charts as charts
 from gpuscale.render.blocks import Heading, Table, Text
+from gpuscale.render.listings import listing_parts
 from gpuscale.render.machine_view import check_blocks, topology_table
 from gpuscale.render.pages import Part, page, result_parts
 from gpuscale.render.words import MISSING, number
@@ -39,13 +39,13 @@ def _groups(point: Point, series: Series) -> Iterator[Table]:
 
 def _evidence(series: Series, exhibits: Exhibits, hardware: Hardware) -> Iterator[Part]:
     last = series.measured[-1]
-    title = (
-        f"Timeline of the median trial: {plural(last.workers, 'worker')} over {series.transport}"
-    )
+    yield from listing_parts(exhibits.listings, last.lines, series.counted(last.workers))
+    trial = "the run" if series.once else "the median trial"
+    title = f"Timeline of {trial}: {plural(last.workers, 'worker')} over {series.transport}"
     yield charts.timeline_chart(exhibits.timeline, title, series)
     yield view.scaling_table(series)
     yield from _groups(last, series)
-    yield from (view.detail_table(series), bottleneck.in_a_sweep(series))
+    yield from view.details(series)
     yield from view.hardware_tables(series)
     yield from charts.telemetry_chart(exhibits.utilization, len(exhibits.gpus), series)
     yield from charts.roofline_chart(series)

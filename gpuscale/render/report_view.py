@@ -9,7 +9,7 @@ from gpuscale.model.codes import Code
 from gpuscale.model.report import Point, Report, Series
 from gpuscale.model.units import listed, plural, worker_counts
 from gpuscale.model.verdicts import Verdict
-from gpuscale.render import bottleneck
+from gpuscale.render import bottleneck, code_view
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.words import MISSING, number, percent, scaled
 
@@ -37,6 +37,8 @@ def hardware_line(report: Report) -> str:
 
 def protocol_line(report: Report) -> str:
     config = report.config
+    if report.series[0].once:
+        return "One run, on the job's own cluster, with no warm-up and no baseline."
     cache = {
         "warm": "warm (the data was read before the first trial)",
         "cold": "cold (the data was dropped from it before each trial)",
@@ -64,13 +66,16 @@ def scaling_table(series: Series) -> Table:
             number(point.seconds),
             number(point.speedup),
             percent(point.efficiency),
-            number(point.lost_seconds),
-            *(number(point.loss[name]) for name in LOSS_CLASSES),
+            *(
+                number(None if point.partial else s)
+                for s in (point.lost_seconds, *point.loss.values())
+            ),
             point.verdict or f"({point.status})",
         )
         for point in series.points
     ]
-    caption = f"Measured on {series.workers_kind}: seconds, and those lost against ideal"
+    against = "not spent on useful work" if series.once else "lost against ideal"
+    caption = f"Measured on {series.workers_kind}: seconds, and those {against}"
     caption += " (* more workers than cores)" * any(p.oversubscribed for p in series.points)
     classes = (SHORT_LABELS[name] for name in LOSS_CLASSES)
     columns = ("workers", "time", "speed-up", "efficiency", "lost", *classes, "verdict")
@@ -104,6 +109,12 @@ def detail_table(series: Series) -> Table:
         columns["carried by"] = [p.transport_used or MISSING for p in points]
     caption = f"Measured on {series.workers_kind}: repeats, tasks and first runs"
     return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def details(series: Series) -> Iterator[Block]:
+    """One run has no repeats to tell of."""
+    if not series.once:
+        yield from (detail_table(series), bottleneck.in_a_sweep(series))
 
 
 def hardware_tables(series: Series) -> Iterator[Table]:
@@ -148,10 +159,8 @@ def problems(series: Series) -> Iterator[Block]:
             entry = (point.status, point.reason or "", point.traceback)
             sizes.setdefault(entry, []).append(point.workers)
         for finding in point.findings:
-            if finding.severity != "note" and finding.code not in (
-                Code.OVERSUBSCRIBED,
-                Code.STAND_IN,
-            ):
+            shown_elsewhere = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL)
+            if finding.severity != "note" and finding.code not in shown_elsewhere:
                 sizes.setdefault(("", str(finding), None), []).append(point.workers)
     for (status, message, traceback), counts in sizes.items():
         where = worker_counts(counts)
@@ -191,8 +200,14 @@ def _scaling(series: Series, point: Point) -> str:
 
 def headline(series: Series) -> str:
     if not series.measured:
-        return f"{series.title}: nothing was measured."
+        partial = any(point.partial for point in series.points)
+        return f"{series.title}: {'no trial finished' if partial else 'nothing was measured'}."
     first, last = series.measured[0], series.measured[-1]
+    if series.once:
+        return (
+            f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
+            f"Verdict: {last.verdict}. {last.evidence[0]}"
+        )
     if first is last:
         return (
             f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
@@ -218,16 +233,21 @@ def _caveats(series: Series) -> Iterator[Text]:
         yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
 
 
-def conclusion(series: Series) -> Iterator[Text]:
+def conclusion(series: Series) -> Iterator[Block]:
     yield Text(headline(series), "lead")
-    if len(series.measured) > 1:
+    if series.measured:
         last = series.measured[-1]
-        yield from _caveats(series)
-        if last.verdict != Verdict.NONE:
-            yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
-        if last.advice:
-            tune = " `gpuscale tune` can try it." * bool(last.advice.setting)
+        if series.once:
+            yield from map(Text, last.evidence[1:])
+        elif len(series.measured) > 1:
+            yield from _caveats(series)
+            if last.verdict != Verdict.NONE:
+                yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
+        if last.advice and (series.once or len(series.measured) > 1):
+            tune = " `gpuscale tune` can try it." * bool(last.advice.setting and not series.once)
             yield Text(f"Next: {last.advice.text}{tune}")
+        yield from code_view.of_a_series(series)
+    yield from code_view.of_partial_trials(series)
 
 
 def run_notes(report: Report) -> Iterator[Text]:
@@ -275,7 +295,7 @@ def report_blocks(report: Report) -> Iterator[Block]:
     for series in report.series:
         yield Heading(series.title)
         if series.measured:
-            yield from (detail_table(series), bottleneck.in_a_sweep(series))
+            yield from details(series)
             yield from (*hardware_tables(series), scaling_table(series))
         yield from problems(series)
     yield Heading("Verdict")
@@ -298,6 +318,7 @@ def report_rows(report: Report) -> list[dict[str, Any]]:
         "trial_seconds",
         "traceback",
     }
+    nested |= {"lines", "steps", "left_out", "partial", "partial_seconds"}
     return [
         {
             key: getattr(series, key)
@@ -306,7 +327,7 @@ def report_rows(report: Report) -> list[dict[str, Any]]:
         | point.model_dump(exclude=nested)
         | {f"loss_{name}": seconds for name, seconds in point.loss.items()}
         | {"advice": point.advice and point.advice.text, "warnings": " ".join(point.warnings)}
-        | {"stand_in": series.stand_in}
+        | {"stand_in": series.stand_in, "partial": point.partial}
         for series in report.series
         for point in series.points
     ]

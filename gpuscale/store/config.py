@@ -47,8 +47,10 @@ def _with_absolute_paths(values: Mapping[str, Any], folder: Path) -> dict[str, A
         if isinstance(names, list):
             names = [n for each in names for n in (each if isinstance(each, list) else [each])]
         result[key] = names
-    if "data" in result:
-        result["data"] = _located(result["data"], folder)
+    for key in {"data", "script"} & set(result):
+        result[key] = _located(result[key], folder)
+    if isinstance(result.get("setup"), str) and ".py:" in result["setup"]:
+        result["setup"] = _located_name(result["setup"], folder)
     if isinstance(result.get("out"), os.PathLike):
         result["out"] = os.fspath(result["out"])
     for section, key in (("cluster", "scheduler_file"), ("criteria", "baseline")):
@@ -65,7 +67,8 @@ def read_config(config: str | Path | None, overrides: Mapping[str, Any]) -> dict
     if config is not None:
         if re.search(r"\.py(:\w+)?$", str(config)):
             job = str(config) if ":" in Path(config).name else f"{config}:FUNCTION"
-            raise InputError(f"{config} is a job, not a config. Give it as --workload {job}")
+            whole = f", or as --script {config}" * (job != str(config))
+            raise InputError(f"{config} is a job, not a config. Give it as --workload {job}{whole}")
         if str(config).isdigit():
             raise InputError(f"There is no config {config}. Write lists with commas: --workers 1,2")
         path = find_shipped(config, "configs", "config")

@@ -16,8 +16,8 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.run import RUN_FORMAT, RunInfo, StoredRun, Trial
 from gpuscale.model.trace import SCHEMAS, Trace, TraceInfo, table
 from gpuscale.store.atomic import PARTIAL, atomically, remove, write_text
+from gpuscale.store.folders import LOCK, require_unused
 
-LOCK = ".lock"
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -117,19 +117,6 @@ def open_run(path: str | Path) -> StoredRun:
     }
 
     return StoredRun(folder, info, trials, partial(read_trace, folder))
-
-
-def require_unused(folder: Path) -> None:
-    """Raises InputError unless the folder is new or empty."""
-    if (folder / "run.json").exists():
-        raise InputError(
-            f"{folder} already holds a run. Choose another --out, or continue it with --resume."
-        )
-    if folder.exists() and (
-        not folder.is_dir()
-        or any(each.name != LOCK and not each.name.startswith(PARTIAL) for each in folder.iterdir())
-    ):
-        raise InputError(f"{folder} is not an empty folder. Choose another --out.")
 
 
 class RunWriter:

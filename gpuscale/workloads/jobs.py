@@ -6,7 +6,9 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import linecache
 import os
+import re
 import sys
 import textwrap
 import traceback
@@ -18,10 +20,14 @@ from typing import Any
 import cloudpickle
 
 from gpuscale.model.errors import InputError
+from gpuscale.store.source_secrets import redact_quoted
 from gpuscale.workloads.catalogue import BUILTINS, Builtin
+from gpuscale.workloads.scripts import checked_script, exit_reason
 
 GIVEN = ("client", "workers", "data", "device")
 """The arguments that a job gets by naming them."""
+PREPARED = "prepared"
+"""One more, if there is a set-up: its result."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +43,22 @@ class Job:
     digest: str | None = None
     imports: frozenset[str] = frozenset()
     """The top-level modules that its source names, also inside functions."""
+    script: str | None = None
+    """The file to run as a whole, if it is no function."""
 
     @property
     def builtin(self) -> Builtin | None:
-        return None if self.pickled else BUILTINS.get(self.name)
+        return None if self.pickled or self.script else BUILTINS.get(self.name)
+
+
+@dataclass(frozen=True)
+class SetupFunction:
+    """Marks one of a sweep's functions as its set-up."""
+
+    function: Callable[..., Any]
+
+    def __call__(self, **arguments: Any) -> Any:
+        return self.function(**arguments)
 
 
 def _imports(source: bytes | str) -> set[str]:
@@ -83,7 +101,10 @@ def find_job(workload: str) -> Job:
     if not where or not function.isidentifier():
         if ".py" in workload:
             stem = workload.partition(".py")[0]
-            raise InputError(f"Name the function to run in {workload}: {stem}.py:FUNCTION")
+            raise InputError(
+                f"Name the function to run in {workload}: {stem}.py:FUNCTION. "
+                f"To run the whole file, give --script {stem}.py."
+            )
         close = difflib.get_close_matches(workload.lower(), BUILTINS, 1)
         raise InputError(
             f"There is no workload {workload!r}{f'; did you mean {close[0]!r}?' if close else '.'} "
@@ -100,6 +121,12 @@ def find_job(workload: str) -> Job:
             if file.is_file() and root.name not in ("site-packages", "dist-packages"):
                 return _local_job(workload, where, function, root.absolute(), file.absolute())
     return Job(workload, where, function)
+
+
+def script_job(script: str) -> Job:
+    """Raises InputError if it is not a file of Python."""
+    file = checked_script(script)
+    return replace(_local_job(file.name, "", "", file.parent, file), script=str(file))
 
 
 def job_from_function(function: Callable[..., Any]) -> Job:
@@ -127,14 +154,30 @@ def job_from_function(function: Callable[..., Any]) -> Job:
     return Job(name, root=os.getcwd(), pickled=pickled, digest=digest, imports=imports)
 
 
+def is_ours(file: str) -> bool:
+    return file.startswith((str(Path(__file__).parent.parent) + os.sep, "<frozen"))
+
+
 def user_traceback(error: BaseException) -> str:
     """The traceback without gpuscale's own frames."""
     summary = traceback.TracebackException.from_exception(error)
-    package = str(Path(__file__).parent.parent) + os.sep
-    summary.stack[:] = [
-        frame for frame in summary.stack if not frame.filename.startswith((package, "<frozen"))
-    ]
+    summary.stack[:] = [frame for frame in summary.stack if not is_ours(frame.filename)]
     return "".join(summary.format())
+
+
+def without_secrets(traceback_text: str) -> str:
+    """A traceback quotes source, from which secrets are removed as from the stored files."""
+    for file in set(re.findall(r'File "([^"]+)", line', traceback_text)):
+        if "site-packages" not in file:
+            traceback_text = redact_quoted(traceback_text, "".join(linecache.getlines(file)))
+    return traceback_text
+
+
+def failure_of(error: BaseException) -> tuple[str, str]:
+    """The reason and the traceback that a run stores."""
+    reason = f"{type(error).__name__}: {error}"
+    reason = exit_reason(error) if isinstance(error, SystemExit) else reason
+    return reason[:500], without_secrets(user_traceback(error))
 
 
 def _import(job: Job) -> Any:

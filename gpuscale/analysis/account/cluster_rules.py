@@ -71,6 +71,10 @@ def waiting_for_the_client(slots: ClusterSlots) -> None:
     for cause, mask in [*masks, (Cause.GRAPH, sending)]:
         slots.ledger.add_level(cause, share * mask)
         slots.client_alone[cause] += grid.total((alone & mask).astype(float))
+    if lines := slots.ledger.lines:
+        for cause, mask in masks:
+            lines.add_client(cause, share * mask)
+        lines.add_sending(share * sending)
 
 
 def waiting_for_blocked_slots(slots: ClusterSlots) -> None:

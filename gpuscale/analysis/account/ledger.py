@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.account.attribution import Attribution
 from gpuscale.analysis.intervals import Floats, Grid, ratio
 from gpuscale.model.causes import CLASSES, Cause
 from gpuscale.model.codes import Code
@@ -23,6 +24,7 @@ class Ledger:
         self.group = trace["tasks"]["group"].cat.codes.to_numpy()
         self.causes: dict[str, float] = dict.fromkeys(Cause, 0.0)
         self.groups: dict[str, Floats] = {cause: np.zeros(len(self.names)) for cause in Cause}
+        self.lines: Attribution | None = None
         bins = max(len(edges) - 1, 0)
         self.own = np.zeros((len(trace.info.workers), bins, len(CLASSES)))
         self.spare = np.zeros((len(trace.info.workers), bins))
@@ -51,11 +53,15 @@ class Ledger:
     def add_tasks(self, cause: Cause, seconds: Floats) -> None:
         self.causes[cause] += float(seconds.sum())
         self.groups[cause] += self.by_group(seconds)
+        if self.lines:
+            self.lines.add_tasks(cause, seconds)
 
     def blame(self, cause: Cause, seconds: float, weights: Floats) -> None:
         """Name the groups behind seconds that are already booked."""
         if (total := weights.sum()) > 0:
             self.groups[cause] += self.by_group(weights) * seconds / total
+            if self.lines:
+                self.lines.add_tasks(cause, weights * seconds / total)
 
     def check(self) -> tuple[Finding, ...]:
         """Nothing if every slot-second was booked once. A run must still open if one was not."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpuscale.analysis.account.attribution import Attribution, ByLine
 from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES, ClusterSlots
 from gpuscale.analysis.account.ledger import Ledger
 from gpuscale.analysis.account.worker_rules import WORKER_RULES, ClusterState, WorkerSlots
@@ -42,6 +43,7 @@ class Account:
     waited_for: NDArray[np.float32]
     """By task: the slot-seconds for which idle slots waited for it."""
     findings: tuple[Finding, ...]
+    by_line: ByLine | None = None
 
     @property
     def classes(self) -> dict[str, float]:
@@ -115,16 +117,22 @@ def _busy(evidence: Evidence, kept: Floats) -> Floats:
 
 
 def account(
-    trace: Trace | Evidence, baseline: Account | None = None, work: float = 1.0, bins: int = 0
+    trace: Trace | Evidence,
+    baseline: Account | None = None,
+    work: float = 1.0,
+    bins: int = 0,
+    lines: bool = False,
 ) -> Account:
     """Account for a trial.
 
     `work` is how many times the baseline's work it did, in weak scaling. With `bins`, the account
-    has a timeline of that many.
+    has a timeline of that many. With `lines`, it is also kept by line, if the trial ran user code.
     """
     evidence = Evidence.of(trace)
     trace, inside = evidence.trace, evidence.inside
     ledger = _ledger(evidence, bins)
+    if lines and len(trace["frames"]):
+        ledger.lines = Attribution(evidence, ledger.grid)
     within = pd.DataFrame({c: ledger.by_group(s) for c, s in inside.items()}, index=ledger.names)
     within["tasks"] = ledger.by_group(trace.finished.to_numpy(float))
 
@@ -151,4 +159,5 @@ def account(
         occupied=ledger.occupied if bins else None,
         waited_for=slots.waited_for.astype(np.float32),
         findings=ledger.check(),
+        by_line=ledger.lines.result(ledger.causes) if ledger.lines else None,
     )

@@ -48,6 +48,8 @@ _OS_CALL = re.compile(
 )
 _THREADED_READER = re.compile(r"(pyarrow|polars|dask\.dataframe|pandas\.io\.parquet)[.:]")
 _BLOCKED = "distributed.utils:sync"
+LOCAL_SCHEDULER = "dask.local:get_async"
+"""The threaded, multiprocessing and synchronous schedulers all run in it."""
 
 MARKS: dict[str, Activity] = {
     "I/O": Kind.IO,
@@ -96,5 +98,7 @@ def client_activity(stack: str) -> tuple[Cause, bool]:
         return Cause.UNEXPLAINED, False
     if task_activity(stack) == Kind.IO:
         return Cause.LISTING, True
+    if LOCAL_SCHEDULER in frames:
+        return Cause.SERIAL, True
     building = any(frame.startswith(("dask.", "distributed.")) for frame in frames)
     return (Cause.GRAPH if building else Cause.SERIAL), True

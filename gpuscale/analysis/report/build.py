@@ -24,6 +24,7 @@ def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
         transport=plan.transport,
         scaling=run.info.spec.scaling,
         shuffle=plan.shuffle,
+        once=run.info.once,
         points=tuple(
             measured_point(run, index, each, by_size[each.workers], points[0])
             if each.workers in by_size
@@ -109,7 +110,7 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
     ]
     if info.spec.check_answers:
         findings.append(_answers_checked(run, series))
-    if not (complete := is_complete(run)):
+    if not ((complete := is_complete(run)) or info.once):
         message = "This run is partial: some trials are missing."
         findings.append(
             Finding(code=Code.PARTIAL, message=message, fix="Continue it with --resume.")

@@ -103,7 +103,7 @@ def _flags(run: StoredRun, index: int, point: Measured) -> Iterator[Finding]:
     """What makes a side not what it claims to be."""
     series, trace = run.info.series[index], point.evidence().trace
     _, fallback = transport_used(trace, series.transport, run.info.spec.ucx)
-    for finding in filter(None, (*point.findings, fallback)):
+    for finding in filter(None, (*point.findings, None if run.info.once else fallback)):
         yield finding.model_copy(update={"message": f"{run.path.name}: {finding.message}"})
 
 

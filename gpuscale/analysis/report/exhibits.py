@@ -5,15 +5,21 @@ from gpuscale.analysis.account import Account, account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.report.predict import predict_series
 from gpuscale.analysis.report.selection import Measured
-from gpuscale.model.exhibits import TIMELINE_BINS, Exhibits, Timeline
+from gpuscale.model.exhibits import TIMELINE_BINS, Exhibits, Listing, Timeline
 from gpuscale.model.report import PredictedSeries
 from gpuscale.model.run import StoredRun
+from gpuscale.model.trace import Trace
 
 
 def timeline_of(evidence: Evidence, baseline: Account | None = None, work: float = 1.0) -> Timeline:
     drawn = account(evidence, baseline, work, TIMELINE_BINS)
     assert drawn.timeline is not None and drawn.occupied is not None
     return Timeline(drawn.seconds, drawn.timeline, drawn.occupied)
+
+
+def listings_of(trace: Trace) -> tuple[Listing, ...]:
+    files = trace["files"].itertuples(index=False)
+    return tuple(Listing(file=file, source=text) for file, text in files)
 
 
 def _forecast(run: StoredRun, series: int, points: list[Measured]) -> PredictedSeries | None:
@@ -33,4 +39,5 @@ def exhibits_of(run: StoredRun, series: int, points: list[Measured]) -> Exhibits
         utilization=evidence.trace["telemetry"][["worker", "time", "utilization"]].dropna(),
         gpus=tuple(index.get(worker.gpu_uuid) for worker in evidence.trace.info.workers),
         forecast=_forecast(run, series, points),
+        listings=listings_of(evidence.trace),
     )

@@ -6,7 +6,8 @@ from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.transport import gpu_usage
 from gpuscale.analysis.remedies import RunContext, advise
 from gpuscale.analysis.replay import WhatIf
-from gpuscale.analysis.report.loss import shares
+from gpuscale.analysis.report.lines import lines_and_steps
+from gpuscale.analysis.report.loss import overhead_by_line, shares
 from gpuscale.analysis.report.verdict import bottleneck, leading_causes, single_verdict
 from gpuscale.model.causes import LOSS_CLASSES, Kind, causes_of
 from gpuscale.model.codes import Code
@@ -25,7 +26,7 @@ _NOT_IN_STREAMS = (Kind.IO, Kind.CONTENTION)
 
 def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Explanation:
     evidence = Evidence.of(trace)
-    trace, device, booked = evidence.trace, evidence.device, account(evidence)
+    trace, device, booked = evidence.trace, evidence.device, account(evidence, lines=True)
     worked = len(trace["tasks"]) or trace.works_through_client_run
     findings = [*([] if worked else [NO_TASKS]), *evidence.findings, *booked.findings]
     verdict, reason = single_verdict(booked, findings)
@@ -57,4 +58,5 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
             if name != Kind.UNEXPLAINED
         },
         findings=tuple(findings),
+        **lines_and_steps(trace, booked, overhead_by_line(booked) if sound else None, findings),
     )

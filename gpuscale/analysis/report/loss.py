@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
@@ -19,10 +20,28 @@ class Loss:
     speedup: float
     causes: dict[str, float]
     groups: pd.DataFrame
+    by_line: pd.DataFrame | None = None
 
     @property
     def classes(self) -> dict[str, float]:
         return by_class(self.causes, LOSS_CLASSES)
+
+
+def _name_extra_work(table: pd.DataFrame, changed: np.ndarray) -> pd.Series:
+    """Useful time beyond the baseline's is a loss. Moves it, and returns how each cause changed."""
+    before = table.sum()
+
+    def move(cause: Cause, to: Cause, rows: np.ndarray) -> None:
+        moved = table[cause].where(rows, 0.0)
+        table[to] += moved
+        table[cause] -= moved
+
+    for cause in sorted(causes_of(Kind.USEFUL)):
+        move(cause, Cause.GRAPH_GROWTH, changed)
+        move(cause, Cause.SLOWDOWN, ~changed)
+    # Decoding the same bytes more slowly is computing for longer; faster storage would not help.
+    move(Cause.DECODE, Cause.SLOWDOWN, ~changed)
+    return table.sum() - before
 
 
 def loss(now: Account, baseline: Account, work: float = 1.0) -> Loss:
@@ -37,23 +56,23 @@ def loss(now: Account, baseline: Account, work: float = 1.0) -> Loss:
     graph_grew = counts.sum() > thresholds.GROWTH * before.sum()
     changed = ((counts > thresholds.GROWTH * before) | (counts == 0)) & graph_grew
 
-    def move(cause: Cause, to: Cause, rows: pd.Series) -> None:
-        moved = groups[cause].where(rows, 0.0)
-        groups[to] += moved
-        groups[cause] -= moved
-        causes[to] += float(moved.sum())
-        causes[cause] -= float(moved.sum())
-
-    for cause in sorted(causes_of(Kind.USEFUL)):
-        move(cause, Cause.GRAPH_GROWTH, changed)
-        move(cause, Cause.SLOWDOWN, ~changed)
-        causes[cause] = 0.0
-    # Decoding the same bytes more slowly is computing for longer; faster storage would not help.
-    move(Cause.DECODE, Cause.SLOWDOWN, ~changed)
+    for name, change in _name_extra_work(groups, changed.to_numpy()).items():
+        causes[name] = 0.0 if Cause(name).kind == Kind.USEFUL else causes[name] + float(change)
+    by_line = None
+    if now.by_line and baseline.by_line:
+        by_line = now.by_line.seconds.sub(baseline.by_line.seconds * work, fill_value=0) / now.slots
+        _name_extra_work(by_line, by_line.index.isin(changed.index[changed], "group"))
 
     lost = now.seconds - baseline.seconds * work * baseline.slots / now.slots
     efficiency = 1 - lost / now.seconds
-    return Loss(lost, efficiency, efficiency * now.slots / baseline.slots, causes, groups)
+    return Loss(lost, efficiency, efficiency * now.slots / baseline.slots, causes, groups, by_line)
+
+
+def overhead_by_line(account: Account) -> pd.DataFrame | None:
+    """With no baseline, all that is not useful work counts as lost."""
+    if account.by_line is None:
+        return None
+    return account.by_line.seconds * [cause.kind != Kind.USEFUL for cause in Cause] / account.slots
 
 
 def shares(causes: dict[str, float], groups: pd.DataFrame, least: float) -> tuple[CauseShare, ...]:

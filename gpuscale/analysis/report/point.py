@@ -1,5 +1,7 @@
 """Everything that a report says of one size of one series."""
 
+from typing import Any
+
 import numpy as np
 
 from gpuscale.analysis import thresholds
@@ -9,11 +11,14 @@ from gpuscale.analysis.evidence.transport import gpu_usage, pair_rates, transpor
 from gpuscale.analysis.remedies import RunContext, advise
 from gpuscale.analysis.replay import WhatIf
 from gpuscale.analysis.report import ceilings
+from gpuscale.analysis.report.explain import explain
+from gpuscale.analysis.report.lines import lines_and_steps
 from gpuscale.analysis.report.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.analysis.report.protocol import crowding, median_of, protocol_findings
 from gpuscale.analysis.report.selection import Measured, failures
 from gpuscale.analysis.report.verdict import bottleneck, leading_causes, scaling_verdict
 from gpuscale.analysis.stats import ratio_interval, spread, standard_error
+from gpuscale.model.causes import LOSS_CLASSES
 from gpuscale.model.report import Point
 from gpuscale.model.run import PointPlan, StoredRun
 from gpuscale.model.verdicts import Verdict
@@ -33,12 +38,48 @@ def context_of(run: StoredRun, series: int, plan: PointPlan) -> RunContext:
     )
 
 
+def _alone(evidence: Evidence, context: RunContext) -> dict[str, Any]:
+    """What one trial says with no baseline."""
+    alone = explain(evidence, context)
+    shared = ("verdict", "causes", "evidence", "advice", "bottleneck", "lines", "steps", "findings")
+    loss = {
+        kind.value: seconds and seconds / alone.slots
+        for kind in LOSS_CLASSES
+        for seconds in [alone.account[kind]]
+    }
+    sound = None not in loss.values()
+    return {name: getattr(alone, name) for name in shared} | {
+        "loss": loss,
+        "lost_seconds": sum(filter(None, loss.values())) if sound else None,
+        "account": alone.account if sound else None,
+        "slots": alone.slots,
+        "left_out": evidence.trace.info.left_out,
+    }
+
+
+def _partial(run: StoredRun, series: int, plan: PointPlan) -> dict[str, Any]:
+    """From the latest trial that was cut short. Its job may have gone on quite differently."""
+    trials = [number for number, trial in run.at(series, plan.workers).items() if trial.partial]
+    if not trials:
+        return {}
+    evidence = Evidence(run.trace(trials[-1]), run.info.series[series].device)
+    return _alone(evidence, context_of(run, series, plan)) | {
+        "partial": True,
+        "partial_seconds": evidence.trace.seconds,
+        "trial": trials[-1],
+        "verdict": None,
+        "advice": None,
+    }
+
+
 def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
+    known = {"devices": plan.devices, **_partial(run, series, plan)}
     for failure in failures(run, series):
         if failure.workers == plan.workers:
-            return Point(**failure.model_dump(), devices=plan.devices)
+            return Point(**failure.model_dump(), **known)
     reason = plan.skipped or "Not run: the sweep stopped early. Continue it with --resume."
-    return Point(workers=plan.workers, status="skipped", reason=reason, devices=plan.devices)
+    reason = "It was interrupted." if run.info.once else reason
+    return Point(workers=plan.workers, status="skipped", reason=reason, **known)
 
 
 def _what_if(evidence: Evidence, point: Measured, base: Measured) -> WhatIf:
@@ -77,7 +118,7 @@ def measured_point(
     p50, p95 = np.quantile(stop - start, [0.5, 0.95]) if len(start) else (None, None)
     usage, pairs, limits = gpu_usage(trace), pair_rates(trace), run.info.ceilings
     rows = plan.data.rows if plan.data else 0
-    return Point(
+    result = Point(
         workers=plan.workers,
         status="ok",
         seconds=account.seconds,
@@ -119,4 +160,11 @@ def measured_point(
         data=plan.data,
         devices=plan.devices,
         findings=tuple(dict.fromkeys(findings)),
+        left_out=trace.info.left_out,
+        **lines_and_steps(trace, account, lost.by_line, findings),
     )
+    if not run.info.once:
+        return result
+    alone = _alone(evidence, context_of(run, series, plan))
+    alone["findings"] += (crowding(trace),) if crowded else ()
+    return result.model_copy(update=alone | {"speedup": None, "efficiency": None})

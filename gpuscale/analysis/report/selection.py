@@ -127,7 +127,7 @@ def _measured(run: StoredRun, device: str, size: Counted, baseline: Account | No
     accounts = []
     for trial in size.trials:
         evidence = _read(run, trial, device)
-        accounts.append(account(evidence, baseline, size.work))
+        accounts.append(account(evidence, baseline, size.work, lines=trial == median))
         if trial == median:
             findings = (*evidence.findings, *accounts[-1].findings)
             kept = _keeping(evidence, partial(_read, run, trial, device))

@@ -66,6 +66,19 @@ def single_verdict(account: Account, findings: Sequence[Finding]) -> tuple[str, 
     )
 
 
+def step_verdict(seconds: float, loss: dict[str, float], findings: Sequence[Finding]) -> str:
+    """As for a whole run, from one trial."""
+    lost = sum(loss.values())
+    (top, most), (_, runner_up) = sorted(loss.items(), key=lambda item: -item[1])[:2]
+    if _unsound(findings):
+        return Verdict.UNKNOWN
+    if lost <= (1 - GOOD_EFFICIENCY) * seconds + thresholds.ROUNDING:
+        return Verdict.NONE
+    if lost < thresholds.JUDGED_STEP or top == Kind.UNEXPLAINED:
+        return Verdict.UNKNOWN
+    return Verdict.MIXED if runner_up >= thresholds.CLOSE * most else top
+
+
 def leading_causes(causes: Sequence[CauseShare], least: float) -> tuple[str, ...]:
     """A sentence for each of the leading causes."""
     lines = []

@@ -22,8 +22,10 @@ from gpuscale.model.errors import GpuscaleError
 
 
 def _end_with_parent(lifeline: int, scratch: Path, runners: list[Any]) -> None:
-    """However the parent ends, no worker outlives it."""
-    os.read(lifeline, 1)
+    """However the parent ends, no worker outlives it. A byte from it asks what has run so far."""
+    while os.read(lifeline, 1):
+        for runner in runners:
+            threading.Thread(target=runner.watchdog.interrupt, daemon=True).start()
     for runner in runners:
         closing = threading.Thread(target=runner.abandon, daemon=True)
         closing.start()
@@ -57,7 +59,13 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     connection = Connection(int(channel))
-    runners.append(TrialRunner(scratch, lambda outcome: connection.send(("ok", outcome))))
+    sending = threading.Lock()
+
+    def send(status: str, value: Any) -> None:
+        with sending:
+            connection.send((status, value))
+
+    runners.append(TrialRunner(scratch, send))
     services = Services(runners[0])
     with contextlib.suppress(EOFError, OSError):
         while True:
@@ -69,5 +77,5 @@ def main() -> None:
             except Exception as error:
                 traceback.print_exc()
                 reply = ("error", GpuscaleError(f"{type(error).__name__}: {error}"))
-            connection.send(reply)
+            send(*reply)
     watcher.join()

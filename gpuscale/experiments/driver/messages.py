@@ -21,6 +21,10 @@ class TrialRequest:
     mode: Literal["recorded", "unsynced", "dask_report"] = "recorded"
     label: str = "trial"
     """Of its NVTX range."""
+    script_args: tuple[str, ...] = ()
+    setup: "TrialRequest | None" = None
+    """To run first, if it has not yet run on this cluster."""
+    wants_prepared: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
+from collections.abc import Callable
 from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
@@ -23,9 +25,12 @@ from gpuscale.experiments.driver.log import ClusterLog
 from gpuscale.experiments.driver.proxy import Proxy, RemoteCall
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.spec import Spec
+from gpuscale.model.trace import Trace
 
 if TYPE_CHECKING:
     from gpuscale.experiments.driver.services import Services
+
+INTERRUPT_SECONDS = 12
 
 
 class DriverLost(GpuscaleError):
@@ -66,6 +71,7 @@ class Driver:
         self.log = ClusterLog(self.scratch / "log")
         variables[VERBOSE] = "1" * self.log.verbose
         self.in_call = False
+        self.on_progress: Callable[[str], None] = lambda text: None
         self.hanging_up = threading.Lock()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", command, *arguments],
@@ -87,13 +93,28 @@ class Driver:
         """The driver's services. A call raises DriverSilent after `timeout` seconds, or DriverLost."""
         return cast("Services", Proxy(partial(self._send, timeout)))
 
+    def _reply(self, timeout: float) -> tuple[str, Any]:
+        deadline = time.monotonic() + min(timeout, 2e6)
+        while self.connection.poll(max(deadline - time.monotonic(), 0)):
+            status, value = self.connection.recv()
+            if status != "progress":
+                return status, value
+            self.on_progress(value)
+        raise DriverSilent(f"The client process did not answer within {timeout:.0f} s.")
+
+    def interrupt(self) -> Trace | None:
+        """After a call was interrupted: the events of its trial so far, if they can be had."""
+        with contextlib.suppress(Exception):  # The interrupt may have torn a message.
+            os.write(self.lifeline.fileno(), b"?")
+            trace = self._reply(INTERRUPT_SECONDS)[1].trace
+            return trace if trace.partial else None
+        return None
+
     def _send(self, timeout: float, call: RemoteCall) -> Any:
         self.in_call = True
         try:
             self.connection.send(call)
-            if not self.connection.poll(min(timeout, 2e6)):
-                raise DriverSilent(f"The client process did not answer within {timeout:.0f} s.")
-            status, value = self.connection.recv()
+            status, value = self._reply(timeout)
         except (EOFError, OSError, pickle.UnpicklingError):
             code = self.process.wait()
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"

@@ -4,12 +4,11 @@ import contextlib
 import copy
 import gc
 import sys
-import threading
 import time
-import traceback
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,38 +17,49 @@ import dask.dataframe
 import distributed.dashboard.scheduler  # noqa: F401  # Now, so that no start-up time includes it.
 from distributed import KilledWorker
 
+from gpuscale.analysis.evidence.symptoms import local_scheduler
 from gpuscale.clusters.connect import connect
 from gpuscale.clusters.foreign import fixed_size
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.experiments.driver.dask_report import DaskReport
 from gpuscale.experiments.driver.messages import ClusterFacts, Outcome, TrialRequest
+from gpuscale.experiments.driver.prepared import Prepared
+from gpuscale.experiments.driver.script_trial import script_trial
+from gpuscale.experiments.driver.watchdog import Watchdog
 from gpuscale.model.codes import Code
-from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.finding import Finding
 from gpuscale.model.run import Answer
 from gpuscale.model.trace import Trace
 from gpuscale.probes.cuda import gpu_state, wait_for_device
-from gpuscale.probes.dask_internals import clusters_here, forget_plans, keys_held, release_futures
-from gpuscale.probes.frame_guard import FrameGuard
+from gpuscale.probes.dask_internals import clusters_here
 from gpuscale.probes.modules import JobModules, SchedulerJobModules
 from gpuscale.probes.nvtx_ranges import Ranges
 from gpuscale.probes.page_cache import evict
+from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.recording.neighbours import Neighbours
 from gpuscale.recording.recorder import Recorder
-from gpuscale.workloads.jobs import Job, load_job, parameters_of, user_traceback
+from gpuscale.recording.script_clock import on_the_jobs_clock
+from gpuscale.recording.ticker import ticking
+from gpuscale.workloads.jobs import PREPARED, Job, failure_of, load_job, parameters_of
 from gpuscale.workloads.results import finish, summarise
+from gpuscale.workloads.scripts import execute
 
-RELEASE_SECONDS = 30
+PROGRESS_SECONDS = 2
 GPU_BACKENDS = {"dataframe.backend": "cudf", "array.backend": "cupy"}
 _SPOILED = (Code.WORKER_DIED, Code.RECOMPUTED)
 OWN_CLUSTER = (
     "The job started a cluster of its own, and that would be timed too. Remove its Client(...) "
-    "or LocalCluster(...); name `client` as an argument if it needs one."
+    "or LocalCluster(...); name `client` as an argument if it needs one. Or sweep the whole file "
+    "with --script, which replaces them."
 )
 
 
 class TrialRunner:
-    def __init__(self, scratch: Path, answer_early: Callable[[Outcome], None]) -> None:
-        self.scratch, self.answer_early = scratch, answer_early
+    def __init__(self, scratch: Path, send: Callable[[str, Any], None]) -> None:
+        """`send` takes `ok` and an answer that cannot wait for the call to end, or `progress`."""
+        self.scratch, self.send = scratch, send
+        self.watchdog = Watchdog(partial(send, "ok"))
+        self.prepared = Prepared(None)
         self.stack = contextlib.ExitStack()
         self.functions: dict[Job, Callable[..., Any]] = {}
         self.request: ClusterRequest | None = None
@@ -59,6 +69,8 @@ class TrialRunner:
 
     def load(self, job: Job) -> dict[str, bool]:
         """Import a job, and return whether each of its parameters is required."""
+        if job.script:
+            return {}
         if job not in self.functions:
             self.functions[job] = load_job(job)
         return parameters_of(self.functions[job])
@@ -86,6 +98,7 @@ class TrialRunner:
             self.request = request
             self.client, self.workers = self.stack.enter_context(connect(request, self.scratch))
             seconds = time.monotonic() - began
+            self.prepared = Prepared(self.client)
         if job and job.root:
             # Only now may workers see the job: each has its own GPU before any import of cuDF.
             self._install(job, request.spec.cluster.local)
@@ -103,7 +116,7 @@ class TrialRunner:
         self.client.register_plugin(modules, name=name)
 
     def stop(self) -> None:
-        self.workers = []
+        self.workers, self.prepared = [], Prepared(None)
         self.stack.close()
 
     def abandon(self) -> None:
@@ -124,76 +137,97 @@ class TrialRunner:
             protocol="ucx" if next(iter(states)).startswith("ucx") else "tcp",
         )
 
-    def trial(self, trial: TrialRequest) -> Outcome:
-        self._reset(trial)
+    def _call(self, request: TrialRequest) -> Callable[[], Any]:
+        """The job with its arguments."""
+        arguments = copy.deepcopy(request.arguments)
+        arguments |= {"client": self.client} if request.wants_client else {}
+        arguments |= {PREPARED: self.prepared.for_a_trial()} if request.wants_prepared else {}
+        if request.job.script:
+            return partial(execute, Path(request.job.script), arguments)
+        return partial(self.functions[request.job], **arguments)
+
+    def _reset(self) -> None:
         assert self.request is not None
-        settings = {"dataframe.shuffle.method": trial.shuffle}
-        if trial.job.builtin and self.request.device == "gpu":
+        self.prepared.clear_the_rest(unpublish=not self.request.spec.cluster.existing)
+
+    def _prepare(self, setup: TrialRequest, local: bool) -> Outcome | None:
+        """Returns its failure, if it fails."""
+        self._reset()
+        self.load(setup.job)
+        if setup.job.root:
+            self._install(setup.job, local)
+        try:
+            with (
+                dask.config.set({"dataframe.shuffle.method": setup.shuffle}),
+                self.watchdog.watching(self.client, "set-up", setup.timeout, None),
+            ):
+                self.prepared.keep(self._call(setup)())
+        except BaseException as error:
+            reason, traceback = failure_of(error)
+            return Outcome("failed", f"The set-up {setup.job.name} failed. {reason}", traceback)
+        return None
+
+    def trial(self, trial: TrialRequest) -> Outcome:
+        assert self.request is not None
+        local = self.request.spec.cluster.local
+        if trial.setup and not self.prepared.done and (failed := self._prepare(trial.setup, local)):
+            return failed
+        self._reset()
+        if trial.evict:
+            self.client.run(evict, list(trial.evict), workers=self.workers)
+        if not trial.job.script:
+            return self._timed(trial, self.request, tuple)
+        with script_trial(trial, self.client, local) as adoption:
+            return self._timed(trial, self.request, adoption.findings)
+
+    def _timed(
+        self, trial: TrialRequest, request: ClusterRequest, noted: Callable[[], tuple[Finding, ...]]
+    ) -> Outcome:
+        job, settings = trial.job, {"dataframe.shuffle.method": trial.shuffle}
+        if job.builtin and request.device == "gpu":
             settings |= GPU_BACKENDS
-        alarm = threading.Timer(trial.timeout, self._time_out, (trial, threading.get_ident()))
-        alarm.daemon = True
-        recorder = Recorder(self.client, self.workers, trial.label)
+        watch = ClientWatch(lines=not job.builtin)
+        recorder = Recorder(self.client, self.workers, trial.label, watch, job.root)
         report = DaskReport(self.scratch / "report.html")
         watchers: dict[str, Any] = {
             "recorded": recorder,
             "unsynced": contextlib.nullcontext(),
             "dask_report": report,
         }
-        arguments = copy.deepcopy(trial.arguments)
-        arguments |= {"client": self.client} if trial.wants_client else {}
-        neighbours = Neighbours() if self.request.spec.cluster.local else None
-        clusters = clusters_here()
-        ranges = Ranges(wanted=self.request.device == "gpu")
+
+        def events(early: str | None = None) -> Trace:
+            trace = recorder.end(early).noting(noted())
+            return on_the_jobs_clock(trace) if job.script else trace
+
+        call, clusters, recorded = self._call(trial), clusters_here(), trial.mode == "recorded"
+        neighbours = Neighbours() if request.spec.cluster.local else None
+        ranges = Ranges(wanted=request.device == "gpu")
+        ask = recorder.progress if recorded else lambda: "not recorded"
         try:
-            with dask.config.set(settings), ranges.around(trial.label), watchers[trial.mode]:
-                alarm.start()
+            with (
+                dask.config.set(settings),
+                ranges.around(trial.label),
+                ticking(ask, partial(self.send, "progress"), PROGRESS_SECONDS, PROGRESS_SECONDS),
+                watchers[trial.mode],
+                self.watchdog.watching(
+                    self.client, "trial", trial.timeout, events if recorded else None
+                ),
+            ):
                 began = time.monotonic()
-                result = finish(self.client, self.functions[trial.job](**arguments))
+                result = call() if job.script else finish(self.client, call())
                 if trial.mode == "unsynced":
                     self.client.run(wait_for_device, workers=self.workers)
                 seconds = time.monotonic() - began
-                alarm.cancel()
         except BaseException as error:
             return _failure(error, recorder.trace)
-        finally:
-            alarm.cancel()
         if clusters_here() - clusters:
             return Outcome("failed", OWN_CLUSTER)
         if trial.mode == "dask_report":
             return Outcome(reason=report.problem, dask_report=report.html)
-        if recorder.trace is None:
+        if not recorded:
             return Outcome(seconds=seconds)
-        trace = recorder.trace.noting(neighbours.findings() if neighbours else ())
-        return replace(_judged(trace), answer=summarise(result))
-
-    def _reset(self, trial: TrialRequest) -> None:
-        """Leave nothing of the last trial for this one to reuse."""
-        forget_plans()
-        gc.collect()
-        if self.request and not self.request.spec.cluster.existing:
-            for name in self.client.list_datasets():
-                self.client.unpublish_dataset(name)
-        release_futures(self.client)
-        deadline = time.monotonic() + RELEASE_SECONDS
-        while self.client.run_on_scheduler(keys_held, self.client.id):
-            if time.monotonic() > deadline:
-                raise GpuscaleError("Tasks of the last trial are still on the cluster.")
-            time.sleep(0.01)
-        if trial.evict:
-            self.client.run(evict, list(trial.evict), workers=self.workers)
-
-    def _time_out(self, trial: TrialRequest, thread: int) -> None:
-        """Answer for the stuck main thread, with where the job and its tasks are."""
-        with FrameGuard.install():
-            frames = traceback.extract_stack(sys._current_frames()[thread])
-        entered = max(i for i, frame in enumerate(frames) if frame.filename == __file__)
-        where = "The job was at:\n" + "".join(traceback.format_list(frames[entered + 1 :]))
-        with contextlib.suppress(Exception):
-            stacks = self.client.sync(self.client.scheduler.call_stack, callback_timeout=3)
-            for key, stack in [pair for each in stacks.values() for pair in each.items()][:3]:
-                where += f"The task {key} was at:\n" + "".join(stack[-6:])
-        reason = f"The trial was still running after the timeout of {trial.timeout:g} s."
-        self.answer_early(Outcome("timeout", reason, where))
+        trace = events().noting(neighbours.findings() if neighbours else ())
+        return replace(_judged(trace, job), answer=None if job.script else summarise(result))
 
 
 def _spoiled(trace: Trace | None) -> str | None:
@@ -201,18 +235,26 @@ def _spoiled(trace: Trace | None) -> str | None:
     return next((str(each) for each in findings if each.code in _SPOILED), None)
 
 
-def _judged(trace: Trace) -> Outcome:
+def _idle(trace: Trace, job: Job) -> str:
+    why = local_scheduler(trace, least=0)
+    if job.script or why:
+        usual = 'It must compute with Dask, and not with scheduler="threads" or another local one.'
+        return f"The job ran no task on the cluster. {why or usual}"
+    return (
+        "The job ran no task on the cluster. Return Dask collections or futures, or compute "
+        "with `client`; start no cluster of your own, and keep no results between calls."
+    )
+
+
+def _judged(trace: Trace, job: Job) -> Outcome:
     reason = _spoiled(trace)
     if not (trace.finished.any() or trace.works_through_client_run or reason):
-        reason = (
-            "The job ran no task on the cluster. Return Dask collections or futures, or compute "
-            "with `client`; start no cluster of your own, and keep no results between calls."
-        )
+        reason = _idle(trace, job)
     return Outcome("failed" if reason else "ok", reason, seconds=trace.seconds, trace=trace)
 
 
 def _failure(error: BaseException, trace: Trace | None) -> Outcome:
-    reason = f"{type(error).__name__}: {error}"[:500]
+    reason, traceback = failure_of(error)
     if isinstance(error, KilledWorker):
         reason = f"A worker died while it ran {error.task}."
-    return Outcome("failed", f"{reason} {_spoiled(trace) or ''}".strip(), user_traceback(error))
+    return Outcome("failed", f"{reason} {_spoiled(trace) or ''}".strip(), traceback)

@@ -1,0 +1,93 @@
+"""Watches the client: where its thread is, what each line makes, and when graphs are sent.
+
+It imports neither Dask nor NumPy, so it can start before a script that configures them.
+"""
+
+import math
+import sys
+import threading
+from array import array
+from time import monotonic
+from types import FrameType
+from typing import NamedTuple
+
+from gpuscale.probes.patches import Patches
+from gpuscale.probes.sampler import Sampler
+from gpuscale.probes.threads import SchedStats
+from gpuscale.recording.call_tree import NO_FRAME, CallTree
+from gpuscale.recording.origins import Origins
+
+CLIENT = -1
+
+
+class Submission(NamedTuple):
+    time: float
+    frame: int
+    call: str
+    site: int
+
+
+class _LineSampler(Sampler):
+    """Also notes when the thread moves to another line of the user's."""
+
+    def __init__(self, tree: CallTree | None) -> None:
+        super().__init__(SchedStats())
+        self.tree, self.watched = tree, threading.get_ident()
+        self.moves = array("d")
+        """(time, frame), each halfway between two samples."""
+        self.at, self.seen = NO_FRAME, -math.inf
+
+    def locate(self, task: int, now: float, stack: int, leaf: FrameType) -> None:
+        frame = self.tree.path_to(leaf, self.watched)[0] if self.tree else NO_FRAME
+        if frame != self.at:
+            self.moves.extend(((self.seen + now) / 2, frame))
+        self.at, self.seen = frame, now
+
+
+class ClientWatch:
+    """Watches the thread that makes it. Without `lines`, none of the code is the user's."""
+
+    def __init__(self, lines: bool = True) -> None:
+        self.lines, self.tree, self.patches = lines, CallTree(), Patches()
+        self.submissions: list[Submission] = []
+        self.origins = Origins(self.tree, self.submissions)
+        self.sampler = _LineSampler(self.tree if lines else None)
+        self.sites: dict[tuple[int, ...], int] = {}
+        self.started = self.stopped = math.nan
+        self.stopping = threading.Lock()
+
+    def follow_dask(self) -> None:
+        if self.lines and math.isnan(self.stopped):
+            self.origins.install(self.patches)
+
+    def start(self) -> None:
+        # Never "long-running": the client's short bursts between waits must still be seen.
+        watched = (CLIENT, threading.get_native_id(), math.inf, 0.0, 0.0)
+        self.sampler.active[threading.get_ident()] = watched
+        self.sampler.start()
+        self.started = monotonic()
+
+    def stop(self) -> None:
+        """Any thread may call it, and more than once. Dask is then as it was."""
+        with self.stopping:
+            if math.isnan(self.stopped):
+                self.stopped = monotonic()
+                self.sampler.stop()
+                self.sampler.stats.close()
+                self.patches.undo()
+
+    def submitted(self) -> None:
+        number, call, stack = NO_FRAME, "", []
+        if self.lines:
+            frame: FrameType | None = sys._getframe(1)
+            number, call = self.tree.path_to(frame, threading.get_ident())
+            while frame is not None:
+                stack += [id(frame.f_code), frame.f_lasti]
+                frame = frame.f_back
+        site = self.sites.setdefault(tuple(stack), len(self.sites))
+        self.submissions.append(Submission(monotonic(), number, call, site))
+
+    def where(self) -> tuple[str, int] | None:
+        """The file and line at which the thread was last seen."""
+        frame = self.tree.frames.get(self.sampler.at)
+        return frame and (frame.code.co_filename, frame.line)

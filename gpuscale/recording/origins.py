@@ -1,0 +1,173 @@
+"""Notes which of the user's lines made each of Dask's expressions and layers.
+
+It wraps two of Dask's constructors, on the client. Tests marked `dask` cover it.
+"""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sized
+from threading import get_ident
+from types import FrameType
+from typing import Any
+
+from gpuscale.probes.patches import Patches
+from gpuscale.recording.call_tree import NO_FRAME, CallTree
+
+_REBUILDS = {"simplify_once", "lower_once", "rewrite", "_simplify_up", "_simplify_down"}
+_REBUILDS |= {"_tune_up", "_tune_down"}
+"""These may build a neighbour of their expression again, with other operands."""
+_REWRITES = _REBUILDS | {"_lower", "_substitute", "_layer", "_divisions"}
+_REWRITES |= {"_fusion_pass", "_reconstruct"}
+"""An expression that is built inside one of these is not the calling line's own."""
+
+
+class Origins:
+    """`submissions` is the client's list of them: the same name may be made again by a later line."""
+
+    def __init__(self, tree: CallTree, submissions: Sized) -> None:
+        self.tree, self.submissions = tree, submissions
+        self.frames: dict[Any, int] = {}
+        self.earlier: dict[Any, list[tuple[int, int]]] = {}
+        """By name: (submissions before it was made again, its frame until then)."""
+        self.rewritten: set[str] = set()
+        self.bag_layers: set[str] = set()
+        self.bag_functions: dict[tuple[str, int], list[str]] = {}
+        """The layers that call each function, by its name and first line."""
+        self.problem: str | None = None
+        """Why the hooks do not fit this Dask."""
+
+    def frame_of(self, name: Any, submission: int) -> int:
+        """The frame that had last made this name when that graph was sent."""
+        for count, frame in self.earlier.get(name, ()):
+            if count > submission:
+                return frame
+        return self.frames.get(name, NO_FRAME)
+
+    def _note(self, name: Any, frame: int) -> None:
+        if (before := self.frames.setdefault(name, frame)) != frame:
+            self.earlier.setdefault(name, []).append((len(self.submissions), before))
+            self.frames[name] = frame
+
+    def _give_up(self, error: Exception) -> None:
+        self.problem = self.problem or f"{type(error).__name__}: {error}"
+
+    def install(self, patches: Patches) -> None:
+        """Never raises, and neither do the hooks: the job must run whatever Dask this is."""
+        try:
+            self._follow_spans(patches)
+            self._follow_expressions(patches)
+            self._follow_layers(patches)
+        except Exception as error:
+            self._give_up(error)
+
+    def _follow_spans(self, patches: Patches) -> None:
+        import dask
+
+        annotate, spans = dask.annotate, self.tree.spans
+
+        @contextlib.contextmanager
+        def annotated(**annotations: Any) -> Iterator[None]:
+            before, span = spans.get(get_ident(), ""), annotations.get("span")
+            if isinstance(span, Mapping):
+                spans[get_ident()] = " / ".join(map(str, span.get("name", ())))
+            try:
+                with annotate(**annotations):
+                    yield
+            finally:
+                spans[get_ident()] = before
+
+        patches.put(dask, "annotate", annotated)
+
+    def _follow_expressions(self, patches: Patches) -> None:
+        from dask._expr import Expr
+
+        new = vars(Expr)["__new__"].__func__
+        for method in ("simplify_once", "lower_once", "rewrite", "_lower"):
+            getattr(Expr, method)  # Under other names, rewrites would pass for the user's own.
+
+        def made(cls: type, *operands: Any, **keywords: Any) -> Any:
+            expression = new(cls, *operands, **keywords)
+            try:
+                self._expression_made(expression, sys._getframe(1), Expr)
+            except Exception as error:
+                self._give_up(error)
+            return expression
+
+        patches.put(Expr, "__new__", staticmethod(made))
+
+    def _expression_made(self, expression: Any, frame: FrameType | None, base: type[Any]) -> None:
+        name, owns = expression._name, self.tree.owns
+        while frame is not None:
+            if owns(frame):
+                self.rewritten.discard(name)
+                return self._note(name, self.tree.line_of(frame))
+            if frame.f_code.co_name in _REWRITES:
+                break
+            frame = frame.f_back
+        if frame is None or (name in self.frames and name not in self.rewritten):
+            return None
+        for model in _models(expression, frame, base):
+            if (number := self.frames.get(model._name)) is not None:
+                self.rewritten.add(name)
+                return self._note(name, number)
+        return None
+
+    def _follow_layers(self, patches: Patches) -> None:
+        from dask.highlevelgraph import HighLevelGraph
+
+        initialise, frames, tree, users = (
+            HighLevelGraph.__init__,
+            self.frames,
+            self.tree,
+            self.tree.users,
+        )
+
+        def made(graph: Any, *arguments: Any, **keywords: Any) -> None:
+            initialise(graph, *arguments, **keywords)
+            try:  # This runs for each call of `delayed`, so it is kept short.
+                maker = called = frame = sys._getframe(1)
+                while (own := users.get(frame.f_code.co_filename)) is False or not (
+                    own or tree.owns(frame)
+                ):
+                    called, frame = frame, frame.f_back  # type: ignore[assignment]
+                    if frame is None:
+                        return
+                number = tree.line_of(frame)
+                if maker.f_code.co_name not in ("from_collections", "_from_collection"):
+                    frames.update(dict.fromkeys(graph.layers.keys() - frames.keys(), number))
+                    return
+                name = maker.f_locals["name"]
+                self._note(name, number)
+                if called.f_globals.get("__name__") == "dask.bag.core":
+                    self._bag_layer_made(name, called)
+            except Exception as error:
+                self._give_up(error)
+
+        patches.put(HighLevelGraph, "__init__", functools.wraps(initialise)(made))
+
+    def _bag_layer_made(self, name: str, method: FrameType) -> None:
+        """A bag's layers are lazy, so the last does the work of all. Their functions tell them apart."""
+        self.bag_layers.add(name)
+        code = method.f_code
+        for argument in code.co_varnames[: code.co_argcount]:
+            function: Callable[..., Any] | None = method.f_locals.get(argument)
+            while isinstance(function, functools.partial):
+                function = function.func
+            if own := callable(function) and getattr(function, "__code__", None):
+                self.bag_functions.setdefault((own.co_name, own.co_firstlineno), []).append(name)
+
+
+def _models(new: Any, rewrite: FrameType, base: type[Any]) -> Iterator[Any]:
+    """The expressions that a new one may stand for, likeliest first."""
+    function, local = rewrite.f_code.co_name, rewrite.f_locals
+    if function == "_fusion_pass":
+        yield from new.operands[0]
+        return
+    near = [local.get(name) for name in ("expr", "out", "self", "parent")]
+    if function in _REBUILDS:
+        near = [each for each in near if isinstance(each, base)]
+        near += [operand for each in near for operand in each.operands]  # type: ignore[union-attr]
+        yield from (each for each in near if type(each) is type(new))
+    if isinstance(local.get("self"), base):
+        yield local["self"]

@@ -1,0 +1,57 @@
+"""Takes a script's imports, and the start and end of its cluster, off the clock."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from gpuscale.analysis.intervals import Grid
+from gpuscale.model.trace import CLIENT, SCHEMAS, TIMES, Trace
+
+_NOT_THE_JOB = {
+    "recording": r"gpuscale\.recording\.(recorder|one_run):_?(attach|collect|detach)\w*;",
+    "cluster": r"(distributed\.deploy|dask_cuda|dask_jobqueue)[\w.]*:"
+    r"(__init__|__enter__|__exit__|close|wait_for_workers);"
+    r"|distributed\.client:(__exit__|close|shutdown|restart|wait_for_workers);"
+    r"|distributed\.client:__init__;distributed\.(client:start|utils:)"
+    r"|gpuscale\.clusters\.adoption:",
+    "imports": r"(_frozen_)?importlib[\w.]*:_find_and_load",
+}
+"""Patterns for the client's stacks. The first that matches names the sample."""
+_PATTERNS = [re.compile(rf"(^|;)({pattern})") for pattern in _NOT_THE_JOB.values()]
+
+
+def _kind(stack: str) -> int:
+    return next((i for i, pattern in enumerate(_PATTERNS) if pattern.search(stack)), -1)
+
+
+def on_the_jobs_clock(trace: Trace) -> Trace:
+    """The same trace on a clock that stands still meanwhile, unless the cluster has work."""
+    samples, tasks, graphs = trace["samples"], trace["tasks"], trace["graphs"]
+    mine = samples[samples["task"] == CLIENT]
+    kind = np.array([_kind(each) for each in trace["stacks"]["frames"]], dtype=int)[mine["stack"]]
+    if not (kind >= 0).any():
+        return trace
+    time = mine["time"].to_numpy()
+    edges = np.concatenate([[0.0], (time[1:] + time[:-1]) / 2, [trace.seconds]])
+    begun = np.concatenate([np.fmin(tasks["submitted"], tasks["start"]), graphs["start"]])
+    ended = np.concatenate([tasks["stop"], graphs["stop"]])
+    grid = Grid(trace.seconds, edges, begun, ended)
+    idle = grid.level(begun, ended) == 0
+    skipped = {
+        name: grid.level(edges[:-1][kind == index], edges[1:][kind == index]) * idle
+        for index, name in enumerate(_NOT_THE_JOB)
+    }
+    clock = np.concatenate([[0.0], np.cumsum(grid.widths * (1 - sum(skipped.values())))])
+    if clock[-1] <= 0:
+        return trace
+
+    def moved(name: str, events: pd.DataFrame) -> pd.DataFrame:
+        columns = [column for column in TIMES if column in SCHEMAS[name]]
+        return events.assign(**{c: np.interp(events[c], grid.times, clock) for c in columns})
+
+    cell = np.clip(np.searchsorted(grid.times, time) - 1, 0, len(idle) - 1)
+    tables = dict(trace.tables) | {"samples": samples.drop(mine.index[(kind >= 0) & idle[cell]])}
+    left_out = {name: grid.total(level) for name, level in skipped.items()}
+    info = trace.info.model_copy(update={"seconds": float(clock[-1]), "left_out": left_out})
+    return Trace(info, {name: moved(name, events) for name, events in tables.items()})

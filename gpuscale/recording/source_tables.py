@@ -1,0 +1,168 @@
+"""The tables that tie a trace to the user's code."""
+
+import ast
+import contextlib
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.utils import key_split
+
+from gpuscale.model.trace import CLIENT, NO_FRAME, table
+from gpuscale.probes.fusion import name_of
+from gpuscale.recording.client_watch import ClientWatch
+from gpuscale.store.secrets import redact
+from gpuscale.store.source_secrets import MOST_CHARACTERS, redact_source
+
+_TOKEN = re.compile(r"[0-9a-f]{32}")
+_LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+Parts = Sequence[tuple[str, int]]
+
+
+def shown_name(file: str, root: str | None) -> str:
+    """Relative to the job's folder if it is there; a notebook's cell by its number."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if cell := shell and shell.compile.format_code_name(file):
+        return " ".join(cell)
+    with contextlib.suppress(ValueError, OSError):
+        return str(Path(file).absolute().relative_to(root or Path.cwd()))
+    return file
+
+
+def _loops(source: str) -> dict[int, int]:
+    """For each line in a loop, the first line of the outermost."""
+    found: dict[int, int] = {}
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, _LOOPS):
+                for line in range(node.lineno, (node.end_lineno or node.lineno) + 1):
+                    found.setdefault(line, node.lineno)
+    return found
+
+
+def code_tables(watch: ClientWatch, root: str | None) -> dict[str, pd.DataFrame]:
+    frames = [frame for _, frame in sorted(watch.tree.frames.items())]
+    files = dict.fromkeys(frame.code.co_filename for frame in frames)
+    texts = {file: watch.tree.sources[file] for file in files}
+    texts = {file: text * (len(text) <= MOST_CHARACTERS) for file, text in texts.items()}
+    names = {file: shown_name(file, root) for file in files}
+    loops = {file: _loops(text) for file, text in texts.items()}
+    rows = [
+        (caller, names[file], line, code.co_name, back, loops[file].get(line, 0), redact(span))
+        for caller, code, line, back, span in frames
+        for file in [code.co_filename]
+    ]
+    return {
+        "frames": table("frames", rows),
+        "files": table("files", [(names[file], redact_source(texts[file])) for file in files]),
+        "submissions": table(
+            "submissions", [(time - watch.started, *rest) for time, *rest in watch.submissions]
+        ),
+    }
+
+
+class TaskOrigins:
+    """Finds the line behind each task, and behind each sample of a fused one.
+
+    `keys` and `submissions` are per task. `fusions` has the parts of fused tasks, by name.
+    """
+
+    def __init__(
+        self,
+        watch: ClientWatch,
+        keys: Sequence[Any],
+        submissions: Sequence[int],
+        fusions: Mapping[str, Parts],
+    ) -> None:
+        self.watch, self.origins = watch, watch.origins
+        self.keys, self.submissions, self.fusions = keys, submissions, fusions
+
+    @cached_property
+    def _by_token(self) -> dict[str, Any]:
+        names = list(self.origins.frames)
+        return {token: name for name in names for token in _TOKEN.findall(str(name))[-1:]}
+
+    def _frame(self, name: str, submission: int) -> int:
+        """A layer's helper tasks have names of their own, but often its token."""
+        if self.origins.problem:
+            return NO_FRAME
+        if name not in self.origins.frames and (tokens := _TOKEN.findall(name)):
+            name = self._by_token.get(tokens[-1], name)
+        return self.origins.frame_of(name, submission)
+
+    def _made_by(self, name: str, submission: int) -> tuple[int, int, int, str]:
+        """The frames of its last, first and input parts, and the name of the first."""
+        parts = [
+            (frame, inputs, part)
+            for part, inputs in self.fusions.get(name, ())
+            if (frame := self._frame(part, submission)) != NO_FRAME
+        ] or [(self._frame(name, submission), 0, name)]
+        first = next((part for part in parts if part[1]), parts[0])
+        return parts[-1][0], first[0], max(parts, key=lambda part: part[1])[0], key_split(first[2])
+
+    def tables(self, edges: Sequence[tuple[int, int]]) -> dict[str, pd.DataFrame]:
+        """A task with no line takes that of the task it feeds, or else the line that sent it."""
+        numbers: dict[tuple[int, str], int] = {}
+        rows: list[list[Any]] = []
+        origins = []
+        for key, submission in zip(self.keys, self.submissions, strict=True):
+            if (name := (submission, name_of(key))) not in numbers:
+                numbers[name] = len(rows)
+                rows.append([submission, *self._made_by(name[1], submission), type(key) is tuple])
+            origins.append(numbers[name])
+        for source, target in reversed(edges):
+            helper, fed = rows[origins[source]], rows[origins[target]]
+            if helper[1] == NO_FRAME and helper[0] == fed[0]:
+                helper[1:4] = [fed[3]] * 3
+        for row in rows:
+            if row[1] == NO_FRAME and row[0] >= 0:
+                row[1:4] = [self.watch.submissions[row[0]].frame] * 3
+        distinct: dict[object, int] = {}
+        kept: list[list[Any]] = []
+        renumbered = []
+        for number, row in enumerate(rows):  # Each call of `delayed` has a name of its own.
+            same = number if row[-1] else tuple(row)
+            if same not in distinct:
+                distinct[same] = len(kept)
+                kept.append(row)
+            renumbered.append(distinct[same])
+        operation = np.array(renumbered, dtype=int)[np.array(origins, dtype=int)]
+        return {
+            "operations": table("operations", kept),
+            "origins": table("origins", {"operation": operation}),
+        }
+
+    def _running(
+        self, task: int, parts: Sequence[str], functions: Sequence[tuple[str, int]]
+    ) -> int:
+        origins, submission = self.origins, self.submissions[task]
+        if not origins.bag_layers.isdisjoint(parts):
+            fused = {name for name, _ in self.fusions.get(name_of(self.keys[task]), ())}
+            layers = (name for each in functions for name in origins.bag_functions.get(each, ()))
+            parts = [*(name for name in layers if name in fused), *parts]
+        frames = (self._frame(name, submission) for name in parts)
+        return next((frame for frame in frames if frame != NO_FRAME), NO_FRAME)
+
+    def positions(
+        self, events: Mapping[str, Any], row_of: Mapping[int, int], zero: float
+    ) -> list[tuple[int, float, int]]:
+        """From one worker's events. `row_of` maps its task numbers to the trace's."""
+        found, known = [], dict[object, int]()
+        for number, time, stack, part in np.reshape(events["part_samples"], (-1, 4)).tolist():
+            if (task := row_of.get(int(number))) is not None:
+                if (same := (self.submissions[task], stack, part)) not in known:
+                    running = events["parts"][int(part)], events["functions"][int(stack)]
+                    known[same] = self._running(task, *running)
+                if known[same] != NO_FRAME:
+                    found.append((task, time - zero, known[same]))
+        return found
+
+
+def client_positions(watch: ClientWatch) -> list[tuple[int, float, int]]:
+    moves = np.reshape(watch.sampler.moves, (-1, 2)).tolist()
+    return [(CLIENT, max(time - watch.started, 0.0), int(frame)) for time, frame in moves]

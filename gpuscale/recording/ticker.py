@@ -1,0 +1,29 @@
+"""Says now and then how far a running job is."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from time import monotonic
+
+
+@contextlib.contextmanager
+def ticking(
+    ask: Callable[[], str], tell: Callable[[str], None], first: float, every: float
+) -> Iterator[None]:
+    """From another thread, after `first` seconds and then at intervals of `every`."""
+    began, ended = monotonic(), threading.Event()
+
+    def tick() -> None:
+        pause = first
+        while not ended.wait(pause):
+            pause = every
+            with contextlib.suppress(Exception):  # The cluster may be starting or closing.
+                text = ask()
+                if not ended.is_set():
+                    tell(f"{monotonic() - began:.0f} s, {text}")
+
+    threading.Thread(target=tick, name="gpuscale-progress", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -1,0 +1,112 @@
+"""The lines and steps of the user's code that lost the time."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuscale.model.causes import LABELS
+from gpuscale.model.report import Explanation, Line, Point, Series, Step
+from gpuscale.model.units import listed, plural
+from gpuscale.render.blocks import Block, Table, Text
+from gpuscale.render.words import MISSING, number
+
+TOP_LINES = 5
+MOST_STEPS = 12
+CODE_CHARACTERS = 64
+VISIBLE = 0.005
+"""Seconds. Less would be printed as 0.00."""
+NO_LINE = "(no line)"
+_AGAINST_IDEAL, _NOT_USEFUL = "lost against ideal", "not spent on useful work"
+_LEFT_OUT = {
+    "imports": "imports",
+    "cluster": "starting and closing the cluster",
+    "recording": "gpuscale's own set-up",
+}
+
+
+def where(line: Line) -> str:
+    return f"{line.file}:{line.line}" if line.file else NO_LINE
+
+
+def _code(line: Line, most: int = CODE_CHARACTERS) -> str:
+    code = line.code or MISSING
+    return code if len(code) <= most else code[: most - 3] + "..."
+
+
+def lost_to(line: Line) -> str:
+    """The class that it lost most to."""
+    if line.lost_seconds < VISIBLE:
+        return MISSING
+    return LABELS[max(line.loss, key=line.loss.__getitem__)]
+
+
+def _lines_table(lines: Sequence[Line], measured: str, lost: str) -> Table:
+    """The rows add up to the run, and so the time with no line is always shown, if there is any."""
+    notable = [line for line in lines if max(line.seconds, line.lost_seconds) >= VISIBLE]
+    top = notable[:TOP_LINES] + [line for line in notable[TOP_LINES:] if not line.file]
+    rows = [
+        (where(line), number(line.seconds), number(line.lost_seconds), lost_to(line), _code(line))
+        for line in top
+    ]
+    if rest := [line for line in lines if line not in top]:
+        sums = sum(line.seconds for line in rest), sum(line.lost_seconds for line in rest)
+        rows.append((plural(len(rest), "other"), *map(number, sums), MISSING, MISSING))  # type: ignore[arg-type]
+    caption = f"{measured}: seconds by line, and those {lost}"
+    return Table(caption, ("line", "time", "lost", "mostly to", "code"), rows)
+
+
+def _steps_table(steps: Sequence[Step], measured: str) -> Table:
+    longest = sorted(steps, key=lambda step: -step.seconds)[:MOST_STEPS]
+    rows = [
+        (
+            step.name + f" ({step.count} times)" * (step.count > 1),
+            where(step) if step.file else MISSING,
+            number(step.seconds),
+            number(step.lost_seconds),
+            step.verdict,
+            _code(step, CODE_CHARACTERS - 16),
+        )
+        for step in steps
+        if step in longest and max(step.seconds, abs(step.lost_seconds)) >= VISIBLE
+    ]
+    which = f"the {MOST_STEPS} longest of {len(steps)} steps" if steps[MOST_STEPS:] else "the steps"
+    columns = ("step", "line", "time", "lost", "verdict", "code")
+    return Table(f"{measured}: {which}, in order", columns, rows)
+
+
+def _tables(result: Point | Explanation, measured: str, lost: str) -> Iterator[Table]:
+    if len(result.steps) > 1:
+        yield _steps_table(result.steps, measured)
+    if result.lines:
+        yield _lines_table(result.lines, measured, lost)
+
+
+def _left_out(point: Point) -> Iterator[Text]:
+    parts = [
+        f"{seconds:.2f} s for {_LEFT_OUT.get(name, name)}"
+        for name, seconds in point.left_out.items()
+        if seconds >= 10 * VISIBLE
+    ]
+    if parts:
+        yield Text(f"Not counted: {listed(parts)}.")
+
+
+def of_a_series(series: Series) -> Iterator[Block]:
+    """At its largest size."""
+    last = series.measured[-1]
+    lost = _NOT_USEFUL if series.once else _AGAINST_IDEAL
+    yield from _left_out(last)
+    yield from _tables(last, f"Measured on {series.counted(last.workers)}", lost)
+
+
+def of_one_run(result: Explanation) -> Iterator[Block]:
+    yield from _tables(result, f"Measured on {result.counted(result.workers)}", _NOT_USEFUL)
+
+
+def of_partial_trials(series: Series) -> Iterator[Block]:
+    for point in (each for each in series.points if each.partial):
+        yield Text(
+            f"Partial: at {plural(point.workers, 'worker')} the job did not finish, and this is only "
+            f"its first {point.partial_seconds:.2f} s. {' '.join(point.evidence)}",
+            "warning",
+        )
+        measured = f"Partial, measured on {series.counted(point.workers)}"
+        yield from _tables(point, measured, _NOT_USEFUL)
