@@ -67,14 +67,14 @@ SCHEMAS: dict[str, dict[str, str]] = {
     # The user's code. These six are empty for built-in workloads, and in older runs.
     "files": {"file": "string[pyarrow]", "text": "string[pyarrow]"},
     # A line of that code, with the row of its caller, or -1. A `callback` was called by a library.
-    # `loop` is the first line of the outermost loop around it, or 0.
+    # `loops` has the first line of each loop around it, outermost first, between spaces.
     "frames": {
         "caller": _I,
         "file": "category",
         "line": _I,
         "function": "category",
         "callback": "bool",
-        "loop": _I,
+        "loops": "category",
         "span": "category",
     },
     # Each graph sent. `call` is the function that the user called; equal stacks have one `site`.

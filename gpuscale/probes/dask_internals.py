@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import Any
 
-from dask.sizeof import sizeof
 from distributed.metrics import context_meter
 
 from gpuscale.probes.patches import Patches
@@ -90,6 +89,8 @@ def tap_spills(worker: Any, patches: Patches, log: list[tuple[Any, ...]]) -> Non
 
     dask-cuda's device-to-host spill is in no Dask metric, so the tiers themselves are timed.
     """
+    # As a global it would be pickled too, with every type that the client has ever measured.
+    from dask.sizeof import sizeof
 
     def timed(base: Any, tier: str) -> type:
         def put(self: Any, key: Any, value: Any) -> None:

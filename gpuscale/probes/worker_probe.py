@@ -24,7 +24,7 @@ from gpuscale.probes.dask_internals import (
     tasks_running,
     worker_shape,
 )
-from gpuscale.probes.fusion import fused_parts, name_of
+from gpuscale.probes.fusion import Part, fused_parts, name_of
 from gpuscale.probes.gpu_probe import GpuProbe
 from gpuscale.probes.nvtx_ranges import Ranges
 from gpuscale.probes.patches import Patches
@@ -74,7 +74,7 @@ class WorkerProbe(WorkerPlugin):
         self.transfers: list[tuple[Any, ...]] = []
         self.stalls: list[tuple[Any, ...]] = []
         self.marks: list[tuple[Any, ...]] = []
-        self.fusions: dict[str, list[tuple[str, int]]] = {}
+        self.fusions: dict[str, list[Part]] = {}
         self.types: set[type | None] = set()
         self.paused_since: float | None = None
         self.already_running = tasks_running(worker)

@@ -46,6 +46,8 @@ class CallTree:
         """Each file as it was when first seen."""
         self.spans: dict[int, str] = {}
         """The name of the span that each thread is in."""
+        self.base: CodeType | None = None
+        """The function that runs the job. Its callers are not part of the job."""
         self.users: dict[str, bool] = {}
         self._known: dict[tuple[object, ...], int] = {}
         self._numbers = itertools.count()
@@ -76,7 +78,7 @@ class CallTree:
     def path_to(self, leaf: FrameType | None, thread: int) -> tuple[int, str]:
         """The user's innermost frame with all its callers, and the function that it is calling."""
         frames = []
-        while leaf is not None:
+        while leaf is not None and leaf.f_code is not self.base:
             frames.append(leaf)
             leaf = leaf.f_back
         number, call, was_own, span = NO_FRAME, "", False, self.spans.get(thread, "")

@@ -5,6 +5,7 @@ Dask is not imported here until the code has imported it, so its settings still 
 
 import contextlib
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,8 @@ class OneRun:
         self.marking = contextlib.ExitStack()
 
     def start(self) -> None:
+        """Call it from the function that runs the job."""
+        self.watch.tree.base = sys._getframe(1).f_code
         wrapt.register_post_import_hook(lambda _: self.watch.follow_dask(), "dask")
         wrapt.register_post_import_hook(self._follow, "distributed")
         self.watch.start()

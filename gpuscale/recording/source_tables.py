@@ -14,14 +14,13 @@ import pandas as pd
 from dask.utils import key_split
 
 from gpuscale.model.trace import CLIENT, NO_FRAME, table
-from gpuscale.probes.fusion import name_of
+from gpuscale.probes.fusion import Part, name_of
 from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.store.secrets import redact
 from gpuscale.store.source_secrets import MOST_CHARACTERS, redact_source
 
 _TOKEN = re.compile(r"[0-9a-f]{32}")
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-Parts = Sequence[tuple[str, int]]
 
 
 def shown_name(file: str, root: str | None) -> str:
@@ -34,14 +33,14 @@ def shown_name(file: str, root: str | None) -> str:
     return file
 
 
-def _loops(source: str) -> dict[int, int]:
-    """For each line in a loop, the first line of the outermost."""
-    found: dict[int, int] = {}
+def _loops(source: str) -> dict[int, str]:
+    """For each line in a loop, the first lines of its loops, outermost first."""
+    found: dict[int, str] = {}
     with contextlib.suppress(SyntaxError, ValueError, RecursionError):
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, _LOOPS):
                 for line in range(node.lineno, (node.end_lineno or node.lineno) + 1):
-                    found.setdefault(line, node.lineno)
+                    found[line] = f"{found.get(line, '')} {node.lineno}".strip()
     return found
 
 
@@ -53,7 +52,7 @@ def code_tables(watch: ClientWatch, root: str | None) -> dict[str, pd.DataFrame]
     names = {file: shown_name(file, root) for file in files}
     loops = {file: _loops(text) for file, text in texts.items()}
     rows = [
-        (caller, names[file], line, code.co_name, back, loops[file].get(line, 0), redact(span))
+        (caller, names[file], line, code.co_name, back, loops[file].get(line, ""), redact(span))
         for caller, code, line, back, span in frames
         for file in [code.co_filename]
     ]
@@ -77,7 +76,7 @@ class TaskOrigins:
         watch: ClientWatch,
         keys: Sequence[Any],
         submissions: Sequence[int],
-        fusions: Mapping[str, Parts],
+        fusions: Mapping[str, Sequence[Part]],
     ) -> None:
         self.watch, self.origins = watch, watch.origins
         self.keys, self.submissions, self.fusions = keys, submissions, fusions
@@ -95,15 +94,19 @@ class TaskOrigins:
             name = self._by_token.get(tokens[-1], name)
         return self.origins.frame_of(name, submission)
 
-    def _made_by(self, name: str, submission: int) -> tuple[int, int, int, str]:
-        """The frames of its last, first and input parts, and the name of the first."""
-        parts = [
-            (frame, inputs, part)
-            for part, inputs in self.fusions.get(name, ())
-            if (frame := self._frame(part, submission)) != NO_FRAME
-        ] or [(self._frame(name, submission), 0, name)]
+    def _operation(self, key: Any, submission: int) -> list[Any]:
+        """A row of the table `operations`."""
+        name = name_of(key)
+        frames = {
+            part: frame
+            for part in self.fusions.get(name, ())
+            if (frame := self._frame(part[0], submission)) != NO_FRAME
+        } or {(name, 0, type(key) is tuple): self._frame(name, submission)}
+        parts = list(frames)
         first = next((part for part in parts if part[1]), parts[0])
-        return parts[-1][0], first[0], max(parts, key=lambda part: part[1])[0], key_split(first[2])
+        joining = max(parts, key=lambda part: part[1])
+        made_by = (frames[part] for part in (parts[-1], first, joining))
+        return [submission, *made_by, key_split(first[0]), first[2]]
 
     def tables(self, edges: Sequence[tuple[int, int]]) -> dict[str, pd.DataFrame]:
         """A task with no line takes that of the task it feeds, or else the line that sent it."""
@@ -113,7 +116,7 @@ class TaskOrigins:
         for key, submission in zip(self.keys, self.submissions, strict=True):
             if (name := (submission, name_of(key))) not in numbers:
                 numbers[name] = len(rows)
-                rows.append([submission, *self._made_by(name[1], submission), type(key) is tuple])
+                rows.append(self._operation(key, submission))
             origins.append(numbers[name])
         for source, target in reversed(edges):
             helper, fed = rows[origins[source]], rows[origins[target]]
@@ -141,8 +144,8 @@ class TaskOrigins:
         self, task: int, parts: Sequence[str], functions: Sequence[tuple[str, int]]
     ) -> int:
         origins, submission = self.origins, self.submissions[task]
-        if not origins.bag_layers.isdisjoint(parts):
-            fused = {name for name, _ in self.fusions.get(name_of(self.keys[task]), ())}
+        fused = {name for name, *_ in self.fusions.get(name_of(self.keys[task]), ())}
+        if not origins.bag_layers.isdisjoint(fused):
             layers = (name for each in functions for name in origins.bag_functions.get(each, ()))
             parts = [*(name for name in layers if name in fused), *parts]
         frames = (self._frame(name, submission) for name in parts)

@@ -54,9 +54,7 @@ class Attribution:
         """A task stays in its step when an earlier line answers for its size."""
         if shares not in self.placed:
             task, lines = shares.task, self.lines
-            made_by = shares.frame
-            if shares.upstream:
-                made_by = lines.operations["frame"].to_numpy()[lines.operation[task]]
+            made_by = shares.frame if shares.made_by is None else shares.made_by
             step = self.steps.of_tasks(lines.submission[task], made_by, self.start[task])
             group = self.groups.codes.to_numpy()[task]
             self.placed[shares] = self._numbered(group, step, shares.frame)

@@ -14,7 +14,7 @@ class Frame(NamedTuple):
     line: int
     function: str
     callback: bool
-    loop: int
+    loops: str
     span: str
 
 

@@ -32,10 +32,13 @@ def _places(path: list[Frame]) -> tuple[Place, ...]:
     return tuple((frame.file, frame.line) for frame in path)
 
 
-def _loop(path: list[Frame]) -> tuple[Place, ...]:
-    """The outermost loop on a path, after the lines that called it."""
-    depth = next((i for i, frame in enumerate(path) if frame.loop), None)
-    return () if depth is None else (*_places(path[:depth]), (path[depth].file, path[depth].loop))
+def _loops(path: list[Frame]) -> list[tuple[Place, ...]]:
+    """The loops on a path, outermost first, each after the lines that called it."""
+    return [
+        (*_places(path[:depth]), (frame.file, int(line)))
+        for depth, frame in enumerate(path)
+        for line in frame.loops.split()
+    ]
 
 
 class Steps:
@@ -50,7 +53,8 @@ class Steps:
         )
         rows = [(frame, *rest) for (frame, _), *rest in sites.itertuples()]
         repeated = (code.path(frame) for frame, *_, times in rows if times > 1)
-        self.loops = {_loop(path) for path in repeated} - {()}
+        self.loops = {loop for path in repeated for loop in _loops(path)[-1:]}
+        """Those that went round. One further out may have run only once."""
         by_frame = {}
         for frame, time, call, times in rows:
             key, name, places = self._identity(frame)
@@ -65,7 +69,7 @@ class Steps:
         path = self.code.path(frame)
         if path and path[-1].span:
             return f"span {path[-1].span}", path[-1].span, _places(path)
-        if (loop := _loop(path)) in self.loops:
+        if loop := next((each for each in _loops(path) if each in self.loops), None):
             return f"loop {loop}", "loop", loop
         return f"call {_places(path)}", "", _places(path)
 

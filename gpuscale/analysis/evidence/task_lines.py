@@ -24,8 +24,8 @@ class Shares:
     task: Ints
     frame: Ints
     share: Floats
-    upstream: bool = False
-    """Whether the frames may be those of earlier tasks."""
+    made_by: Ints | None = None
+    """If `frame` is an earlier task's: the frame that made each of these parts."""
 
     @classmethod
     def whole(cls, frame: Ints) -> "Shares":
@@ -38,7 +38,6 @@ class Shares:
             np.concatenate([self.task[kept], other.task]),
             np.concatenate([self.frame[kept], other.frame]),
             np.concatenate([self.share[kept], other.share]),
-            other.upstream,
         )
 
 
@@ -114,9 +113,10 @@ class TaskLines:
         return found[self.operation]
 
     def _partitioned(self, which: np.ndarray) -> Shares:
-        tasks = np.flatnonzero(which & (self._partitioner != NO_FRAME))
-        return self.running.replaced(
-            Shares(tasks, self._partitioner[tasks], np.ones(len(tasks)), True)
+        own = self.running
+        earlier = np.where(which, self._partitioner, NO_FRAME)[own.task]
+        return Shares(
+            own.task, np.where(earlier == NO_FRAME, own.frame, earlier), own.share, own.frame
         )
 
     @cached_property
