@@ -102,6 +102,12 @@ def futures(client):
     client.submit(sum, worked).result()
 
 
+def one_at_a_time(client):
+    for _ in range(4):
+        future = client.submit(time.sleep, NAP / 4, pure=False)
+        future.result()  # here
+
+
 def on_the_client(client):
     local = frame().compute()
     local.groupby(local.key > 99).x.apply(slow)  # here
@@ -140,7 +146,9 @@ def client(client):
 JOBS = [dataframe, one_partition, array, one_chunk, after_a_reduction, bag, delayed, futures]
 
 
-@pytest.mark.parametrize("job", [*JOBS, fused_dataframe, on_the_client, labelled_array])
+@pytest.mark.parametrize(
+    "job", [*JOBS, fused_dataframe, one_at_a_time, on_the_client, labelled_array]
+)
 def test_the_line_that_left_a_worker_idle_is_charged_with_that(client, job):
     if job is labelled_array:
         client.run(lambda: __import__("xarray") and None)

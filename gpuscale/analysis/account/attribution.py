@@ -28,7 +28,8 @@ class ByLine:
 class Attribution:
     def __init__(self, evidence: Evidence, grid: Grid) -> None:
         self.trace, self.grid = evidence.trace, grid
-        self.code, self.lines = UserCode(self.trace), TaskLines(self.trace)
+        self.code = UserCode(self.trace)
+        self.lines = TaskLines(self.code, evidence.graph)
         self.steps = Steps(self.code)
         self.groups = self.trace["tasks"]["group"].cat
         self.start = evidence.start

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.code import UserCode
 from gpuscale.analysis.evidence.frames import task_activity
+from gpuscale.analysis.evidence.stages import Graph
 from gpuscale.analysis.intervals import Floats, Ints
 from gpuscale.model.causes import Kind
-from gpuscale.model.trace import NO_FRAME, Trace
+from gpuscale.model.trace import NO_FRAME
 
+_NONE = -1
 _REPARTITIONS = re.compile("repartition|rechunk")
 """Dask's own operations whose purpose is the number of partitions."""
 
@@ -25,7 +28,7 @@ class Shares:
     frame: Ints
     share: Floats
     made_by: Ints | None = None
-    """If `frame` is an earlier task's: the frame that made each of these parts."""
+    """If `frame` may be another line: the frame that made each of these parts."""
 
     @classmethod
     def whole(cls, frame: Ints) -> "Shares":
@@ -42,7 +45,8 @@ class Shares:
 
 
 class TaskLines:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, code: UserCode, graph: Graph) -> None:
+        self.code, self.graph, trace = code, graph, code.trace
         self.trace, self.operations = trace, trace["operations"]
         self.operation = trace["origins"]["operation"].to_numpy()
         self.submission = self._per_task("submission")
@@ -98,33 +102,55 @@ class TaskLines:
 
     @cached_property
     def _partitioner(self) -> Ints:
-        """By task: the read or repartition whose number of partitions it keeps, if there is one."""
+        """By task: the operation, a read or a repartition, whose number of partitions it keeps."""
         edges, operations = self.trace["edges"], self.operations
         pairs = pd.DataFrame({end: self.operation[edges[end]] for end in edges}).drop_duplicates()
         sources = pairs.groupby("target")["source"].agg(list).to_dict()
-        names, first = operations["first_name"].tolist(), operations["first_frame"].to_numpy()
-        found = np.full(len(operations), NO_FRAME)
+        names, found = operations["first_name"].tolist(), np.full(len(operations), _NONE)
         for each in np.flatnonzero(operations["partitioned"]):  # In the order in which they began.
             alike = [found[s] for s in sources.get(each, ()) if self._count[s] == self._count[each]]
             if each not in sources or _REPARTITIONS.search(names[each]):
-                found[each] = first[each]
-            elif alike and NO_FRAME not in alike:
+                found[each] = each
+            elif alike and _NONE not in alike:
                 found[each] = alike[0]
         return found[self.operation]
 
-    def _partitioned(self, which: np.ndarray) -> Shares:
+    def _of_partitioner(self, column: str) -> Ints:
+        return np.append(self.operations[column], _NONE)[self._partitioner]
+
+    def _moved_to(self, frame: Ints) -> Shares:
+        """`frame` is per task. Where there is none, the task's own lines answer."""
         own = self.running
-        earlier = np.where(which, self._partitioner, NO_FRAME)[own.task]
-        return Shares(
-            own.task, np.where(earlier == NO_FRAME, own.frame, earlier), own.share, own.frame
+        moved = np.where(frame[own.task] == NO_FRAME, own.frame, frame[own.task])
+        return Shares(own.task, moved, own.share, made_by=own.frame)
+
+    @cached_property
+    def _one_at_a_time(self) -> np.ndarray:
+        """By task: whether a loop waits for it before sending more, with too few for the slots.
+
+        Not if its partitions were fixed before the loop: then their number is at fault.
+        """
+        sites = np.append(self.trace["submissions"]["site"], _NONE)
+        site, epoch = sites[self.submission], self.graph.epoch
+        rounds = pd.Series(epoch).groupby(site).transform("nunique").to_numpy()
+        widest = pd.Series(self.graph.width).groupby(epoch).transform("max").to_numpy()
+        inherited = (self._partitioner != _NONE) & (
+            sites[self._of_partitioner("submission")] != site
         )
+        looping = (rounds >= thresholds.MANY_STEPS) & (site != _NONE)
+        return looping & (widest < self.trace.slots) & ~inherited
 
     @cached_property
     def too_few(self) -> Shares:
-        """For slots that had no partition to work on: the line that set their number."""
-        return self._partitioned(np.ones(len(self.operation), dtype=bool))
+        """For slots with nothing to work on: the line that set the partitions, or that waits."""
+        frame = self._of_partitioner("first_frame")
+        tasks = self.trace["tasks"][self._one_at_a_time]
+        waiting = self.code.client_frames((tasks["start"] + tasks["stop"]) / 2)
+        frame[self._one_at_a_time] = [self.code.own_line(each) for each in waiting]
+        return self._moved_to(frame)
 
     @cached_property
     def too_many(self) -> Shares:
-        """For Dask's cost of each task: the same line, if it made so many."""
-        return self._partitioned(self._count[self.operation] >= thresholds.MANY_TASKS)
+        """For Dask's cost of each task: the line that set the partitions, if it made so many."""
+        many = self._count[self.operation] >= thresholds.MANY_TASKS
+        return self._moved_to(np.where(many, self._of_partitioner("first_frame"), NO_FRAME))
