@@ -36,7 +36,7 @@ MOVED = {
     "analysis.transport": "analysis.evidence.transport analysis.thresholds",
     "analysis.verdict": "analysis.report.verdict analysis.thresholds",
     "clusters.connect": "clusters.foreign",
-    "experiments.bench": "experiments.driver.runner",
+    "experiments.bench": "experiments.driver.runner experiments.driver.prepared",
     "experiments.calibrate": "experiments.calibrate",
     "experiments.calls": "experiments.driver.messages",
     "experiments.driver": "experiments.driver.process",

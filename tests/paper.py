@@ -11,6 +11,7 @@ STACKS = {
     "plain_io": "job:load;:readinto",
     "cudf_spill": "job:work;cudf.core.buffer.spillable_buffer:spill;:copy_ptr_to_host",
     "graph": "job:main;dask.base:optimize;:",
+    "import": "job:<module>;importlib._bootstrap:_find_and_load;pandas:<module>;:",
 }
 
 

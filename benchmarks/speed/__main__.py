@@ -7,16 +7,17 @@ import click
 from distributed import Client, LocalCluster
 
 from benchmarks.speed import commands
+from benchmarks.speed.building import building_rows
 from benchmarks.speed.pairs import COLUMNS
 from benchmarks.speed.recording import recording_rows
 from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
-NAMES = ("overhead", "recording", "workloads", "analysis", "release", "help")
+NAMES = ("overhead", "recording", "building", "workloads", "analysis", "release", "help")
 
 
 def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
-    if name not in ("recording", "workloads"):
+    if name not in ("recording", "building", "workloads"):
         yield from getattr(commands, f"{name}_rows")(pairs)
         return
     workers = 2 if name == "recording" else 1
@@ -27,7 +28,10 @@ def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
         silence_logs=logging.ERROR,
     )
     with cluster, Client(cluster) as client:
-        yield from recording_rows(client, pairs) if name == "recording" else workload_rows(pairs)
+        if name == "workloads":
+            yield from workload_rows(pairs)
+        else:
+            yield from (recording_rows if name == "recording" else building_rows)(client, pairs)
 
 
 @click.command()

@@ -10,9 +10,8 @@ import pandas as pd
 from gpuscale.model.base import Record
 from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
-
-CLIENT = -1
-"""The `task` of samples and marks that were taken on the client."""
+from gpuscale.model.sentinels import CLIENT as CLIENT
+from gpuscale.model.sentinels import NO_FRAME as NO_FRAME
 
 CLIENT_RUN = "client.run"
 """The label of the client's marks around calls of `client.run`."""
@@ -28,8 +27,6 @@ host and device for a transfer or a spill, and `behind-kernel` its wait for earl
 """
 DEVICE_LIBRARIES = ("cudf.", "cupy.", "pylibcudf.", "rmm.")
 
-NO_FRAME = -1
-"""The `frame` of what no line of the user's made."""
 TIMES = ("submitted", "start", "stop", "time")
 """The columns that hold instants."""
 

@@ -8,8 +8,8 @@ from threading import get_ident
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-NO_FRAME = -1
-"""As in model/trace.py, which cannot be imported before a script has had its say on pandas."""
+from gpuscale.model.sentinels import NO_FRAME
+
 _LIBRARY_FOLDERS = tuple(
     os.path.join(folder, "")
     for folder in (

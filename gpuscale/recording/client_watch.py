@@ -11,13 +11,12 @@ from time import monotonic
 from types import FrameType
 from typing import NamedTuple
 
+from gpuscale.model.sentinels import CLIENT, NO_FRAME
 from gpuscale.probes.patches import Patches
 from gpuscale.probes.sampler import Sampler
 from gpuscale.probes.threads import SchedStats
-from gpuscale.recording.call_tree import NO_FRAME, CallTree
+from gpuscale.recording.call_tree import CallTree
 from gpuscale.recording.origins import Origins
-
-CLIENT = -1
 
 
 class Submission(NamedTuple):

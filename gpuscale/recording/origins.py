@@ -11,8 +11,9 @@ from threading import get_ident
 from types import FrameType
 from typing import Any
 
+from gpuscale.model.sentinels import NO_FRAME
 from gpuscale.probes.patches import Patches
-from gpuscale.recording.call_tree import NO_FRAME, CallTree
+from gpuscale.recording.call_tree import CallTree
 
 _REBUILDS = {"simplify_once", "lower_once", "rewrite", "_simplify_up", "_simplify_down"}
 _REBUILDS |= {"_tune_up", "_tune_down"}

@@ -123,7 +123,7 @@ class Recorder:
         done, total = self.client.run_on_scheduler(count_tasks, self.name)
         at = self.watch.where()
         line = f", at {shown_name(at[0], self.raw.root)}:{at[1]}" if at else ""
-        return f"{done:,} of {total:,} tasks so far{line}"
+        return f"{done:,} of {total:,} task{'s' * (total != 1)} so far{line}"
 
     def end(self, early: str | None = None) -> Trace:
         """Stop and assemble, once. `early` says why the job did not finish. Any thread may call it."""

@@ -38,7 +38,7 @@ def lost_to(line: Line) -> str:
     return LABELS[max(line.loss, key=line.loss.__getitem__)]
 
 
-def _lines_table(lines: Sequence[Line], measured: str, lost: str) -> Table:
+def _lines_table(lines: Sequence[Line], measured: str, lost: str | None) -> Table:
     """The rows add up to the run, and so the time with no line is always shown, if there is any."""
     notable = [line for line in lines if max(line.seconds, line.lost_seconds) >= VISIBLE]
     top = notable[:TOP_LINES] + [line for line in notable[TOP_LINES:] if not line.file]
@@ -49,7 +49,7 @@ def _lines_table(lines: Sequence[Line], measured: str, lost: str) -> Table:
     if rest := [line for line in lines if line not in top]:
         sums = sum(line.seconds for line in rest), sum(line.lost_seconds for line in rest)
         rows.append((plural(len(rest), "other"), *map(number, sums), MISSING, MISSING))  # type: ignore[arg-type]
-    caption = f"{measured}: seconds by line, and those {lost}"
+    caption = f"{measured}: seconds by line" + f", and those {lost}" * bool(lost)
     return Table(caption, ("line", "time", "lost", "mostly to", "code"), rows)
 
 
@@ -72,11 +72,19 @@ def _steps_table(steps: Sequence[Step], measured: str) -> Table:
     return Table(f"{measured}: {which}, in order", columns, rows)
 
 
-def _tables(result: Point | Explanation, measured: str, lost: str) -> Iterator[Table]:
+def _without(table: Table, *names: str) -> Table:
+    kept = [index for index, name in enumerate(table.columns) if name not in names]
+    columns, *rows = ([row[index] for index in kept] for row in (table.columns, *table.rows))
+    return Table(table.caption, list(map(str, columns)), rows)
+
+
+def _tables(result: Point | Explanation, measured: str, lost: str | None) -> Iterator[Table]:
+    """`lost` says what the loss is. With a sweep of one size, nothing is known of it."""
+    unknown = () if lost else ("lost", "mostly to", "verdict")
     if len(result.steps) > 1:
-        yield _steps_table(result.steps, measured)
+        yield _without(_steps_table(result.steps, measured), *unknown)
     if result.lines:
-        yield _lines_table(result.lines, measured, lost)
+        yield _without(_lines_table(result.lines, measured, lost), *unknown)
 
 
 def _left_out(point: Point) -> Iterator[Text]:
@@ -92,7 +100,7 @@ def _left_out(point: Point) -> Iterator[Text]:
 def of_a_series(series: Series) -> Iterator[Block]:
     """At its largest size."""
     last = series.measured[-1]
-    lost = _NOT_USEFUL if series.once else _AGAINST_IDEAL
+    lost = _NOT_USEFUL if series.once else _AGAINST_IDEAL if series.measured[1:] else None
     yield from _left_out(last)
     yield from _tables(last, f"Measured on {series.counted(last.workers)}", lost)
 

@@ -15,9 +15,10 @@ import pandas as pd
 import pytest
 from dask._expr import Expr
 from dask.highlevelgraph import HighLevelGraph
-from distributed import span, wait
+from distributed import Client, span, wait
 
 import gpuscale
+from gpuscale.recording.one_run import OneRun
 from tests.helpers import codes
 
 pytestmark = pytest.mark.dask
@@ -251,3 +252,30 @@ def test_on_a_dask_that_cannot_be_followed_tasks_go_to_the_line_that_computed(cl
         job(client)
     assert "coarse_lines" in codes(recording)
     assert max(recording.lines, key=lambda line: line.seconds).line == marked(job)
+
+
+def test_a_recording_is_stored_as_a_run(client, tmp_path):
+    with gpuscale.record(client, out="kept") as recording:
+        client.gather(client.map(time.sleep, [0.1] * 8, pure=False))
+    (point,) = gpuscale.load("kept").series[0].points
+    assert (point.lines, point.verdict) == (recording.lines, recording.verdict)
+    assert gpuscale.predict(recording, 8).series[0].points[0].seconds < recording.seconds
+    assert gpuscale.compare(recording, recording.run).series[0].points[0].ratio == 1
+    assert gpuscale.plan(recording, price=1).points[0].workers == 2
+    with pytest.raises(gpuscale.InputError, match="already"), gpuscale.record(client, out="kept"):
+        pytest.fail("The block must not run.")
+    (tmp_path / "gpuscale-runs").touch()
+    with pytest.warns(UserWarning, match="not stored"), gpuscale.record(client) as recording:
+        client.submit(abs, 1).result()
+    assert recording.tasks == 1
+
+
+def test_one_run_ends_where_a_second_client_begins(client):
+    recording, submit = OneRun("job"), Client.submit
+    recording.start()
+    client.submit(abs, -7).result()
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        assert other.submit(abs, -8).result() == 8
+    trace = recording.trace(None)
+    assert len(trace["tasks"]) == 1 and "second_client" in codes(trace.info)
+    assert Client.submit is submit

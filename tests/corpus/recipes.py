@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmarks.accuracy.jobs import write_files
 from benchmarks.accuracy.run import CASES
+from tests.helpers import ROOT
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ def sweep(job, workers=(1, 4), params=None, **config):
     protocol = {"device": "cpu", "repeats": 1, "warmup": 1, "rounds": 1, "timeout": 60}
     named = {"workload": f"tests.corpus.jobs:{job}" if own else job, "workers": list(workers)}
     return Recipe(protocol | named | {"params": params or {}} | config)
+
+
+def script(path, workers, **config):
+    return Recipe(
+        sweep("scan", workers, **config).config | {"workload": [], "script": str(ROOT / path)}
+    )
 
 
 def benchmark(name, **config):
@@ -67,6 +74,9 @@ RECIPES = {
     "first_contact": benchmark("first_contact", workers=[2]),
     "client_run": sweep("tests.jobs:through_client_run", (1, 2), {"serial": 1.0}),
     "short": sweep("tests.jobs:even", (1, 2), {"seconds": 0.01}, check_answers=True),
+    # Scripts.
+    "script": script("examples/nightly_etl.py", (1, 2)),
+    "script_times_out": script("tests/corpus/threads_then_hangs.py", (2,), warmup=0, timeout=3),
     # I/O.
     "one_volume": benchmark("one_volume"),
     "footers": benchmark("footers", workers=[1, 4]),

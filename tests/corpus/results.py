@@ -48,15 +48,20 @@ def _alone(evidence):
 
 def _of_a_sweep(run):
     points = measure(run, 0)
-    report, last = build_report(run, [points]), points[-1]
+    report = build_report(run, [points])
     (series,) = report.series
+    findings = (each.code for part in (report, *series.points) for each in part.findings)
+    whole = {
+        "sizes": {str(point.workers): point.verdict or point.status for point in series.points},
+        "findings": sorted(set(findings)),
+    }
+    if not points:
+        return whole
+    last = points[-1]
     plan = next(each for each in run.info.series[0].points if each.workers == last.workers)
     evidence, context = last.evidence(), context_of(run, 0, plan)
     largest = series.measured[-1] if points[1:] else explain(evidence, context)
-    findings = (each.code for part in (report, *series.points) for each in part.findings)
-    return {
-        "sizes": {str(point.workers): point.verdict or point.status for point in series.points},
-        "findings": sorted(set(findings)),
+    return whole | {
         "largest": _summary(largest, evidence, last.account, context),
         "alone": _alone(evidence),
     }

@@ -24,6 +24,8 @@ NOT_RECORDED = {
     Code.GPU_UNPROVEN: "tests/unit/test_transport.py",  # The stand-in driver always answers.
     Code.TRANSPORT_UNPROVEN: "tests/unit/test_transport.py",
     Code.TRUNCATED: "tests/unit/test_explain.py",  # It needs 100,000 tasks.
+    Code.COARSE_LINES: "tests/cluster/test_lines.py",  # It needs a Dask of another shape.
+    Code.SECOND_CLIENT: "tests/cluster/test_lines.py",
     Code.IMPRECISE: "tests/unit/test_verdict.py",
     Code.NOTHING_CHANGED: "tests/unit/test_verdict.py",
     Code.NO_COLD_RUNS: "tests/unit/test_layout.py",

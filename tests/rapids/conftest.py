@@ -29,13 +29,14 @@ def on_stand_ins(tmp_path_factory, cache):
         result = execute(on_loopback_only([*command, *flags.split()]), env=env, cwd=folder)
         assert result.returncode == status, result.stdout + result.stderr
 
-        def then(arguments):
+        def printed(arguments):
             done = execute(on_loopback_only([*GPUSCALE, *arguments.split()]), env=env, cwd=folder)
             assert done.returncode == 0, done.stdout + done.stderr
-            return json.loads(done.stdout)
+            return done.stdout
 
         return SimpleNamespace(
-            then=then,
+            printed=printed,
+            then=lambda arguments: json.loads(printed(arguments)),
             run=gpuscale.load(folder / "run"),
             out=" ".join(result.stdout.split()),
             err=result.stderr,

@@ -51,6 +51,13 @@ class UserCode:
                 chosen = frame
         return chosen
 
+    def driving_path(self, frame: int) -> list[Frame]:
+        """Without the helpers at its end that leave the cluster alone."""
+        path = self.path(frame)
+        while path[1:] and (path[-1].file, path[-1].function) not in self.drivers:
+            path.pop()
+        return path
+
     def client_frames(self, times: np.ndarray | pd.Series) -> np.ndarray:
         frames = np.concatenate([[NO_FRAME], self.moves["frame"]]).astype(int)
         return frames[np.searchsorted(self.moves["time"], times, "right")]

@@ -93,7 +93,8 @@ class Steps:
         sent = self.of_submission[:-1].tolist() or [NO_STEP]
         seen = np.searchsorted(self.sent["time"], segments["start"], "right")
         identities = {frame: self._identity(frame) for frame in segments["frame"].unique()}
-        own_work: dict[int, Counter[int]] = defaultdict(Counter)
+        driving = {frame: _places(self.code.driving_path(frame)) for frame in identities}
+        own_work: dict[int, Counter[tuple[Place, ...]]] = defaultdict(Counter)
         found = []
         columns = (segments[name] for name in ("start", "stop", "frame", "cause", "working"))
         for before, start, stop, frame, cause, working in zip(seen, *columns, strict=True):
@@ -110,9 +111,9 @@ class Steps:
             else:
                 after = self.steps[last].key if before else ""
                 number = self._add(Step(f"after {after}", "client", (), start, beside=following))
-                own_work[number][self.code.own_line(frame)] += stop - start
+                own_work[number][driving[frame]] += stop - start
             found.append(number)
         for number, seconds in own_work.items():
-            longest = _places(self.code.path(seconds.most_common(1)[0][0]))
+            longest = seconds.most_common(1)[0][0]
             self.steps[number] = replace(self.steps[number], places=longest)
         return np.array(found, dtype=int)

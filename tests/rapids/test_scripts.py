@@ -1,0 +1,39 @@
+"""A script that makes its own LocalCUDACluster, with only the driver stood in for."""
+
+import pytest
+
+import gpuscale
+
+pytestmark = pytest.mark.rapids
+SCRIPT = """\
+import time
+import cupy, dask, dask.array as da, dask_cudf, pandas
+from dask_cuda import LocalCUDACluster
+from distributed import Client
+
+def uneven(block, block_id=None):
+    time.sleep(2 * (block_id == (0,)))
+    return block
+
+if __name__ == "__main__":
+    with LocalCUDACluster(n_workers=2, dashboard_address=None) as cluster, Client(cluster):
+        with dask.config.set({"array.backend": "cupy"}):
+            values = da.ones(400, chunks=100)
+        values = values.map_blocks(uneven, meta=cupy.ones(0))
+        assert float((values * 2).sum().compute()) == 800
+        pandas.DataFrame({"x": range(10)}).to_parquet("rows.parquet")
+        assert dask_cudf.read_parquet("rows.parquet").x.sum().compute() == 45
+"""
+
+
+def test_it_is_swept_and_run_on_gpu_workers_with_its_lines(on_stand_ins, tmp_path):
+    (script := tmp_path / "etl.py").write_text(SCRIPT)
+    swept = on_stand_ins("nvlink-small", f"--device gpu --workers 2 --script {script}")
+    assert "LocalCUDACluster(n_workers=2, dashboard_address=None)" in swept.out
+    swept.printed(f"run --out {tmp_path / 'once'} {script}")
+    for run in (swept.run, gpuscale.load(tmp_path / "once")):
+        (series,) = run.series
+        assert series.workers_kind == "stand-in GPU workers"
+        seconds = {line.line: line.seconds for line in series.points[0].lines}
+        assert seconds[14] > 0.9 and seconds[17] > 0
+        assert len(series.points[0].devices) == 2
