@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 import pandas as pd
 
 from gpuscale.api.kinds import AutoscalePlan, CostPlan, LayoutStudy
+from gpuscale.api.recording import Recording
 from gpuscale.api.runs import Run, load
 from gpuscale.experiments.layout import study_layouts
 from gpuscale.model.base import Settings
@@ -25,7 +26,7 @@ from gpuscale.store.config import read_config
 from gpuscale.store.settings import validated
 from gpuscale.store.tables import parse_timings, read_demand, read_timings
 
-Source: TypeAlias = Run | str | Path | pd.DataFrame
+Source: TypeAlias = Run | Recording | str | Path | pd.DataFrame
 SHAPED_JOBS = 10_000
 """A built-in demand lasts an hour, or a day if daily; but by default no longer than these jobs."""
 
@@ -64,6 +65,8 @@ def _run_of(source: Source) -> Run | None:
         return source
     if isinstance(source, pd.DataFrame):
         return None
+    if isinstance(source, Recording):
+        return source.run
     if not isinstance(source, str | Path):
         raise InputError(f"Give a run, a path or a pandas table, not a {type(source).__name__}.")
     return load(source) if Path(source).is_dir() or Path(source).name == "run.json" else None

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -183,19 +184,19 @@ def sweep(
     return run
 
 
-def _as_run(run: Run | str | Path) -> Run:
-    return run if isinstance(run, Run) else load(run)
+def _as_run(run: Run | str | PathLike[str]) -> Run:
+    return run if isinstance(run, Run) else load(Path(run))
 
 
 def predict(
-    run: Run | str | Path, workers: Sequence[int] | int | str | None = None, **changes: Any
+    run: Run | str | PathLike[str], workers: Sequence[int] | int | str | None = None, **changes: Any
 ) -> Prediction:
     """As `Run.predict`, for a run or its folder."""
     return _as_run(run).predict(workers, **changes)
 
 
 def compare(
-    before: Run | str | Path, after: Run | str | Path, *, force: bool = False
+    before: Run | str | PathLike[str], after: Run | str | PathLike[str], *, force: bool = False
 ) -> Comparison:
     """Compare two runs, or their folders: what differs, by how much, and which class moved.
 

@@ -1,6 +1,7 @@
 """Samples the stacks of running tasks from a background thread."""
 
 import dis
+import functools
 import random
 import sys
 import threading
@@ -46,9 +47,11 @@ class Sampler:
         self.slow_tick = slow_tick
         self.active: dict[int, tuple[int, int, float, float, float]] = {}
         self.samples = array("d")
-        self.stacks: list[str] = []
-        self.functions: list[list[tuple[str, int]]] = []
-        """By stack: the name and first line of each function, innermost first."""
+        self.seen: list[tuple[list[tuple[object, CodeType]], int]] = []
+        """By stack: each frame's module and code, innermost first, and the leaf's offset.
+
+        It keeps the code alive, so that its ids stay its own. Making text of it waits until the end.
+        """
         self.fusing: list[list[int]] = []
         """By stack: the depths of the frames that run the parts of a fused task."""
         self.part_samples = array("d")
@@ -56,10 +59,23 @@ class Sampler:
         self.parts: dict[tuple[str, ...], int] = {}
         """The names of the parts that were running, innermost first."""
         self.known: dict[tuple[int, ...], int] = {}
-        self.codes: list[CodeType] = []  # Kept alive, so that their ids stay theirs.
         self.running = threading.Lock()
         self.guard: FrameGuard | None = None
         self.thread = threading.Thread(target=self.run, name="gpuscale-sampler", daemon=True)
+
+    @property
+    def stacks(self) -> list[str]:
+        called = functools.cache(callee)
+        return [
+            "".join(f"{module}:{code.co_name};" for module, code in reversed(frames))
+            + f":{called(frames[0][1], offset)}"
+            for frames, offset in self.seen
+        ]
+
+    @property
+    def functions(self) -> list[list[tuple[str, int]]]:
+        """By stack: the name and first line of each function, innermost first."""
+        return [[(c.co_name, c.co_firstlineno) for _, c in frames] for frames, _ in self.seen]
 
     def start(self) -> None:
         self.guard = FrameGuard.install()
@@ -120,11 +136,10 @@ class Sampler:
             frame = frame.f_back
         number = self.known.get(key := tuple(ids))
         if number is None:
-            number = self.known[key] = len(self.stacks)
-            codes = [each.f_code for each in frames]
-            self.codes.extend(codes)
-            self.functions.append([(code.co_name, code.co_firstlineno) for code in codes])
-            self.fusing.append([i for i, code in enumerate(codes) if code.co_name == RUNS_PARTS])
-            names = [f"{f.f_globals.get('__name__')}:{f.f_code.co_name}" for f in reversed(frames)]
-            self.stacks.append(";".join([*names, ":" + callee(leaf.f_code, ids[0])]))
+            number = self.known[key] = len(self.seen)
+            codes = [(each.f_globals.get("__name__"), each.f_code) for each in frames]
+            self.seen.append((codes, ids[0]))
+            self.fusing.append(
+                [i for i, (_, code) in enumerate(codes) if code.co_name == RUNS_PARTS]
+            )
         return number

@@ -49,6 +49,8 @@ class CallTree:
         self.base: CodeType | None = None
         """The function that runs the job. Its callers are not part of the job."""
         self.users: dict[str, bool] = {}
+        self.lines: dict[tuple[int, int], int] = {}
+        """What `line_of` gives outside spans, by the id of a frame's code and its offset."""
         self._known: dict[tuple[object, ...], int] = {}
         self._numbers = itertools.count()
 
@@ -73,7 +75,11 @@ class CallTree:
 
     def line_of(self, frame: FrameType) -> int:
         """A frame of the user's in this thread, without its callers."""
-        return self.number(frame, self.spans.get(get_ident(), ""), NO_FRAME, False)
+        if self.spans:
+            return self.number(frame, self.spans.get(get_ident(), ""), NO_FRAME, False)
+        if (number := self.lines.get(key := (id(frame.f_code), frame.f_lasti))) is None:
+            number = self.lines[key] = self.number(frame, "", NO_FRAME, False)
+        return number
 
     def path_to(self, leaf: FrameType | None, thread: int) -> tuple[int, str]:
         """The user's innermost frame with all its callers, and the function that it is calling."""

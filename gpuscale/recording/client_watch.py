@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gpuscale.model.sentinels import CLIENT, NO_FRAME
 from gpuscale.probes.patches import Patches
-from gpuscale.probes.sampler import Sampler
+from gpuscale.probes.sampler import INTERVAL, Sampler
 from gpuscale.probes.threads import SchedStats
 from gpuscale.recording.call_tree import CallTree
 from gpuscale.recording.origins import Origins
@@ -34,13 +34,21 @@ class _LineSampler(Sampler):
         self.tree, self.watched = tree, threading.get_ident()
         self.moves = array("d")
         """(time, frame), each halfway between two samples."""
-        self.at, self.seen = NO_FRAME, -math.inf
+        self.at, self.last = NO_FRAME, -math.inf
+        self.working_since = monotonic()
 
     def locate(self, task: int, now: float, stack: int, leaf: FrameType) -> None:
         frame = self.tree.path_to(leaf, self.watched)[0] if self.tree else NO_FRAME
         if frame != self.at:
-            self.moves.extend(((self.seen + now) / 2, frame))
-        self.at, self.seen = frame, now
+            self.moves.extend(((self.last + now) / 2, frame))
+        self.at, self.last = frame, now
+        if leaf.f_code.co_name == "wait":
+            self.working_since = now
+
+    def sample(self) -> float:
+        """Each sample takes the GIL from the client, so one that has worked for long gets fewer."""
+        super().sample()
+        return min(max(INTERVAL, self.last - self.working_since), 4 * INTERVAL)
 
 
 class ClientWatch:
@@ -63,6 +71,8 @@ class ClientWatch:
         # Never "long-running": the client's short bursts between waits must still be seen.
         watched = (CLIENT, threading.get_native_id(), math.inf, 0.0, 0.0)
         self.sampler.active[threading.get_ident()] = watched
+        self.sampler.stats.read(watched[1])  # Opens its file, off the clock.
+        self.sampler.working_since = monotonic()
         self.sampler.start()
         self.started = monotonic()
 

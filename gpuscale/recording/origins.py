@@ -1,14 +1,14 @@
 """Notes which of the user's lines made each of Dask's expressions and layers.
 
-It wraps two of Dask's constructors, on the client. Tests marked `dask` cover it.
+It wraps their constructors, on the client. Tests marked `dask` cover it.
 """
 
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sized
 from threading import get_ident
-from types import FrameType
+from types import FrameType, FunctionType, MethodType
 from typing import Any
 
 from gpuscale.model.sentinels import NO_FRAME
@@ -32,9 +32,8 @@ class Origins:
         self.earlier: dict[Any, list[tuple[int, int]]] = {}
         """By name: (submissions before it was made again, its frame until then)."""
         self.rewritten: set[str] = set()
-        self.bag_layers: set[str] = set()
-        self.bag_functions: dict[tuple[str, int], list[str]] = {}
-        """The layers that call each function, by its name and first line."""
+        self.bag_functions: dict[str, tuple[str, int]] = {}
+        """By layer of a bag: the name and first line of the function that it calls."""
         self.problem: str | None = None
         """Why the hooks do not fit this Dask."""
 
@@ -77,6 +76,8 @@ class Origins:
                     yield
             finally:
                 spans[get_ident()] = before
+                if not before:
+                    del spans[get_ident()]
 
         patches.put(dask, "annotate", annotated)
 
@@ -117,46 +118,63 @@ class Origins:
     def _follow_layers(self, patches: Patches) -> None:
         from dask.highlevelgraph import HighLevelGraph
 
-        initialise, frames, tree, users = (
-            HighLevelGraph.__init__,
-            self.frames,
-            self.tree,
-            self.tree.users,
-        )
+        extend, initialise = HighLevelGraph.from_collections.__func__, HighLevelGraph.__init__
+        frames, tree, users, lines = self.frames, self.tree, self.tree.users, self.tree.lines
+        extending = False
+
+        def extended(cls: type, name: Any, *arguments: Any, **keywords: Any) -> Any:
+            """It runs for each call of `delayed`, so the usual case calls no other function."""
+            nonlocal extending
+            extending = True
+            try:
+                graph = extend(cls, name, *arguments, **keywords)
+            finally:
+                extending = False
+            called = frame = sys._getframe(1)
+            while (own := users.get(frame.f_code.co_filename)) is not True:
+                if own is False or not tree.owns(frame):
+                    called, frame = frame, frame.f_back  # type: ignore[assignment]
+                    if frame is None:
+                        return graph
+            number = None if tree.spans else lines.get((id(frame.f_code), frame.f_lasti))
+            if number is None:
+                number = tree.line_of(frame)
+            if frames.setdefault(name, number) != number:
+                self._note(name, number)
+            if called.f_globals.get("__name__") == "dask.bag.core":
+                self._bag_layer_made(name, called)
+            return graph
 
         def made(graph: Any, *arguments: Any, **keywords: Any) -> None:
             initialise(graph, *arguments, **keywords)
-            try:  # This runs for each call of `delayed`, so it is kept short.
-                maker = called = frame = sys._getframe(1)
-                while (own := users.get(frame.f_code.co_filename)) is False or not (
-                    own or tree.owns(frame)
-                ):
-                    called, frame = frame, frame.f_back  # type: ignore[assignment]
-                    if frame is None:
-                        return
-                number = tree.line_of(frame)
-                if maker.f_code.co_name not in ("from_collections", "_from_collection"):
-                    frames.update(dict.fromkeys(graph.layers.keys() - frames.keys(), number))
-                    return
-                name = maker.f_locals["name"]
-                self._note(name, number)
-                if called.f_globals.get("__name__") == "dask.bag.core":
-                    self._bag_layer_made(name, called)
-            except Exception as error:
-                self._give_up(error)
+            if not extending:
+                self._graph_made(graph, sys._getframe(1))
 
-        patches.put(HighLevelGraph, "__init__", functools.wraps(initialise)(made))
+        patches.put(HighLevelGraph, "from_collections", classmethod(extended))
+        patches.put(HighLevelGraph, "__init__", made)
+
+    def _graph_made(self, graph: Any, frame: FrameType | None) -> None:
+        """Some operations, such as `rechunk`, put their layers together themselves."""
+        while frame is not None and not self.tree.owns(frame):
+            frame = frame.f_back
+        try:
+            if frame is not None:
+                new = [name for name in graph.layers if name not in self.frames]
+                self.frames.update(dict.fromkeys(new, self.tree.line_of(frame)))
+        except Exception as error:
+            self._give_up(error)
 
     def _bag_layer_made(self, name: str, method: FrameType) -> None:
         """A bag's layers are lazy, so the last does the work of all. Their functions tell them apart."""
-        self.bag_layers.add(name)
         code = method.f_code
-        for argument in code.co_varnames[: code.co_argcount]:
-            function: Callable[..., Any] | None = method.f_locals.get(argument)
-            while isinstance(function, functools.partial):
-                function = function.func
-            if own := callable(function) and getattr(function, "__code__", None):
-                self.bag_functions.setdefault((own.co_name, own.co_firstlineno), []).append(name)
+        # Each of a bag's methods that takes a function takes it first.
+        function = method.f_locals.get(code.co_varnames[1]) if code.co_argcount > 1 else None
+        while type(function) is functools.partial:
+            function = function.func
+        if type(function) is MethodType:
+            function = function.__func__
+        if type(function) is FunctionType:
+            self.bag_functions[name] = (function.__code__.co_name, function.__code__.co_firstlineno)
 
 
 def _models(new: Any, rewrite: FrameType, base: type[Any]) -> Iterator[Any]:

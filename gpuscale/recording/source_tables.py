@@ -144,10 +144,9 @@ class TaskOrigins:
         self, task: int, parts: Sequence[str], functions: Sequence[tuple[str, int]]
     ) -> int:
         origins, submission = self.origins, self.submissions[task]
-        fused = {name for name, *_ in self.fusions.get(name_of(self.keys[task]), ())}
-        if not origins.bag_layers.isdisjoint(fused):
-            layers = (name for each in functions for name in origins.bag_functions.get(each, ()))
-            parts = [*(name for name in layers if name in fused), *parts]
+        fused = self.fusions.get(name_of(self.keys[task]), ())
+        lazy = {origins.bag_functions.get(name): name for name, *_ in fused}
+        parts = [*(lazy[each] for each in functions if each in lazy), *parts]
         frames = (self._frame(name, submission) for name in parts)
         return next((frame for frame in frames if frame != NO_FRAME), NO_FRAME)
 

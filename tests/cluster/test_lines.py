@@ -232,7 +232,7 @@ def test_steps_are_calls_loops_spans_and_client_work(client):
 
 def test_dask_is_left_as_it_was_found(client):
     def state():
-        return vars(Expr)["__new__"], HighLevelGraph.__init__, dask.annotate, set(vars(client))
+        return vars(Expr)["__new__"], dict(vars(HighLevelGraph)), dask.annotate, set(vars(client))
 
     before = state()
     with pytest.raises(ZeroDivisionError), gpuscale.record(client, store=False):

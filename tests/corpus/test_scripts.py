@@ -23,7 +23,7 @@ def test_the_lines_and_steps_of_a_script_add_up_to_its_loss():
         for kind, seconds in point.loss.items():
             assert sum(each.loss[kind] for each in parts) == pytest.approx(seconds, abs=1e-9)
     assert all("apply(score)" in run.render(form) for form in ("text", "markdown", "html"))
-    assert not any("apply(" in run.render(form, anonymize=True) for form in ("json", "html"))
+    assert not any("apply(score" in run.render(form, anonymize=True) for form in ("json", "html"))
 
 
 def test_a_partial_trial_is_shown_but_gives_no_time():

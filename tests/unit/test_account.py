@@ -212,3 +212,12 @@ def test_a_client_blocked_on_something_else_is_unexplained():
         "unexplained",
         False,
     )
+
+
+def test_several_tasks_stolen_from_behind_a_straggler_are_no_imbalance():
+    paper = Paper(10, 2)
+    paper.task(0, 0, 10)
+    for start in (0, 0.5, 8, 8.5):
+        paper.task(1, start, start + 0.5)
+    causes = account(paper.trace).causes
+    assert (causes["imbalance"], causes["straggler"]) == pytest.approx((0, 8))

@@ -162,12 +162,12 @@ def behind_bulk_data(slots: WorkerSlots) -> None:
 def behind_a_straggler(slots: WorkerSlots) -> None:
     """Dask sends a worker its next task early, where it may wait behind a straggler.
 
-    Such a task is no imbalance. If it is stolen, it shows as the thief's, but was no gap there.
+    Such a task is no imbalance. If it is stolen, it shows as the thief's, but did not wait there.
     """
     if slots.cluster.late.any():
         stolen = slots.gaps * (slots.long_gaps() & slots.cluster.straggling(~slots.tasks))
         slots.gaps, slots.spare = slots.gaps - stolen, slots.spare + stolen
-        slots.queued *= ~slots.cluster.straggling(slots.tasks)
+        slots.queued *= ~slots.cluster.straggling(slots.tasks) & (stolen == 0)
 
 
 def dispatch(slots: WorkerSlots) -> None:
