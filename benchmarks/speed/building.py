@@ -51,6 +51,7 @@ def building_rows(client: Client, pairs: int) -> Iterator[tuple[str, ...]]:
     for name, builder in builders.items():
         sides = {side: partial(build, watch, builder) for side, watch in watchers.items()}
         rotate(sides, 1)
-        costs = rotate(sides, 4 * pairs)
+        gc.freeze()  # Or each pair would spend longer collecting than building.
+        costs = rotate(sides, 8 * pairs)
         what = f"recorded, building {OPERATIONS:,} {name} operations, against unrecorded"
         yield row(what, costs["recorded"], costs["plain"], 1.10)

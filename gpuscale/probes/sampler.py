@@ -91,9 +91,13 @@ class Sampler:
 
     def run(self) -> None:
         jitter = random.Random(0).random  # A fixed period would lock on to periodic tasks.
-        pause, next_slow = INTERVAL, 0.0
+        pause, next_slow, idle = INTERVAL, 0.0, 0.0
         while not self.running.acquire(timeout=pause * (0.75 + jitter() / 2)):
-            pause = self.sample() if self.active else INTERVAL
+            if self.active:
+                pause, idle = self.sample(), 0.0
+            else:  # An idle worker that wakes often slows the processes beside it.
+                idle += pause
+                pause = min(max(INTERVAL, idle / 4), 4 * INTERVAL)
             now = monotonic()
             if self.slow_tick and now >= next_slow:
                 self.slow_tick(now)

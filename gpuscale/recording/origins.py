@@ -1,6 +1,7 @@
 """Notes which of the user's lines made each of Dask's expressions and layers.
 
-It wraps their constructors, on the client. Tests marked `dask` cover it.
+It wraps their constructors, on the client. Tests marked `dask` cover it. The wrappers run for
+every operation, so in the usual case they call no other function of ours.
 """
 
 import contextlib
@@ -88,32 +89,40 @@ class Origins:
         for method in ("simplify_once", "lower_once", "rewrite", "_lower"):
             getattr(Expr, method)  # Under other names, rewrites would pass for the user's own.
 
+        frames, tree, users, lines = self.frames, self.tree, self.tree.users, self.tree.lines
+
         def made(cls: type, *operands: Any, **keywords: Any) -> Any:
             expression = new(cls, *operands, **keywords)
             try:
-                self._expression_made(expression, sys._getframe(1), Expr)
+                frame = sys._getframe(1)
+                while (own := users.get((code := frame.f_code).co_filename)) is not True:
+                    if own is None and tree.owns(frame):
+                        break
+                    if code.co_name in _REWRITES:
+                        self._rewritten(expression, frame, Expr)
+                        return expression
+                    if (frame := frame.f_back) is None:  # type: ignore[assignment]
+                        return expression
+                number = None if tree.spans else lines.get((id(code), frame.f_lasti))
+                if number is None:
+                    number = tree.line_of(frame)
+                if frames.setdefault(name := expression._name, number) != number:
+                    self.rewritten.discard(name)
+                    self._note(name, number)
             except Exception as error:
                 self._give_up(error)
             return expression
 
         patches.put(Expr, "__new__", staticmethod(made))
 
-    def _expression_made(self, expression: Any, frame: FrameType | None, base: type[Any]) -> None:
-        name, owns = expression._name, self.tree.owns
-        while frame is not None:
-            if owns(frame):
-                self.rewritten.discard(name)
-                return self._note(name, self.tree.line_of(frame))
-            if frame.f_code.co_name in _REWRITES:
-                break
-            frame = frame.f_back
-        if frame is None or (name in self.frames and name not in self.rewritten):
-            return None
-        for model in _models(expression, frame, base):
-            if (number := self.frames.get(model._name)) is not None:
+    def _rewritten(self, expression: Any, rewrite: FrameType, base: type[Any]) -> None:
+        """What a line made itself stays that line's."""
+        name = expression._name
+        if name in self.rewritten or name not in self.frames:
+            known = (self.frames.get(each._name) for each in _models(expression, rewrite, base))
+            if (number := next((each for each in known if each is not None), None)) is not None:
                 self.rewritten.add(name)
-                return self._note(name, number)
-        return None
+                self._note(name, number)
 
     def _follow_layers(self, patches: Patches) -> None:
         from dask.highlevelgraph import HighLevelGraph
@@ -123,7 +132,6 @@ class Origins:
         extending = False
 
         def extended(cls: type, name: Any, *arguments: Any, **keywords: Any) -> Any:
-            """It runs for each call of `delayed`, so the usual case calls no other function."""
             nonlocal extending
             extending = True
             try:
