@@ -11,8 +11,9 @@ from gpuscale.recording.one_run import OneRun
 from gpuscale.workloads.jobs import failure_of
 
 NO_CLIENT = (
-    "Nothing was recorded, because no Dask client was given work. Add `client = "
-    "distributed.Client()`; or use `gpuscale sweep --script`, which brings its own cluster."
+    "Nothing was recorded, because no Dask client was given work. Make a "
+    'distributed.Client() and do not pass scheduler="threads"; or use `gpuscale sweep --script`, '
+    "which brings its own cluster."
 )
 
 

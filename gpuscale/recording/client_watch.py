@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gpuscale.model.sentinels import CLIENT, NO_FRAME
 from gpuscale.probes.patches import Patches
-from gpuscale.probes.sampler import INTERVAL, Sampler
+from gpuscale.probes.sampler import INTERVAL, SLOW_INTERVAL, Sampler
 from gpuscale.probes.threads import SchedStats
 from gpuscale.recording.call_tree import CallTree
 from gpuscale.recording.origins import Origins
@@ -48,7 +48,7 @@ class _LineSampler(Sampler):
     def sample(self) -> float:
         """Each sample takes the GIL from the client, so one that has worked for long gets fewer."""
         super().sample()
-        return min(max(INTERVAL, self.last - self.working_since), 4 * INTERVAL)
+        return min(max(INTERVAL, self.last - self.working_since), SLOW_INTERVAL)
 
 
 class ClientWatch:
@@ -65,13 +65,16 @@ class ClientWatch:
 
     def follow_dask(self) -> None:
         if self.lines and math.isnan(self.stopped):
-            self.origins.install(self.patches)
+            self.origins.install()
 
     def start(self) -> None:
         # Never "long-running": the client's short bursts between waits must still be seen.
         watched = (CLIENT, threading.get_native_id(), math.inf, 0.0, 0.0)
         self.sampler.active[threading.get_ident()] = watched
-        self.sampler.stats.read(watched[1])  # Opens its file, off the clock.
+        # Files are opened now: the sampler would have to take the GIL again after each.
+        self.sampler.stats.read(watched[1])
+        if self.lines:
+            self.tree.path_to(sys._getframe(), threading.get_ident())
         self.sampler.working_since = monotonic()
         self.sampler.start()
         self.started = monotonic()
@@ -84,6 +87,7 @@ class ClientWatch:
                 self.sampler.stop()
                 self.sampler.stats.close()
                 self.patches.undo()
+                self.origins.remove()
 
     def submitted(self) -> None:
         number, call, stack = NO_FRAME, "", []

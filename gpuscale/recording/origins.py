@@ -6,11 +6,15 @@ every operation, so in the usual case they call no other function of ours.
 
 import contextlib
 import functools
+import inspect
 import sys
+import weakref
 from collections.abc import Iterator, Mapping, Sized
 from threading import get_ident
-from types import FrameType, FunctionType, MethodType
+from types import CodeType, FrameType
 from typing import Any
+
+import wrapt
 
 from gpuscale.model.sentinels import NO_FRAME
 from gpuscale.probes.patches import Patches
@@ -22,6 +26,9 @@ _REBUILDS |= {"_tune_up", "_tune_down"}
 _REWRITES = _REBUILDS | {"_lower", "_substitute", "_layer", "_divisions"}
 _REWRITES |= {"_fusion_pass", "_reconstruct"}
 """An expression that is built inside one of these is not the calling line's own."""
+_BAG_METHODS = {"Bag.map": "func", "Bag.starmap": "func", "Bag.map_partitions": "func"}
+_BAG_METHODS |= {"Bag.filter": "predicate", "Bag.remove": "predicate", "bag_map": "func"}
+"""A bag's layers are lazy, so the last does the work of all. These arguments tell them apart."""
 
 
 class Origins:
@@ -33,8 +40,8 @@ class Origins:
         self.earlier: dict[Any, list[tuple[int, int]]] = {}
         """By name: (submissions before it was made again, its frame until then)."""
         self.rewritten: set[str] = set()
-        self.bag_functions: dict[str, tuple[str, int]] = {}
-        """By layer of a bag: the name and first line of the function that it calls."""
+        self.bag_functions: dict[str, object] = {}
+        self.patches: Patches | None = None
         self.problem: str | None = None
         """Why the hooks do not fit this Dask."""
 
@@ -53,14 +60,27 @@ class Origins:
     def _give_up(self, error: Exception) -> None:
         self.problem = self.problem or f"{type(error).__name__}: {error}"
 
-    def install(self, patches: Patches) -> None:
-        """Never raises, and neither do the hooks: the job must run whatever Dask this is."""
+    @contextlib.contextmanager
+    def _giving_up(self) -> Iterator[None]:
         try:
+            yield
+        except Exception as error:
+            self._give_up(error)
+
+    def install(self) -> None:
+        """Never raises, and neither do the hooks: the job must run whatever Dask this is."""
+        patches = self.patches = Patches()
+        with self._giving_up():
             self._follow_spans(patches)
             self._follow_expressions(patches)
             self._follow_layers(patches)
-        except Exception as error:
-            self._give_up(error)
+        this = weakref.ref(self)  # The hook is kept for as long as dask.array is not imported.
+        wrapt.register_post_import_hook(functools.partial(_arrays_imported, this), "dask.array")
+
+    def remove(self) -> None:
+        if self.patches:
+            self.patches.undo()
+        self.patches = None
 
     def _follow_spans(self, patches: Patches) -> None:
         import dask
@@ -127,62 +147,61 @@ class Origins:
     def _follow_layers(self, patches: Patches) -> None:
         from dask.highlevelgraph import HighLevelGraph
 
-        extend, initialise = HighLevelGraph.from_collections.__func__, HighLevelGraph.__init__
+        extend = HighLevelGraph.from_collections.__func__
+        if list(inspect.signature(extend).parameters) != ["cls", "name", "layer", "dependencies"]:
+            raise TypeError("HighLevelGraph.from_collections has other parameters")
         frames, tree, users, lines = self.frames, self.tree, self.tree.users, self.tree.lines
-        extending = False
+        bag_functions = self.bag_functions
 
-        def extended(cls: type, name: Any, *arguments: Any, **keywords: Any) -> Any:
-            nonlocal extending
-            extending = True
-            try:
-                graph = extend(cls, name, *arguments, **keywords)
-            finally:
-                extending = False
+        def extended(cls: type, name: Any, layer: Any, dependencies: Any = ()) -> Any:
             called = frame = sys._getframe(1)
-            while (own := users.get(frame.f_code.co_filename)) is not True:
+            while (own := users.get((code := frame.f_code).co_filename)) is not True:
                 if own is False or not tree.owns(frame):
                     called, frame = frame, frame.f_back  # type: ignore[assignment]
                     if frame is None:
-                        return graph
-            number = None if tree.spans else lines.get((id(frame.f_code), frame.f_lasti))
+                        return extend(cls, name, layer, dependencies)
+            number = None if tree.spans else lines.get((id(code), frame.f_lasti))
             if number is None:
                 number = tree.line_of(frame)
             if frames.setdefault(name, number) != number:
                 self._note(name, number)
-            if called.f_globals.get("__name__") == "dask.bag.core":
-                self._bag_layer_made(name, called)
-            return graph
-
-        def made(graph: Any, *arguments: Any, **keywords: Any) -> None:
-            initialise(graph, *arguments, **keywords)
-            if not extending:
-                self._graph_made(graph, sys._getframe(1))
+            if argument := _BAG_METHODS.get(called.f_code.co_qualname):
+                function = called.f_locals.get(argument)
+                while type(function) is functools.partial:
+                    function = function.func
+                bag_functions[name] = getattr(function, "__code__", None)  # Not what it holds.
+            return extend(cls, name, layer, dependencies)
 
         patches.put(HighLevelGraph, "from_collections", classmethod(extended))
-        patches.put(HighLevelGraph, "__init__", made)
 
-    def _graph_made(self, graph: Any, frame: FrameType | None) -> None:
+    def _follow_arrays(self, patches: Patches, arrays: Any) -> None:
         """Some operations, such as `rechunk`, put their layers together themselves."""
-        while frame is not None and not self.tree.owns(frame):
-            frame = frame.f_back
-        try:
-            if frame is not None:
-                new = [name for name in graph.layers if name not in self.frames]
-                self.frames.update(dict.fromkeys(new, self.tree.line_of(frame)))
-        except Exception as error:
-            self._give_up(error)
+        new = vars(arrays.Array)["__new__"].__func__
 
-    def _bag_layer_made(self, name: str, method: FrameType) -> None:
-        """A bag's layers are lazy, so the last does the work of all. Their functions tell them apart."""
-        code = method.f_code
-        # Each of a bag's methods that takes a function takes it first.
-        function = method.f_locals.get(code.co_varnames[1]) if code.co_argcount > 1 else None
-        while type(function) is functools.partial:
-            function = function.func
-        if type(function) is MethodType:
-            function = function.__func__
-        if type(function) is FunctionType:
-            self.bag_functions[name] = (function.__code__.co_name, function.__code__.co_firstlineno)
+        def made(cls: type, *arguments: Any, **keywords: Any) -> Any:
+            array = new(cls, *arguments, **keywords)
+            frame: FrameType | None = sys._getframe(1)
+            with self._giving_up():
+                if array.name not in self.frames:
+                    while frame is not None and not self.tree.owns(frame):
+                        frame = frame.f_back
+                    if frame is not None:
+                        names = [name for name in array.dask.layers if name not in self.frames]
+                        self.frames.update(dict.fromkeys(names, self.tree.line_of(frame)))
+            return array
+
+        patches.put(arrays.Array, "__new__", staticmethod(made))
+
+    def function_of(self, layer: str) -> tuple[str, int] | None:
+        """The name and first line of the function that a bag's layer calls."""
+        code = self.bag_functions.get(layer)
+        return (code.co_name, code.co_firstlineno) if isinstance(code, CodeType) else None
+
+
+def _arrays_imported(reference: "weakref.ref[Origins]", arrays: Any) -> None:
+    if (origins := reference()) and origins.patches:
+        with origins._giving_up():
+            origins._follow_arrays(origins.patches, arrays)
 
 
 def _models(new: Any, rewrite: FrameType, base: type[Any]) -> Iterator[Any]:

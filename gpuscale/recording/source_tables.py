@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +15,7 @@ from dask.utils import key_split
 from gpuscale.model.trace import CLIENT, NO_FRAME, table
 from gpuscale.probes.fusion import Part, name_of
 from gpuscale.recording.client_watch import ClientWatch
+from gpuscale.store.cells import cell_name
 from gpuscale.store.secrets import redact
 from gpuscale.store.source_secrets import MOST_CHARACTERS, redact_source
 
@@ -25,9 +25,8 @@ _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.Gener
 
 def shown_name(file: str, root: str | None) -> str:
     """Relative to the job's folder if it is there; a notebook's cell by its number."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if cell := shell and shell.compile.format_code_name(file):
-        return " ".join(cell)
+    if cell := cell_name(file):
+        return cell
     with contextlib.suppress(ValueError, OSError):
         return str(Path(file).absolute().relative_to(root or Path.cwd()))
     return file
@@ -145,7 +144,7 @@ class TaskOrigins:
     ) -> int:
         origins, submission = self.origins, self.submissions[task]
         fused = self.fusions.get(name_of(self.keys[task]), ())
-        lazy = {origins.bag_functions.get(name): name for name, *_ in fused}
+        lazy = {origins.function_of(name): name for name, *_ in fused}
         parts = [*(lazy[each] for each in functions if each in lazy), *parts]
         frames = (self._frame(name, submission) for name in parts)
         return next((frame for frame in frames if frame != NO_FRAME), NO_FRAME)

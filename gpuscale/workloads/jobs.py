@@ -20,6 +20,7 @@ from typing import Any
 import cloudpickle
 
 from gpuscale.model.errors import InputError
+from gpuscale.store.cells import Cell, cells_in, lend
 from gpuscale.store.source_secrets import redact_quoted
 from gpuscale.workloads.catalogue import BUILTINS, Builtin
 from gpuscale.workloads.scripts import checked_script, exit_reason
@@ -45,6 +46,7 @@ class Job:
     """The top-level modules that its source names, also inside functions."""
     script: str | None = None
     """The file to run as a whole, if it is no function."""
+    cells: tuple[Cell, ...] = ()
 
     @property
     def builtin(self) -> Builtin | None:
@@ -151,7 +153,8 @@ def job_from_function(function: Callable[..., Any]) -> Job:
         return replace(_local_job(name, "", "", root, path), pickled=pickled)
     digest = hashlib.sha256(text.encode() or pickled).hexdigest()
     imports = frozenset(_imports(textwrap.dedent(text)))
-    return Job(name, root=os.getcwd(), pickled=pickled, digest=digest, imports=imports)
+    cells = cells_in(pickled)
+    return Job(name, root=os.getcwd(), pickled=pickled, digest=digest, imports=imports, cells=cells)
 
 
 def is_ours(file: str) -> bool:
@@ -203,6 +206,7 @@ def load_job(job: Job) -> Callable[..., Any]:
         sys.path.insert(0, job.root)
     try:
         if job.pickled:
+            lend(job.cells)
             return cloudpickle.loads(job.pickled)
         module = _import(job)
     except BaseException as error:

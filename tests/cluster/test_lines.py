@@ -78,6 +78,12 @@ def one_chunk(client):
     values.map_blocks(slow, dtype=float).sum().compute()
 
 
+def rechunked(client):
+    values = da.ones(400, chunks=100) + 1
+    values = values.rechunk(-1)  # here
+    values.map_blocks(slow, dtype=float).sum().compute()
+
+
 def after_a_reduction(client):
     means = da.ones((40, 40), chunks=(10, 40)).mean(axis=0)
     means = means.map_blocks(slow, dtype=float)  # here
@@ -148,7 +154,7 @@ JOBS = [dataframe, one_partition, array, one_chunk, after_a_reduction, bag, dela
 
 
 @pytest.mark.parametrize(
-    "job", [*JOBS, fused_dataframe, one_at_a_time, on_the_client, labelled_array]
+    "job", [*JOBS, fused_dataframe, rechunked, one_at_a_time, on_the_client, labelled_array]
 )
 def test_the_line_that_left_a_worker_idle_is_charged_with_that(client, job):
     if job is labelled_array:
@@ -232,7 +238,13 @@ def test_steps_are_calls_loops_spans_and_client_work(client):
 
 def test_dask_is_left_as_it_was_found(client):
     def state():
-        return vars(Expr)["__new__"], dict(vars(HighLevelGraph)), dask.annotate, set(vars(client))
+        return (
+            vars(Expr)["__new__"],
+            dict(vars(HighLevelGraph)),
+            dict(vars(da.Array)),
+            dask.annotate,
+            set(vars(client)),
+        )
 
     before = state()
     with pytest.raises(ZeroDivisionError), gpuscale.record(client, store=False):

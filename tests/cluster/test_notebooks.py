@@ -20,3 +20,5 @@ def test_a_notebook_runs_from_top_to_bottom(path):
     assert result.returncode == 0, result.stderr
     assert "<table>" in result.stdout and "Failed at" not in result.stdout
     assert "<progress" in result.stdout or "live" in path.stem
+    if "own-job" in path.stem:  # Both a swept function and a cell point at their lines.
+        assert "Cell In[1]:" in result.stdout and "Cell In[4]:4" in result.stdout

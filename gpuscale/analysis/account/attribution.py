@@ -48,7 +48,9 @@ class Attribution:
     def _numbered(self, group: Ints, step: Ints, frame: Ints) -> Ints:
         if not len(group):
             return np.zeros(0, dtype=int)
-        codes, distinct = pd.MultiIndex.from_arrays([group, step, frame]).factorize()
+        rows = pd.DataFrame({"group": group, "step": step, "frame": frame})
+        codes = rows.groupby(list(rows), sort=False).ngroup().to_numpy()
+        distinct = rows.drop_duplicates().itertuples(index=False, name=None)
         return np.array([self.cells.setdefault(each, len(self.cells)) for each in distinct])[codes]
 
     def _cells_of(self, shares: Shares) -> Ints:
