@@ -25,7 +25,11 @@ def _one_or_many(value: Any) -> Any:
 
 
 def _arguments(value: Any) -> Any:
-    return shlex.split(value) if isinstance(value, str) else list(map(str, _one_or_many(value)))
+    if isinstance(value, str):
+        return shlex.split(value)
+    if any(isinstance(each, bool | float | dict | None) for each in _one_or_many(value)):
+        raise ValueError("should be text: quote arguments such as 1.10, true or null")
+    return list(map(str, _one_or_many(value)))
 
 
 def _not_bool(value: Any) -> Any:

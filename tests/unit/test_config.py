@@ -84,3 +84,34 @@ def test_secrets_are_redacted_and_the_rest_kept():
     secret = {"password": "x9", "url2": "s3://me:x9@host", "argv": ["--param", "API_KEY=x9"]}
     result = redact(kept | secret | {"signed": "https://host/f?sig=x9"})
     assert "x9" not in str(result) and kept.items() <= result.items()
+
+
+@pytest.mark.parametrize("typed", ["--day '1 May' -n 5", "['--day', 1 May, -n, 5]"])
+def test_a_config_names_a_script_beside_it_and_its_arguments(tmp_path, typed):
+    (folder := tmp_path / "jobs").mkdir()
+    (folder / "etl.py").touch()
+    (folder / "c.yaml").write_text(f"script: etl.py\nscript_args: {typed}\nsetup: etl.py:load\n")
+    spec = load_spec(folder / "c.yaml", {})
+    assert (spec.script, spec.setup) == (f"{folder}/etl.py", f"{folder}/etl.py:load")
+    assert (spec.script_args, spec.workloads) == (("--day", "1 May", "-n", "5"), ())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["sweep", "--script", "missing.py"], "no script missing.py"),
+        (["sweep", "--script", "broken.py"], "not valid Python"),
+        (["sweep", "--script", "broken.py:run"], "--workload"),
+        (["sweep", "broken.py"], "--script broken.py"),
+        (["sweep", "--", "--rows", "5"], "Give --script"),
+        (["sweep", "--set", "script_args=[1.10]"], "quote"),
+        (["sweep", "--setup", "load"], "FILE.py:FUNC"),
+        (["run", "cells.ipynb"], "%%gpuscale"),
+        (["run", "--out", "broken.py/run", "empty.py"], "not a writable folder"),
+    ],
+)
+def test_a_script_that_cannot_run_is_refused_with_the_fix(cli, tmp_path, arguments, said):
+    (tmp_path / "broken.py").write_text("def (")
+    (tmp_path / "empty.py").touch()
+    result = cli(*arguments)
+    assert result.status == 2 and said in result.err

@@ -12,6 +12,8 @@ from gpuscale.model.causes import Cause
 from gpuscale.model.trace import NO_FRAME
 
 NO_STEP = -1
+AFTER = "after "
+"""With the key of a computation, it makes the key of the client's work that follows."""
 Place = tuple[str, int]
 
 
@@ -110,7 +112,7 @@ class Steps:
                 number = following
             else:
                 after = self.steps[last].key if before else ""
-                number = self._add(Step(f"after {after}", "client", (), start, beside=following))
+                number = self._add(Step(AFTER + after, "client", (), start, beside=following))
                 own_work[number][driving[frame]] += stop - start
             found.append(number)
         for number, seconds in own_work.items():

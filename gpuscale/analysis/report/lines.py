@@ -66,7 +66,12 @@ def _steps(
         else step.key
         for step in steps
     }
-    rows = _matters(rows.groupby(rows.index.map(lambda key: homes.get(key, ""))).sum())
+
+    def home(key: str) -> str:
+        """Client work that only the baseline was seen to do joins the computation before it."""
+        return homes.get(key) or homes.get(key.removeprefix(evidence.AFTER), "")
+
+    rows = _matters(rows.groupby(rows.index.map(home)).sum())
     shown = sorted((step for step in steps if step.key in rows.index), key=lambda step: step.start)
     if "" in rows.index:
         shown.append(evidence.Step("", "other", (), account.seconds))
