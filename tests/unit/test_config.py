@@ -99,7 +99,7 @@ def test_a_config_names_a_script_beside_it_and_its_arguments(tmp_path, typed):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["sweep", "--script", "missing.py"], "no script missing.py"),
+        (["sweep", "--script", "missing.py"], "There is no script"),
         (["sweep", "--script", "broken.py"], "not valid Python"),
         (["sweep", "--script", "broken.py:run"], "--workload"),
         (["sweep", "broken.py"], "--script broken.py"),
