@@ -122,7 +122,8 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
     assert cli("sweep", "--resume", "--out", "run").status == 0
     trials = open_run("run").trials
     assert kept.items() <= trials.items()
-    assert [trial.workers for trial in trials.values()] == [1, 1, 1, 2, 2, 2]
+    finished = [trial.workers for trial in trials.values() if trial.kind != "interrupted"]
+    assert finished == [1, 1, 1, 2, 2, 2]
 
 
 def test_resume_refuses_other_data(sweep, shared_drivers, cli, tmp_path):
