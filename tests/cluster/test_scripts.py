@@ -66,13 +66,14 @@ def test_a_script_runs_as_python_would_run_it_and_afresh_each_time(sweep, folder
     script = write(
         folder / "whole.py",
         """
-        import argparse, os, sys
+        import argparse, multiprocessing, os, sys
         import dask
         from dask.distributed import Client, LocalCluster, default_client
         import beside
 
         TOKEN = "made-up-secret"
         if __name__ == "__main__":
+            multiprocessing.set_start_method("spawn")
             parser = argparse.ArgumentParser()
             parser.add_argument("--rows", type=int)
             parser.add_argument("--password")

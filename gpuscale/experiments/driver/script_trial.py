@@ -57,7 +57,7 @@ def script_trial(trial: TrialRequest, client: Any, local: bool) -> Iterator[Adop
     with contextlib.ExitStack() as stack:
         stack.callback(sys.stdout.flush)
         stack.callback(setattr, sys, "stdout", sys.stdout)
-        stack.callback(multiprocessing.set_start_method, None, force=True)  # It may be set once.
+        multiprocessing.set_start_method(None, force=True)  # A script may set it, but only once.
         stack.callback(_forget_modules, set(sys.modules))
         stack.callback(_restore_environment, dict(os.environ))
         stack.callback(_restore_config, copy.deepcopy(dask.config.config))
