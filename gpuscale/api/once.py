@@ -19,15 +19,17 @@ NO_CLIENT = (
 
 def stored(folder: Path, trace: Trace, name: str, error: BaseException | None, **facts: Any) -> Run:
     """`error` is what ended the job, if it did not finish."""
-    failed = error is not None and not isinstance(error, KeyboardInterrupt)
-    failure = failure_of(error) if error and failed else None
+    failure = None if error is None or isinstance(error, KeyboardInterrupt) else failure_of(error)
     return Run(store_once(folder, trace, name, failure=failure, **facts))
 
 
 def finished(recording: OneRun, folder: Path, error: BaseException | None, **facts: Any) -> Run:
     """Ends the recording, and stores it. Raises GpuscaleError if there is nothing to store."""
-    early = "was interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-    trace = recording.trace(early if error else None)
-    if trace is None:
+    from gpuscale.recording.recorder import why_early
+
+    trace = recording.trace(None if error is None else why_early(error))
+    if trace is None or recording.recorder is None:
         raise GpuscaleError(recording.problem or NO_CLIENT)
-    return stored(folder, trace, recording.label, error, shuffle=recording.shuffle, **facts)
+    return stored(
+        folder, trace, recording.label, error, shuffle=recording.recorder.shuffle, **facts
+    )

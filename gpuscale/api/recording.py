@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import dask
 import pandas as pd
 
 from gpuscale.analysis.evidence import Evidence
@@ -115,9 +114,8 @@ def record(client: Any, out: str | Path | None = None, store: bool = True) -> It
     finally:
         recording._trace = trace = recorder.trace
         if store and trace and trace.info.workers:
-            shuffle = dask.config.get("dataframe.shuffle.method", None) or "p2p"
             try:
-                recording._run = stored(folder, trace, "recording", error, shuffle=shuffle)
+                recording._run = stored(folder, trace, "recording", error, shuffle=recorder.shuffle)
             except GpuscaleError as problem:
                 warnings.warn(f"The recording was not stored. {problem}", stacklevel=3)
 

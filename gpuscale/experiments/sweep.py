@@ -207,7 +207,7 @@ class Sweep:
         self, session: ClusterSession, driver: Driver, call: TrialRequest, progress: Progress
     ) -> Outcome:
         driver.on_progress = lambda text: progress.within(f"{call.label}, {text}")
-        printed = len(driver.log.peek())
+        printed = len(driver.log.peek()) if call.job.script else 0
         try:
             outcome = run_call(driver, call)
         except KeyboardInterrupt:

@@ -12,7 +12,6 @@ from types import FrameType
 from typing import NamedTuple
 
 from gpuscale.model.sentinels import CLIENT, NO_FRAME
-from gpuscale.probes.patches import Patches
 from gpuscale.probes.sampler import INTERVAL, SLOW_INTERVAL, Sampler
 from gpuscale.probes.threads import SchedStats
 from gpuscale.recording.call_tree import CallTree
@@ -55,7 +54,7 @@ class ClientWatch:
     """Watches the thread that makes it. Without `lines`, none of the code is the user's."""
 
     def __init__(self, lines: bool = True) -> None:
-        self.lines, self.tree, self.patches = lines, CallTree(), Patches()
+        self.lines, self.tree = lines, CallTree()
         self.submissions: list[Submission] = []
         self.origins = Origins(self.tree, self.submissions)
         self.sampler = _LineSampler(self.tree if lines else None)
@@ -86,7 +85,6 @@ class ClientWatch:
                 self.stopped = monotonic()
                 self.sampler.stop()
                 self.sampler.stats.close()
-                self.patches.undo()
                 self.origins.remove()
 
     def submitted(self) -> None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+from gpuscale.probes.patches import Patches
 from gpuscale.recording.client_watch import ClientWatch
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class OneRun:
         self.recorder: Recorder | None = None
         self.problem: str | None = None
         """Why there is no recording, though a client was used."""
-        self.shuffle = "p2p"
+        self.patches = Patches()
         self.second_client = self.ended = self.collected = False
         self.lock = threading.RLock()
         self.busy = False
@@ -52,7 +53,7 @@ class OneRun:
                 act(target)
                 return method(target, *arguments, **keywords)
 
-            self.watch.patches.put(owner, name, preceded)
+            self.patches.put(owner, name, preceded)
 
         if not self.ended:
             for name in _WORKS:
@@ -78,14 +79,11 @@ class OneRun:
                 return
             self.busy = True
             try:
-                import dask
-
                 from gpuscale.recording.recorder import Recorder
 
                 recorder = Recorder(client, None, self.label, self.watch, self.root)
                 recorder.attach(needs_workers=False)
                 self.recorder = recorder
-                self.shuffle = dask.config.get("dataframe.shuffle.method", None) or self.shuffle
                 if threading.get_ident() == self.watch.sampler.watched:
                     self.marking.enter_context(recorder.marking())
             except Exception as error:  # The job must run all the same.
@@ -115,6 +113,7 @@ class OneRun:
     def stop(self) -> None:
         self.ended = True
         self.watch.stop()
+        self.patches.undo()
         self._collect()
 
     def progress(self) -> str:

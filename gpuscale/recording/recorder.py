@@ -10,6 +10,7 @@ from time import monotonic
 from types import TracebackType
 from typing import Any
 
+import dask
 import psutil
 from distributed.metrics import context_meter
 
@@ -37,6 +38,11 @@ def _loopback_bytes() -> int | None:
     return counters.bytes_sent if counters else None
 
 
+def why_early(error: BaseException) -> str:
+    """Completes "the job ..." for a job that this error ended."""
+    return "was interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+
+
 class Recorder:
     """A context manager; afterwards `trace` holds the events, also if the body raised.
 
@@ -59,6 +65,7 @@ class Recorder:
         self.watch = watch or ClientWatch()
         self.raw = RawEvents({}, workers, self.watch, root or os.getcwd())
         self.name = RECORDING + uuid.uuid4().hex
+        self.shuffle: str = dask.config.get("dataframe.shuffle.method", None) or "p2p"
         self.cleanup = contextlib.ExitStack()
         self.ending = threading.Lock()
         self.trace: Trace | None = None
@@ -149,9 +156,9 @@ class Recorder:
         traceback: TracebackType | None,
     ) -> None:
         with self.cleanup:
-            if kind is None:
+            if error is None:
                 self.wait_for_kernels()
                 self.end()
             else:
                 with contextlib.suppress(Exception):  # The body's error matters more.
-                    self.end("was interrupted" if kind is KeyboardInterrupt else "failed")
+                    self.end(why_early(error))

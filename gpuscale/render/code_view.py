@@ -14,7 +14,7 @@ CODE_CHARACTERS = 64
 VISIBLE = 0.005
 """Seconds. Less would be printed as 0.00."""
 NO_LINE = "(no line)"
-_AGAINST_IDEAL, _NOT_USEFUL = "lost against ideal", "not spent on useful work"
+AGAINST_IDEAL, NOT_USEFUL = "lost against ideal", "not spent on useful work"
 _LEFT_OUT = {
     "imports": "imports",
     "cluster": "starting and closing the cluster",
@@ -100,13 +100,13 @@ def _left_out(point: Point) -> Iterator[Text]:
 def of_a_series(series: Series) -> Iterator[Block]:
     """At its largest size."""
     last = series.measured[-1]
-    lost = _NOT_USEFUL if series.once else _AGAINST_IDEAL if series.measured[1:] else None
+    lost = NOT_USEFUL if series.once else AGAINST_IDEAL if series.measured[1:] else None
     yield from _left_out(last)
     yield from _tables(last, f"Measured on {series.counted(last.workers)}", lost)
 
 
 def of_one_run(result: Explanation) -> Iterator[Block]:
-    yield from _tables(result, f"Measured on {result.counted(result.workers)}", _NOT_USEFUL)
+    yield from _tables(result, f"Measured on {result.counted(result.workers)}", NOT_USEFUL)
 
 
 def of_partial_trials(series: Series) -> Iterator[Block]:
@@ -117,4 +117,4 @@ def of_partial_trials(series: Series) -> Iterator[Block]:
             "warning",
         )
         measured = f"Partial, measured on {series.counted(point.workers)}"
-        yield from _tables(point, measured, _NOT_USEFUL)
+        yield from _tables(point, measured, NOT_USEFUL)

@@ -68,13 +68,13 @@ def scaling_table(series: Series) -> Table:
             percent(point.efficiency),
             *(
                 number(None if point.partial else s)
-                for s in (point.lost_seconds, *point.loss.values())
+                for s in (point.lost_seconds, *map(point.loss.get, LOSS_CLASSES))
             ),
             point.verdict or f"({point.status})",
         )
         for point in series.points
     ]
-    against = "not spent on useful work" if series.once else "lost against ideal"
+    against = code_view.NOT_USEFUL if series.once else code_view.AGAINST_IDEAL
     caption = f"Measured on {series.workers_kind}: seconds, and those {against}"
     caption += " (* more workers than cores)" * any(p.oversubscribed for p in series.points)
     classes = (SHORT_LABELS[name] for name in LOSS_CLASSES)

@@ -46,9 +46,8 @@ def _lines(table: pd.DataFrame, source: _Source) -> tuple[Line, ...]:
     return tuple(sorted(lines, key=lambda line: (-round(line.lost_seconds, 9), -line.seconds)))
 
 
-def _place(step: evidence.Step, steps: Sequence[evidence.Step]) -> evidence.Place:
+def _place(step: evidence.Step, uses: Counter[evidence.Place]) -> evidence.Place:
     """Its own line; or, for a helper that several steps call, the line that tells them apart."""
-    uses = Counter(place for each in steps for place in set(each.places))
     own = (place for place in reversed(step.places) if uses[place] == 1)
     return next(own, step.places[-1] if step.places else ("", 0))
 
@@ -75,12 +74,13 @@ def _steps(
     shown = sorted((step for step in steps if step.key in rows.index), key=lambda step: step.start)
     if "" in rows.index:
         shown.append(evidence.Step("", "other", (), account.seconds))
+    uses = Counter(place for step in shown for place in set(step.places))
     return tuple(
         Step(
             name=step.name,
             count=step.count,
             verdict=step_verdict(figures["seconds"], figures["loss"], findings),
-            **source.at(*_place(step, shown)),
+            **source.at(*_place(step, uses)),
             **figures,
         )
         for step in shown
