@@ -5,7 +5,7 @@ import numpy as np
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.remedies.rule import Problem, Remedy, Tier, finds
-from gpuscale.analysis.remedies.shuffles import shuffle_at, without_shuffle
+from gpuscale.analysis.remedies.shuffle_tasks import shuffle_at, without_shuffle
 from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
 from gpuscale.model.codes import Code

@@ -9,6 +9,8 @@ TOPICS = (
     "slicing",
     "setup",
     "collectives",
+    "joins",
+    "sorts",
     "shuffles",
     "python_loops",
     "locks",
