@@ -125,6 +125,8 @@ SMALL_SIDE = 0.2
 """Of the larger side of a join. A side this small costs less to copy than the other to shuffle."""
 BROADCAST_BYTES = 2**28
 """Bytes. Each worker holds a copy, so it must be no larger than one of Dask's partitions."""
+MANY_LOOKUPS = 6
+"""Keys or slices that one line takes in turn. One pass for all of them costs about as much as two."""
 SMALL_SLICE = 0.25
 """Of a chunk's elements. To read only so much of it wins more than the further tasks cost."""
 EMPTY_PARTITION = 0.05

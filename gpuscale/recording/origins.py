@@ -225,15 +225,19 @@ class Origins:
 
     def _follow_arrays(self, patches: Patches, arrays: Any) -> None:
         """Some operations, such as `rechunk`, put their layers together themselves."""
-        new, slicing = vars(arrays.Array)["__new__"].__func__, arrays.Array.__getitem__.__code__
+        new = vars(arrays.Array)["__new__"].__func__
+        wholes = {
+            arrays.Array.__getitem__.__code__: "self",
+            arrays.core._vindex_array.__code__: "x",
+        }
 
         def made(cls: type, *given: Any, **keywords: Any) -> Any:
             array = new(cls, *given, **keywords)
             frame: FrameType | None = sys._getframe(1)
             with self._giving_up():
                 self.blocks[array.name] = array.npartitions
-                if frame is not None and frame.f_code is slicing and array.name in self.frames:
-                    rows = arguments.of_slice(frame.f_locals["self"], array)
+                if frame is not None and frame.f_code in wholes and array.name in self.frames:
+                    rows = arguments.of_slice(frame.f_locals[wholes[frame.f_code]], array)
                     self._keep(self.frames[array.name], "getitem", rows)
                 if array.name not in self.frames:
                     while frame is not None and not self.tree.owns(frame):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.accuracy.jobs import write_files
 from benchmarks.accuracy.run import CASES
-from tests.corpus.cures import files, passes, slices
+from tests.corpus.cures import files, passes, slices, text
 from tests.helpers import ROOT
 
 
@@ -162,6 +162,23 @@ RECIPES = {
     "same_first_step": cured("passes:same_first_step"),
     "own_first_step": sweep("tests.corpus.cures.passes:own_first_step", (2,)),
     "every_window": cured("passes:every_window"),
+    "key_by_key": cured("selections:key_by_key"),
+    "marks_each_key": sweep("tests.corpus.cures.selections:marks_each_key", (2,)),
+    "cell_by_cell": cured("selections:cell_by_cell"),
+    "selects_last": cured("selections:selects_last"),
+    "low_frequencies": sweep("tests.corpus.cures.selections:low_frequencies", (2,)),
+    "out_of_order": cured("selections:out_of_order"),
+    "top_rows": cured("selections:top_rows"),
+    "emptied": cured("selections:emptied"),
+    "finds_columns": cured("passes:finds_columns", (4,)),
+    "finds_sizes": cured("passes:finds_sizes"),
+    "same_task": cured("passes:same_task"),
+    "random_draws": sweep("tests.corpus.cures.passes:random_draws", (2,)),
+    "long_list": cured("passes:long_list"),
+    "there_and_back": cured("passes:there_and_back"),
+    "python_parser": cured("text:python_parser", prepare=text.write_readings),
+    "one_text_file": cured("text:one_text_file", (4,), text.write_notes),
+    "loads_for_each_row": cured("text:loads_for_each_row", prepare=text.write_weights),
     "point_by_point": cured("slices:point_by_point"),
     "by_day_of_month": cured("slices:by_day_of_month"),
     "cut_coordinate": cured("slices:cut_coordinate", prepare=slices.write_times),

@@ -10,6 +10,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from benchmarks.accuracy.run import shape_loopback
 from tests.corpus.reading import RECORDINGS
 from tests.corpus.recipes import RECIPES
@@ -60,6 +62,9 @@ def pack(run, archive):
                 for name, replacement in private.items():
                     text = text.replace(str(name), replacement)
                 file.write_text(text)
+            elif file.suffix == ".parquet":  # Uncompressed, the tables pack a third smaller.
+                plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+                pq.write_table(pq.read_table(file), file, **plain)
             packed.add(file, file.relative_to(run))
 
 

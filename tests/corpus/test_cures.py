@@ -36,6 +36,20 @@ finds_categories      avoid_the_extra_pass            categorize
 seeks_in_gzip         read_compressed_files_whole     delayed(checksum)
 same_first_step       share_the_common_step           delayed(candidate)
 every_window          roll_with_a_running_total       sliding_window_view
+key_by_key            group_instead_of_filtering      table.key
+cell_by_cell          work_inside_the_chunks          groupby
+selects_last          select_before_computing         vindex
+out_of_order          index_in_order                  values[order]
+top_rows              take_the_top_rows               sort_values
+emptied               batch_tasks                     kept.x
+finds_columns         declare_the_columns             from_delayed
+finds_sizes           persist_shared_work             np.sin
+same_task             make_the_task_once              delayed(embed)(0)
+long_list             skip_traversing                 delayed(count_above)
+there_and_back        pass_results_on                 client.gather
+python_parser         use_the_c_parser                read_csv
+one_text_file         use_more_partitions             read_text
+loads_for_each_row    load_once_for_each_worker       apply(weigh
 point_by_point        select_at_once                  da.stack
 by_day_of_month       group_within_each_chunk         groups.mean()
 cut_coordinate        store_coordinates_whole         open_zarr
@@ -122,6 +136,19 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
     [
         ("point_first", "read_only_the_selection"),
         ("few_by_formula", "filter_while_reading"),  # `filters=` cannot multiply columns.
+        ("marks_each_key", "group_instead_of_filtering"),  # It compares, and keeps every row.
+        ("slice_by_slice", "work_inside_the_chunks"),
+        ("low_frequencies", "select_before_computing"),  # Each frequency needs the whole series.
+        ("point_first", "select_before_computing"),
+        ("by_day_of_month", "index_in_order"),
+        ("bag_groups", "index_in_order"),
+        ("sorts_to_aggregate", "take_the_top_rows"),
+        ("random_draws", "make_the_task_once"),
+        ("finds_quantiles", "declare_the_columns"),
+        ("tiny_tasks", "skip_traversing"),
+        ("data_in_graph", "pass_results_on"),
+        ("text_files", "use_the_c_parser"),
+        ("loads_for_each_row", "vectorize_rows"),
         ("own_first_step", "share_the_common_step"),
         ("scatters_new_data", "scatter_once"),
         ("scatters_new_data", "return_arrays"),
@@ -178,6 +205,11 @@ def test_a_sort_does_not_repeat_the_pass_that_found_its_divisions():
     operations = measure(stored("sorts_to_aggregate"), 0)[-1].evidence().operations
     assert operations.repeated[operations.only("^part$")].max() == 1
     assert operations.repeated[operations.named("sort_index|p2pshuffle")].max() == 0
+
+
+def test_only_a_filter_that_empties_the_partitions_is_named():
+    assert "nearly empty after the filter" in largest("emptied").advice.text
+    assert "filter" not in largest("tiny_chunks").advice.text
 
 
 def test_more_threads_win_what_was_promised_for_a_slow_store():

@@ -48,6 +48,10 @@ _OS_CALL = re.compile(
 )
 _THREADED_READER = re.compile(r"(pyarrow|polars|dask\.dataframe|pandas\.io\.parquet)[.:]")
 _BLOCKED = "distributed.utils:sync"
+EACH_ROW = (
+    r"pandas\.core\.(apply:apply_standard|frame:iter(rows|tuples)|algorithms:map_array)"
+    r"|numpy\.lib\.\w+:(_vectorize_call\w*|apply_along_axis)"
+)
 LOCAL_SCHEDULER = "dask.local:get_async"
 """The threaded, multiprocessing and synchronous schedulers all run in it."""
 

@@ -37,6 +37,9 @@ class Operations:
                 totals[place] = totals.get(place, 0.0) + weight
         return max(totals, key=totals.__getitem__, default=None)
 
+    def commonest(self, frames: Ints | pd.Series) -> Place | None:
+        return self.leading(frames, np.ones(len(frames)))
+
     def line_of(self, weights: np.ndarray, answering: str = "running") -> Place | None:
         """`weights` is per task, and `answering` names one of TaskLines' ways to give it a line."""
         if not self.has_lines:
@@ -52,6 +55,10 @@ class Operations:
         if not self.has_lines:
             return np.zeros(len(self.tasks), dtype=bool)
         return np.isin(self.lines.operation, parts["operation"])
+
+    def of(self, tasks: Mask) -> Ints:
+        """The operations that these tasks ran."""
+        return np.unique(self.lines.operation[tasks])
 
     def named(self, pattern: str) -> Mask:
         """The tasks whose name, or the name of a part that was fused into them, has the pattern."""
@@ -73,6 +80,14 @@ class Operations:
     def at(self, place: Place | None) -> Mask:
         return self.tasks_of(self.parts[self.parts["frame"].isin(self.frames_at(place))])
 
+    def share_at(self, place: Place | None) -> Floats:
+        """Of each task's time, the share that this line's parts took."""
+        if not self.has_lines:
+            return np.zeros(len(self.tasks))
+        shares = self.lines.running
+        own = shares.share * np.isin(shares.frame, self.frames_at(place))
+        return np.bincount(shares.task, own, len(self.tasks)).astype(float)
+
     def arguments(self, place: Place | None, name: str) -> list[str]:
         rows = self.trace["arguments"]
         return rows["value"][
@@ -92,7 +107,7 @@ class Operations:
         edges = self.trace["edges"]
         return np.bincount(edges["source"][tasks[edges["target"]]], minlength=len(tasks)) > 0
 
-    def with_earlier(self, tasks: Mask, among: Mask) -> Mask:
+    def with_earlier(self, tasks: Mask, among: Mask | bool = True) -> Mask:
         """These tasks, and the earlier ones that lead to them without leaving `among`."""
         while (more := self.inputs_of(tasks) & among & ~tasks).any():
             tasks = tasks | more
@@ -135,8 +150,11 @@ class Operations:
         learns = runs["name"].astype(str).str.contains("repartitionquantiles|get_categories")
         runs = runs[~learns.groupby([runs["source"], runs["submission"]]).transform("any")]
         each = runs.groupby(["source", "submission"]).agg(
-            tasks=("tasks", "max"), blocks=("blocks", "max")
+            tasks=("tasks", "max"), in_all=("tasks", "sum"), blocks=("blocks", "max")
         )
+        # Fusion may give each chunk of an array's layer a name, and so an operation, of its own.
+        in_all = np.minimum(each.pop("in_all"), each["blocks"])
+        each["tasks"] = np.maximum(each["tasks"], in_all)
         # One task of a dataframe may be any partition. An array's chunks can be counted.
         each = each[(each["tasks"] > 1) | (each["blocks"] > 0)]
         so_far = each["tasks"].groupby("source").cumsum()

@@ -16,7 +16,7 @@ class SharedStep(NamedTuple):
     """The variable of a loop on which that call does not depend."""
 
 
-def _task_call(source: Source, place: Place) -> tuple[str, list[ast.expr]] | None:
+def _task_calls(source: Source, place: Place) -> Iterator[tuple[str, list[ast.expr]]]:
     """The function and arguments of `delayed(f)(...)`, `submit(f, ...)` or a decorated `f(...)`."""
     for call in source.calls(place):
         function, given = call.func, call.args
@@ -26,8 +26,14 @@ def _task_call(source: Source, place: Place) -> tuple[str, list[ast.expr]] | Non
             function, *given = given
         by_name = any(each.arg not in ("pure", "key", "dask_key_name") for each in call.keywords)
         if isinstance(function, ast.Name) and source.function(function.id) and not by_name:
-            return function.id, given
-    return None
+            yield function.id, given
+
+
+def same_calls(source: Source, place: Place) -> Iterator[str]:
+    """The functions of which this line makes a task in every round, with the same arguments."""
+    for function, given in _task_calls(source, place):
+        if source.same_each_round(place, ast.Tuple(given)):
+            yield function
 
 
 def _loop_variables(source: Source, place: Place) -> tuple[list[set[str]], list[ast.AST]]:
@@ -56,7 +62,8 @@ def _sources(names: set[str], body: list[ast.AST]) -> set[str]:
 
 def shared_steps(source: Source, place: Place) -> Iterator[SharedStep]:
     """Of the tasks that this line makes. A step must take an argument, and its result be used."""
-    if not (found := _task_call(source, place)) or not (task := source.function(found[0])):
+    found = next(_task_calls(source, place), None)
+    if not found or not (task := source.function(found[0])):
         return
     if any(isinstance(each, ast.Starred) for each in found[1]):
         return

@@ -11,6 +11,8 @@ from gpuscale.model.trace import Trace
 _METADATA = ("shape", "ndim", "dtype", "dtypes", "size", "nbytes", "columns")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
+_LOOPS = (ast.For, ast.While, *_COMPREHENSIONS)
+
 
 class Place(NamedTuple):
     file: str
@@ -92,10 +94,26 @@ class Source:
         head += [item.context_expr for item in getattr(found[-1], "items", ())]
         return ast.Tuple([each for each in head if each])
 
+    def _inside(self, place: Place | None) -> Iterable[ast.AST]:
+        return ast.walk(statement) if (statement := self._statement(place)) else ()
+
     def calls(self, place: Place | None) -> list[ast.Call]:
         """Those in the statement that the line is part of."""
-        inside = ast.walk(statement) if (statement := self._statement(place)) else ()
-        return [node for node in inside if isinstance(node, ast.Call)]
+        return [node for node in self._inside(place) if isinstance(node, ast.Call)]
+
+    def selects(self, place: Place | None) -> bool:
+        """Whether the user takes a part of something here, and not only a library for its own ends."""
+        subscript = any(isinstance(node, ast.Subscript) for node in self._inside(place))
+        return subscript or bool(self.call(place, "sel", "isel", "take"))
+
+    def filters_rows(self, place: Place | None) -> bool:
+        """As `table[table.key == value]`, `loc[value]`, `query` and `get_group` do."""
+        taken = (node for node in self._inside(place) if isinstance(node, ast.Subscript))
+        return bool(self.call(place, "query", "get_group")) or any(
+            getattr(node.value, "attr", "") == "loc"
+            or any(isinstance(each, ast.Compare) for each in ast.walk(node.slice))
+            for node in taken
+        )
 
     def call(self, place: Place | None, *names: str) -> ast.Call | None:
         return next((each for each in self.calls(place) if called(each) in names), None)
@@ -114,8 +132,7 @@ class Source:
 
         None if the line is in no loop that can be read.
         """
-        loops = (ast.For, ast.While, *_COMPREHENSIONS)
-        if not (around := [node for node in self.around(place) if isinstance(node, loops)]):
+        if not (around := [node for node in self.around(place) if isinstance(node, _LOOPS)]):
             return None
         loop, statement = around[-1], self._statement(place)
         if isinstance(loop, _COMPREHENSIONS) or statement is None:
@@ -129,7 +146,7 @@ class Source:
 
     def same_each_round(self, place: Place | None, value: ast.expr) -> bool:
         """Whether the line is in a loop that neither sets nor changes anything in this value."""
-        loops = [node for node in self.around(place) if isinstance(node, ast.For | ast.While)]
+        loops = [node for node in self.around(place) if isinstance(node, _LOOPS)]
         if not loops or any(isinstance(each, ast.Call) for each in ast.walk(value)):
             return False
         changed = (_assigned(node) for node in ast.walk(loops[-1]))
@@ -137,8 +154,7 @@ class Source:
 
     def asks_for_shape(self, place: Place | None) -> bool:
         """Whether the line computes a collection only for its shape, as in `x.values.shape`."""
-        inside = ast.walk(statement) if (statement := self._statement(place)) else ()
-        for node in inside:
+        for node in self._inside(place):
             of: ast.expr | None = None
             if isinstance(node, ast.Attribute) and node.attr in _METADATA:
                 of = node.value
@@ -147,6 +163,24 @@ class Source:
             ):
                 return True
         return False
+
+    def only_its_ends_are_used(self, place: Place | None) -> bool:
+        """Whether the line takes a head or a tail, or names a result of which no more is taken."""
+        if self.call(place, "head", "tail"):
+            return True
+        statement = self._statement(place)
+        if place is None or not isinstance(statement, ast.Assign):
+            return False
+        names = _assigned(statement)
+        scopes = [each for each in self.around(place) if isinstance(each, ast.FunctionDef)]
+        scope = scopes[-1] if scopes else self.trees[place.file]
+        uses = {
+            Place(place.file, node.lineno)
+            for node in ast.walk(scope)
+            if isinstance(node, ast.Name) and node.id in names and node.lineno > place.line
+        }
+        waiting = {each for each in uses if self.call(each, "wait", "persist")}
+        return bool(uses - waiting) and all(self.call(u, "head", "tail") for u in uses - waiting)
 
     def takes_constants(self, caller: str, function: str, after: int = 0) -> bool:
         """Whether `caller` calls `function`, and passes it none of its own variables.

@@ -9,6 +9,7 @@ from gpuscale.model.causes import Cause
 
 GUESSING = r"dask\.\S*:(compute_meta|apply_infer_dtype|_?emulate);(?!.*;dask\.)"
 HASHING = r"dask\.hashing:|dask\.tokenize:_normalize_pickle"
+TRAVERSING = r"dask\.delayed:unpack_collections;.*dask\.delayed:unpack_collections"
 IN_ONE_CALL = {
     ("concat", "concatenate", "append", "stack", "combine_first"): (
         "Collect the pieces in a list, and concatenate once, after the loop."
@@ -86,4 +87,20 @@ def skip_hashing(problem: Problem) -> Remedy | None:
         "the object in dask.delayed once.",
         problem.off_the_client(hashing),
         problem.client_line(hashing),
+    )
+
+
+@finds(Cause.GRAPH, sources="delayed")
+def skip_traversing(problem: Problem) -> Remedy | None:
+    """`delayed` searches every item of a long list or dict for Dask objects: pass an array."""
+    searching = problem.evidence.sampled.on_client(TRAVERSING)
+    if not problem.matters(seconds := searching["seconds"].sum()):
+        return None
+    return Remedy(
+        f"The client spends {seconds:.2f} s searching the items of lists or dicts for Dask objects.",
+        "If they hold none, make each a NumPy array or a pandas object. To wrap it once, with "
+        "dask.delayed(items, traverse=False), also ends the search, but a long list is still slow "
+        "to move between workers.",
+        problem.off_the_client(searching),
+        problem.client_line(searching),
     )

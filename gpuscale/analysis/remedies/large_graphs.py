@@ -8,6 +8,7 @@ from dask.utils import format_bytes
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
+from gpuscale.analysis.remedies.writing import gathered
 from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
 
@@ -26,7 +27,28 @@ def _data_line(problem: Problem) -> Place | None:
     """The line that turned the client's own data into a collection."""
     operations = problem.operations
     parts = operations.parts_named(FROM_THE_CLIENT)
-    return operations.leading(parts["frame"], np.ones(len(parts)))
+    return operations.commonest(parts["frame"])
+
+
+@finds(Cause.GRAPH, sources="dask/distributed#3334 efficiency")
+def pass_results_on(problem: Problem) -> Remedy | None:
+    """Results are gathered to the client and sent back in the next graph: pass them on where they lie."""
+    graphs, evidence = problem.trace["payloads"], problem.evidence
+    large = graphs[graphs["nbytes"] >= thresholds.LARGE_MESSAGE]
+    if (sent := large["nbytes"].sum()) < thresholds.LARGE_GRAPH:
+        return None
+    before = evidence.stop < large["time"].max()
+    size, place, fetching = gathered(problem, before)
+    if not thresholds.MOSTLY * sent <= size <= sent / thresholds.MOSTLY:
+        return None
+    return Remedy(
+        f"The client gathers {format_bytes(size)} of results, and then sends "
+        f"{format_bytes(int(sent))} to the workers in its graphs.",
+        "Leave out the gather, result or compute between the two steps: pass the futures or the "
+        "lazy collection itself to the next step, with persist if it is used more than once.",
+        _sending_small(problem) | fetching,
+        place,
+    )
 
 
 @finds(

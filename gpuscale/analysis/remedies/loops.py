@@ -81,6 +81,11 @@ def compute_once(problem: Problem) -> Remedy | None:
         return None
     elif call in ("submit", "map"):
         advice = "Submit them all first, and wait once, with client.gather(futures)."
+    elif call.startswith("to_") and call.endswith(("zarr", "netcdf", "parquet", "csv")):
+        advice = (
+            "Concatenate the lazy pieces and write once; or pass compute=False, and give all the "
+            "writes to one dask.compute(*writes)."
+        )
     else:
         advice = "Collect the lazy results in the loop, and compute once: dask.compute(*results)."
     inside = np.isin(epoch, np.arange(epoch[here].min(), epoch[here].max() + 1))

@@ -37,6 +37,26 @@ def _advice(problem: Problem, place: Place | None) -> str:
     return next(known, "Use larger partitions or chunks, or give each task a batch of the inputs.")
 
 
+def _emptied_by(problem: Problem) -> Place | None:
+    """The line of a filter that leaves many partitions with next to nothing, for later steps."""
+    operations = problem.operations
+    for (_, frame), parts in operations.parts_named("^(getitem|query)$").groupby(
+        ["operation", "frame"]
+    ):
+        tasks, place = operations.tasks_of(parts), operations.place(frame)
+        if tasks.sum() < thresholds.MANY_TASKS / 2 or not problem.evidence.source.filters_rows(
+            place
+        ):
+            continue
+        later = ~operations.with_earlier(operations.at(place))
+        if (
+            np.median(operations.nbytes[tasks]) < thresholds.BULK
+            and later.mean() > thresholds.MOSTLY
+        ):
+            return place
+    return None
+
+
 def batched(problem: Problem) -> Floats:
     """Of each task, the share of Dask's cost that goes once its stage has few enough of them."""
     evidence, graph = problem.evidence, problem.evidence.graph
@@ -106,10 +126,16 @@ def batch_tasks(problem: Problem) -> Remedy | None:
     if share.sum() < thresholds.MANY_TASKS:
         return None
     place = problem.operations.line_of(share, "too_many")
+    advice = _advice(problem, place)
+    if emptied := _emptied_by(problem):
+        advice += (
+            f" The partitions are nearly empty after the filter at {emptied}: follow it with "
+            f"repartition(npartitions={problem.trace.slots})."
+        )
     return Remedy(
         f"The job has {len(share):,} tasks, up to {widest:,} in a stage, with a median of "
         f"{np.median(problem.evidence.duration[share > 0]) * 1e3:.2g} ms.",
-        f"{_advice(problem, place)} Aim for tasks of 100 ms or more.",
+        f"{advice} Aim for tasks of 100 ms or more.",
         batching(problem),
         place,
     )

@@ -70,10 +70,23 @@ def _shortage(problem: Problem, limit: Limit) -> tuple[str, int]:
     return f"{stage} has {plural(count, 'partition')} for {problem.slots_named}.", wanted
 
 
+def _smaller_at(problem: Problem, place: Place | None) -> str | None:
+    """How that line makes more partitions, if it is one that sets their number."""
+    source = problem.evidence.source
+    if source.gives(place, "chunks") or source.call(place, "chunk", "rechunk"):
+        return "Pass smaller chunks=, for at least {} of them."
+    return next((text for names, text in SMALLER.items() if source.call(place, *names)), None)
+
+
 def _set_by(problem: Problem, limit: Limit) -> Place | None:
-    """The line that set the number of partitions."""
+    """The line that set the number of partitions. One partition may be fused with all that follows."""
+    operations = problem.operations
     tasks = np.isin(np.arange(len(problem.evidence.start)), limit.tasks)
-    return problem.operations.line_of(tasks, "too_few")
+    if not (place := operations.line_of(tasks, "too_few")):
+        return None
+    fused = operations.parts["frame"][operations.parts["operation"].isin(operations.of(tasks))]
+    places = (place, *map(operations.place, fused.unique()[::-1]))
+    return next((each for each in places if _smaller_at(problem, each)), place)
 
 
 @cures(*TAILS, sources="dataframe delayed")
@@ -182,10 +195,7 @@ def use_more_partitions(problem: Problem) -> Remedy | None:
     if np.isin(limit.tasks, np.concatenate([[], *collectives(problem.trace)])).any():
         return None
     (seen, wanted), place = _shortage(problem, limit), _set_by(problem, limit)
-    known = (text for names, text in SMALLER.items() if evidence.source.call(place, *names))
-    advice = next(known, None)
-    if evidence.source.gives(place, "chunks") or evidence.source.call(place, "chunk", "rechunk"):
-        advice = "Pass smaller chunks=, for at least {} of them."
+    advice = _smaller_at(problem, place)
     if problem.cause == Cause.SERIAL and not advice:
         return None
     advice = (advice or "Split it into at least {}.").format(wanted)

@@ -3,8 +3,10 @@
 import numpy as np
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.frames import EACH_ROW
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.remedies.rule import Problem, Remedy, Tier, finds
+from gpuscale.analysis.remedies.setup import repeated_loading
 from gpuscale.analysis.remedies.shuffle_tasks import shuffle_at, without_shuffle
 from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
@@ -13,10 +15,7 @@ from gpuscale.model.codes import Code
 EACH_GROUP = (
     r"pandas\.core\.groupby\.\S*:(_python_\w+_general|_transform_general|apply_groupwise|filter)"
 )
-EACH_ROW = (
-    r"pandas\.core\.(apply:apply_standard|frame:iter(rows|tuples)|algorithms:map_array)"
-    r"|numpy\.lib\.\w+:(_vectorize_call\w*|apply_along_axis)"
-)
+
 HASHING_KEYS = r"pandas\.core\.groupby\..*pandas\.core\.algorithms:factorize"
 MAKING_STRINGS = r"pandas\.core\.arrays\.(string_arrow:astype|arrow\.array:to_numpy)"
 EACH_DATE = r"dateutil\.parser|pandas\.core\.tools\.datetimes:_convert_listlike_datetimes"
@@ -90,7 +89,7 @@ def give_the_date_format(problem: Problem) -> Remedy | None:
 def group_by_categories(problem: Problem) -> Remedy | None:
     """A groupby hashes the text of its keys in every row: load them as categoricals."""
     keyed = problem.trace["arguments"].query("name == 'text_keys' and value != '0'")
-    place = problem.operations.leading(keyed["frame"], np.ones(len(keyed)))
+    place = problem.operations.commonest(keyed["frame"])
     sampled = problem.evidence.sampled
     hashing = sampled.share(HASHING_KEYS) * problem.operations.at(place)
     if not place or not problem.matters(problem.seconds(hashing)):
@@ -109,7 +108,10 @@ def group_by_categories(problem: Problem) -> Remedy | None:
 def vectorize_rows(problem: Problem) -> Remedy | None:
     """`apply`, `iterrows` or `vectorize=True` calls Python for each row: work on whole columns."""
     sampled = problem.evidence.sampled
-    share = np.maximum(sampled.share(EACH_ROW) - sampled.share(f"{EACH_GROUP}.*({EACH_ROW})"), 0)
+    elsewhere = f"{EACH_GROUP}.*({EACH_ROW})"
+    if loading := repeated_loading(problem):  # To vectorise the rest would not spare that.
+        elsewhere += f"|({EACH_ROW}).*{loading.pattern}"
+    share = np.maximum(sampled.share(EACH_ROW) - sampled.share(elsewhere), 0)
     return _faster(
         problem,
         share,
@@ -124,7 +126,7 @@ def roll_with_a_running_total(problem: Problem) -> Remedy | None:
     """A rolling reduction of an array goes over every window afresh: use a moving algorithm."""
     operations = problem.operations
     windows = operations.parts_named("^sliding_window_view$")
-    place = operations.leading(windows["frame"], np.ones(len(windows)))
+    place = operations.commonest(windows["frame"])
     tasks = operations.at(place)
     if not place or problem.seconds(tasks) < thresholds.MOSTLY * problem.evidence.duration.sum():
         return None

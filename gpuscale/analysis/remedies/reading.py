@@ -136,7 +136,7 @@ def read_fewer_columns(problem: Problem) -> Remedy | None:
 def filter_while_reading(problem: Problem) -> Remedy | None:
     """All of a Parquet dataset is read, and most of it is then filtered away: pass `filters=`."""
     operations, reads = problem.operations, problem.operations.parts_named("read_?parquet")
-    place = operations.leading(reads["frame"], np.ones(len(reads)))
+    place = operations.commonest(reads["frame"])
     if not place or problem.evidence.source.gives(place, "filters"):
         return None
     share = _reading(problem) * operations.at(place)
@@ -192,6 +192,22 @@ def convert_to_parquet(problem: Problem) -> Remedy | None:
         f"Parsing CSV or JSON takes {problem.of_task_time(share)}.",
         "If the data is read more than once, convert it to Parquet and use read_parquet. Else "
         "pass usecols= and dtype=.",
+        Change(work=share * thresholds.NEARLY_ALL),
+        problem.operations.line_of(share * problem.evidence.duration),
+        assumed=True,
+    )
+
+
+@finds(Cause.DECODE, sources="dataframe")
+def use_the_c_parser(problem: Problem) -> Remedy | None:
+    """pandas parses the CSV in Python, for an option that its C parser lacks: drop that option."""
+    share = problem.evidence.sampled.share(r"pandas\.io\.parsers\.python_parser")
+    if not problem.matters(problem.seconds(share)):
+        return None
+    return Remedy(
+        f"pandas' Python parser reads the text, in {problem.of_task_time(share)}.",
+        'Leave out engine="python" and skipfooter=, and give sep= one character or "\\s+", so '
+        "that the C parser reads it.",
         Change(work=share * thresholds.NEARLY_ALL),
         problem.operations.line_of(share * problem.evidence.duration),
         assumed=True,

@@ -61,6 +61,22 @@ def ask_the_lazy_collection(problem: Problem) -> Remedy | None:
     )
 
 
+@finds(Cause.COMPUTE, sources="dask/dask#7769 dataframe")
+def declare_the_columns(problem: Problem) -> Remedy | None:
+    """`from_delayed` or `from_map` computes a partition only to learn its columns: pass `meta=`."""
+    operations = problem.operations
+    parts = operations.parts_named("^make_meta$")
+    tasks = operations.with_earlier(operations.tasks_of(parts))
+    if not problem.matters(seconds := problem.seconds(tasks)):
+        return None
+    return Remedy(
+        f"Dask computes the first partition alone, for {seconds:.2f} s, only to learn its columns.",
+        "Give their names and types with meta=.",
+        problem.without_computations(tasks, problem.evidence.sampled.client[:0]),
+        operations.commonest(parts["frame"]),
+    )
+
+
 @finds(Cause.COMPUTE, sources="dask/dask#1143 dataframe")
 def avoid_the_extra_pass(problem: Problem) -> Remedy | None:
     """A call that looks lazy computes its input, to learn divisions or categories: give it those."""
@@ -72,7 +88,7 @@ def avoid_the_extra_pass(problem: Problem) -> Remedy | None:
         return None
     for pattern, (calls, learns, advice) in LOOKS_LAZY.items():
         parts = operations.parts_named(pattern)
-        place = operations.leading(parts["frame"], np.ones(len(parts)))
+        place = operations.commonest(parts["frame"])
         early = np.isin(sent, sent[operations.tasks_of(parts)])
         if not (call := evidence.source.call(place, *calls)) or sent[early].max() == sent.max():
             continue

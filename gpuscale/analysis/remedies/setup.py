@@ -2,13 +2,15 @@
 
 import re
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from dask.utils import format_bytes
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.frames import EACH_ROW
 from gpuscale.analysis.evidence.setup import setups
-from gpuscale.analysis.evidence.shared_steps import shared_steps
+from gpuscale.analysis.evidence.shared_steps import same_calls, shared_steps
 from gpuscale.analysis.intervals import Floats
 from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
 from gpuscale.analysis.replay import Change
@@ -19,6 +21,7 @@ KEEP_IT = (
     "function of an importable module. Or make it in one task, and pass that to the others."
 )
 LOADING = r":(loads?|read_\w+|read|from_pretrained|load_model)(;|$)"
+OBJECT_FILE = r"\.(pkl|pickle|joblib|pt|pth|npz|json|ubj|onnx)$"
 WHOLE_FILE = (
     r"^(pandas|geopandas|cudf|numpy|scipy|pyarrow|joblib|torch|json|yaml)\S*"
     r":(read_\w+|load\w*|genfromtxt|safe_load)$"
@@ -65,7 +68,14 @@ def _one_path(problem: Problem, pair: tuple[str, str], share: Floats) -> bool:
     return len(everywhere) > 0 and bool(everywhere.all())
 
 
-def _constant_call(problem: Problem) -> tuple[str, Floats] | None:
+class Loading(NamedTuple):
+    pattern: str
+    """Of the stacks that do it."""
+    share: Floats
+    seen: str
+
+
+def _constant_call(problem: Problem) -> Loading | None:
     """The costliest function that every task calls with the same arguments."""
     sampled, seconds = problem.evidence.sampled, dict[tuple[str, str], float]()
     for stack, time in sampled.in_tasks.groupby("stack")["seconds"].sum().items():
@@ -83,45 +93,75 @@ def _constant_call(problem: Problem) -> tuple[str, Floats] | None:
         )
         if not prepares:
             continue
-        share = sampled.share(re.escape(";".join(pair)))
+        share = sampled.share(pattern := re.escape(";".join(pair)))
         if problem.evidence.source.takes_constants(caller, function) or _one_path(
             problem, pair, share
         ):
-            return function, share
+            seen = f"{np.count_nonzero(share)} tasks each call {function} with the same arguments"
+            return Loading(pattern, share, seen)
     return None
 
 
-@finds(Cause.COMPUTE, sources="dask/dask#8290 delayed")
+def _same_file(problem: Problem) -> Loading | None:
+    reads = problem.trace["opened"].query("not writes")
+    readers = reads.groupby("file", observed=True)["task"].nunique()
+    # Dask's own readers take a different part of the file in each task.
+    if readers.empty or not re.search(OBJECT_FILE, str(readers.idxmax())):
+        return None
+    rows = reads[reads["file"] == readers.idxmax()]
+    tasks = np.isin(np.arange(len(problem.evidence.start)), rows["task"])
+    size = format_bytes(int(rows["nbytes"].fillna(0).max()))
+    share = problem.evidence.sampled.share(LOADING) * tasks
+    return Loading(LOADING, share, f"{len(rows)} tasks each load the same file of {size}")
+
+
+def repeated_loading(problem: Problem) -> Loading | None:
+    """What the tasks of one computation load or build again and again."""
+    if not (found := _constant_call(problem) or _same_file(problem)):
+        return None
+    again = problem.operations.repeated @ found.share > thresholds.MOSTLY * found.share.sum()
+    return None if again or np.count_nonzero(found.share) < 2 * problem.trace.slots else found
+
+
+@finds(Cause.COMPUTE, sources="delayed")
+def make_the_task_once(problem: Problem) -> Remedy | None:
+    """A loop makes the same task in every round: make it once, and pass it to the others."""
+    operations, evidence = problem.operations, problem.evidence
+    if not (place := operations.line_of(operations.delayed * evidence.duration)):
+        return None
+    for function in same_calls(evidence.source, place):
+        tasks = operations.at(place) & operations.named(f"^{re.escape(function)}$")
+        count = np.count_nonzero(tasks)
+        # Random draws have the same arguments too, but all go into one summary.
+        if count < thresholds.MANY_STEPS or np.count_nonzero(operations.fed_by(tasks)) < count:
+            continue
+        return Remedy(
+            f"The loop makes {count} tasks of {function} with the same arguments, which take "
+            f"{problem.of_task_time(tasks)}.",
+            "If it gives the same result each time, make that task once, before the loop, and pass "
+            "it to the others; or pass pure=True to delayed.",
+            Change(work=tasks * max(1 - problem.trace.slots / count, 0.0)),
+            place,
+        )
+    return None
+
+
+@finds(Cause.COMPUTE, sources="dask/dask#8290 dask/dask#5599 delayed")
 def load_once_for_each_worker(problem: Problem) -> Remedy | None:
     """Every task loads the same file, or builds the same object: keep it on the worker."""
-    opened, least = problem.trace["opened"], 2 * problem.trace.slots
-    reads = opened[~opened["writes"]]
-    readers = reads.groupby("file", observed=True)["task"].nunique()
-    if constant := _constant_call(problem):
-        function, share = constant
-        seen = f"{np.count_nonzero(share)} tasks each call {function} with the same arguments"
-    elif len(readers) and readers.max() >= least:
-        rows = reads[reads["file"] == readers.idxmax()]
-        tasks = np.isin(np.arange(len(problem.evidence.start)), rows["task"])
-        # Dask's own readers take a different part of the file in each task.
-        if not re.search(r"\.(pkl|pickle|joblib|pt|pth|npz|json|ubj|onnx)$", str(readers.idxmax())):
-            return None
-        share = problem.evidence.sampled.share(LOADING) * tasks
-        size = format_bytes(int(rows["nbytes"].fillna(0).max()))
-        seen = f"{len(rows)} tasks each load the same file of {size}"
-    else:
+    if not (found := repeated_loading(problem)):
         return None
-    if (
-        np.count_nonzero(share) < least
-        or problem.operations.repeated @ share > thresholds.MOSTLY * share.sum()
-    ):
-        return None
-    return Remedy(
-        f"{seen}, which takes {problem.of_task_time(share)}.",
-        KEEP_IT,
-        _all_but_the_first(problem, share),
-        problem.operations.line_of(share * problem.evidence.duration),
-    )
+    seen, advice = f"{found.seen}, which takes {problem.of_task_time(found.share)}.", KEEP_IT
+    change = _all_but_the_first(problem, found.share)
+    in_rows = problem.evidence.sampled.share(f"({EACH_ROW}).*{found.pattern}")
+    if problem.seconds(in_rows) > thresholds.MOSTLY * problem.seconds(found.share):
+        seen += " They do so for every row."
+        advice = (
+            f"Load it once for each partition, in a function for map_partitions. Or k{KEEP_IT[1:]}"
+        )
+        change = Change(work=found.share * thresholds.NEARLY_ALL)
+    place = problem.operations.line_of(found.share * problem.evidence.duration)
+    return Remedy(seen, advice, change, place)
 
 
 @finds(Cause.COMPUTE, sources="dask/dask-ml#141 delayed")

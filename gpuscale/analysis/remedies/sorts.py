@@ -4,8 +4,10 @@ import numpy as np
 from dask.utils import format_bytes
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
 from gpuscale.analysis.remedies.shuffle_tasks import COUNTING, going_in, shuffles, without_shuffle
+from gpuscale.analysis.remedies.writing import gathered
 from gpuscale.model.causes import Cause
 
 SORTING = ("set_index", "sort_values")
@@ -19,6 +21,34 @@ NEEDS_ORDER = (
     "map_overlap",
     "ffill",
 )
+
+
+def _without_sort(problem: Problem, tasks: Mask) -> Mask:
+    """With the shuffle go the pass that finds its divisions, and the sort of each partition."""
+    operations, sent = problem.operations, problem.evidence.lines.submission
+    quantiles = np.isin(sent, np.setdiff1d(sent[operations.named("quantile")], sent[tasks]))
+    return tasks | quantiles | operations.named("sort_?(index|values)|set_?partitions|set_?index")
+
+
+@finds(Cause.SHUFFLE, sources="dask/dask#317 dataframe")
+def take_the_top_rows(problem: Problem) -> Remedy | None:
+    """A whole table is sorted, and only its first or last rows are used: use `nlargest`."""
+    operations, source = problem.operations, problem.evidence.source
+    for place, tasks in shuffles(problem):
+        if not source.call(place, "sort_values") or not source.only_its_ends_are_used(place):
+            continue
+        sorting = _without_sort(problem, tasks)
+        after = operations.at(place) & ~operations.with_earlier(tasks)
+        size, _, fetching = gathered(problem)
+        change = without_shuffle(problem, sorting | after)
+        return Remedy(
+            f"All the rows are sorted, in {problem.of_task_time(sorting | after)}, and only the "
+            "first or last are used.",
+            "Use nlargest or nsmallest, which reduce each partition and need no shuffle.",
+            change | fetching if size else change,
+            place,
+        )
+    return None
 
 
 @finds(
@@ -38,17 +68,15 @@ def drop_the_sort(problem: Problem) -> Remedy | None:
         writes = source.ran("to_parquet", "to_csv") or problem.trace["opened"]["writes"].any()
         if writes or kept > thresholds.SMALL_SIDE * moved:
             continue
-        sent = problem.evidence.lines.submission
-        quantiles = np.isin(sent, np.setdiff1d(sent[operations.named("quantile")], sent[tasks]))
-        sorting = tasks | operations.named("sort_?(index|values)|set_?partitions|set_?index")
+        sorting = _without_sort(problem, tasks)
         return Remedy(
             f"Sorting shuffles {format_bytes(int(moved))}, in "
-            f"{problem.of_task_time(sorting | quantiles)}, and only {format_bytes(int(kept))} of "
+            f"{problem.of_task_time(sorting)}, and only {format_bytes(int(kept))} of "
             "results come of it.",
             "Leave the sort out if the order is not needed: group, filter or merge on the column "
             "itself, use nlargest for the top rows, or sort the small result. If the data is in "
             "order already, pass sorted=True to set_index.",
-            without_shuffle(problem, sorting | quantiles),
+            without_shuffle(problem, sorting),
             place,
         )
     return None

@@ -1,6 +1,7 @@
 """The files of this folder that hold rules. Of two similar promises, the earlier topic wins."""
 
 TOPICS = (
+    "lookups",
     "recomputation",
     "loops",
     "large_graphs",

@@ -6,6 +6,7 @@ from dask.utils import format_bytes
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place
+from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.remedies.rule import Problem, Remedy, Tier, finds
 from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
@@ -73,10 +74,10 @@ def write_parquet(problem: Problem) -> Remedy | None:
     )
 
 
-def gathered(problem: Problem) -> tuple[int, Place | None, Change]:
+def gathered(problem: Problem, among: Mask | bool = True) -> tuple[int, Place | None, Change]:
     """The bytes that the client may have fetched, the line that fetched most, and not doing so."""
     operations, sent = problem.operations, problem.trace["submissions"]
-    last = ~operations.inputs_of(np.ones(len(operations.tasks), dtype=bool))
+    last = ~operations.inputs_of(np.ones(len(operations.tasks), dtype=bool)) & among
     last &= ~operations.sent_by(sent.index[sent["call"] == "persist"])
     # Many small results cost their round trips, not their bytes.
     epoch = problem.evidence.graph.epoch
@@ -133,5 +134,5 @@ def gather_at_once(problem: Problem) -> Remedy | None:
         f"The client fetches {results:,} finished results one at a time, for {seconds:.2f} s.",
         "Fetch them in one call, with client.gather(futures).",
         Change(client=seconds * thresholds.NEARLY_ALL),
-        problem.operations.leading(frames, np.ones(len(frames))),
+        problem.operations.commonest(frames),
     )

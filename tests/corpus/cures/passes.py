@@ -110,3 +110,77 @@ def moving_sum(block):
 
 def every_window_cured():
     return signal().map_blocks(moving_sum, chunks=(1100, 500), dtype=float).max()
+
+
+def month(number):
+    time.sleep(0.5)
+    return day(number)
+
+
+def finds_columns():
+    table = dd.from_delayed([dask.delayed(month)(n) for n in range(4)])
+    return table.load.sum()
+
+
+def finds_columns_cured():
+    meta = {"tick": int, "load": float}
+    return dd.from_delayed([dask.delayed(month)(n) for n in range(4)], meta).load.sum()
+
+
+def positive():
+    waves = np.sin(da.random.default_rng(0).random(24_000_000, chunks=3_000_000) * 9)
+    return waves[waves > 0.99]
+
+
+def finds_sizes():
+    return positive().compute_chunk_sizes()[::2].sum()
+
+
+def finds_sizes_cured():
+    return positive().persist().compute_chunk_sizes()[::2].sum()
+
+
+def same_task():
+    return [dask.delayed(rate)(dask.delayed(embed)(0), penalty) for penalty in range(20)]
+
+
+def same_task_cured():
+    vectors = dask.delayed(embed)(0)
+    return [dask.delayed(rate)(vectors, penalty) for penalty in range(20)]
+
+
+def draw(count):
+    time.sleep(0.1)
+    return np.random.default_rng().random(count)
+
+
+def random_draws():
+    return dask.delayed(len)([dask.delayed(draw)(8) for _ in range(20)])
+
+
+def count_above(numbers, least):
+    return sum(each > least for each in numbers)
+
+
+def long_list():
+    numbers = list(range(20_000))
+    return [dask.delayed(count_above)(numbers, least) for least in range(12)]
+
+
+def long_list_cured():
+    numbers = np.arange(20_000)
+    return [dask.delayed(count_above)(numbers, least) for least in range(12)]
+
+
+def noise(seed):
+    return np.random.default_rng(seed).random(2 * BLOCK)
+
+
+def there_and_back(client):
+    arrays = client.gather(client.map(noise, range(8), pure=False))
+    return [client.submit(np.std, each, pure=False) for each in arrays]
+
+
+def there_and_back_cured(client):
+    arrays = client.map(noise, range(8), pure=False)
+    return [client.submit(np.std, each, pure=False) for each in arrays]
