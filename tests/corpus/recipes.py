@@ -179,6 +179,8 @@ RECIPES = {
     "python_parser": cured("text:python_parser", prepare=text.write_readings),
     "one_text_file": cured("text:one_text_file", (4,), text.write_notes),
     "loads_for_each_row": cured("text:loads_for_each_row", prepare=text.write_weights),
+    "numpy_computes": cured("passes:numpy_computes"),
+    "iterates_rows": cured("operations:iterates_rows", (1, 2)),
     "point_by_point": cured("slices:point_by_point"),
     "by_day_of_month": cured("slices:by_day_of_month"),
     "cut_coordinate": cured("slices:cut_coordinate", prepare=slices.write_times),

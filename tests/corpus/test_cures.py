@@ -50,6 +50,8 @@ there_and_back        pass_results_on                 client.gather
 python_parser         use_the_c_parser                read_csv
 one_text_file         use_more_partitions             read_text
 loads_for_each_row    load_once_for_each_worker       apply(weigh
+numpy_computes        keep_the_array_lazy             np.asarray
+iterates_rows         compute_in_tasks                iterrows
 point_by_point        select_at_once                  da.stack
 by_day_of_month       group_within_each_chunk         groups.mean()
 cut_coordinate        store_coordinates_whole         open_zarr
@@ -99,6 +101,8 @@ boost_skew            even_out_training_rows          boosting.train
 boost_wide            train_on_fewer_workers          boosting.train
 """
 ROWS = [row.split() for row in CURES.strip().splitlines()]
+# These cures move slow code into tasks, where it is still slow.
+SECOND_MISTAKES = {"read_on_client": ["use_the_c_parser"], "iterates_rows": ["vectorize_rows"]}
 TIERS = {rule.code: rule.tier for topic in TOPICS for rule in rules_of(topic)}
 each_cure = pytest.mark.parametrize(("name", "code", "text"), ROWS, ids=[row[0] for row in ROWS])
 
@@ -128,7 +132,8 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
     point, cured = largest(name), cure_of(stored(name))
     won = point.seconds - cured.seconds
     assert abs(point.advice.gain_seconds - won) < 0.35 * point.seconds and won > 0
-    assert [r.code for r in cured.remedies if r.code == code or TIERS[r.code] == Tier.MISTAKE] == []
+    left = [r.code for r in cured.remedies if r.code == code or TIERS[r.code] == Tier.MISTAKE]
+    assert left == SECOND_MISTAKES.get(name, [])
 
 
 @pytest.mark.parametrize(
@@ -145,6 +150,7 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
         ("sorts_to_aggregate", "take_the_top_rows"),
         ("random_draws", "make_the_task_once"),
         ("finds_quantiles", "declare_the_columns"),
+        ("gathers_everything", "keep_the_array_lazy"),
         ("tiny_tasks", "skip_traversing"),
         ("data_in_graph", "pass_results_on"),
         ("text_files", "use_the_c_parser"),

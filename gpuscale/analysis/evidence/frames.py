@@ -52,6 +52,8 @@ EACH_ROW = (
     r"pandas\.core\.(apply:apply_standard|frame:iter(rows|tuples)|algorithms:map_array)"
     r"|numpy\.lib\.\w+:(_vectorize_call\w*|apply_along_axis)"
 )
+_ITERATING = r"dask\.\S*:iter(rows|tuples);pandas\."
+"""Dask's generator hands on the rows of a computed partition, and builds no graph meanwhile."""
 LOCAL_SCHEDULER = "dask.local:get_async"
 """The threaded, multiprocessing and synchronous schedulers all run in it."""
 
@@ -102,7 +104,7 @@ def client_activity(stack: str) -> tuple[Cause, bool]:
         return Cause.UNEXPLAINED, False
     if task_activity(stack) == Kind.IO:
         return Cause.LISTING, True
-    if LOCAL_SCHEDULER in frames:
+    if LOCAL_SCHEDULER in frames or re.search(_ITERATING, stack):
         return Cause.SERIAL, True
     building = any(frame.startswith(("dask.", "distributed.")) for frame in frames)
     return (Cause.GRAPH if building else Cause.SERIAL), True

@@ -14,7 +14,7 @@ IN_ONE_CALL = {
     ("concat", "concatenate", "append", "stack", "combine_first"): (
         "Collect the pieces in a list, and concatenate once, after the loop."
     ),
-    ("groupby", "resample", "map", "groupby_bins"): (
+    ("groupby", "resample", "groupby_bins"): (
         "It makes operations for each group. Use a built-in reduction (with flox installed, in "
         "xarray), coarsen, or one map_blocks or map_partitions."
     ),
@@ -37,6 +37,9 @@ def build_fewer_operations(problem: Problem) -> Remedy | None:
     rounds = int(evidence.graph.epoch.max()) + 1
     if (count := operations.built(place)) < thresholds.MANY_OPERATIONS * max(rounds / 2, 1):
         return None
+    reads = evidence.source.call(place, "read_csv", "read_text", "read_json")
+    if place and reads and evidence.source.carries_over(place) is None:
+        return None  # One call of a reader makes operations for each file: merge_files.
     client = evidence.sampled.client
     graph = client[client["cause"] == Cause.GRAPH]
     many = built["frame"][built["count"] >= thresholds.MOSTLY * built["count"].max()]

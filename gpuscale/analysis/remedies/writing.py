@@ -92,6 +92,28 @@ def gathered(problem: Problem, among: Mask | bool = True) -> tuple[int, Place | 
     return int(operations.nbytes[last].sum()), place, change
 
 
+@finds(Cause.GATHER, sources="array xarray")
+def keep_the_array_lazy(problem: Problem) -> Remedy | None:
+    """A NumPy function computes a whole Dask array, and works on it on the client: use Dask's own."""
+    sent, client = problem.trace["submissions"], problem.evidence.sampled.client
+    converted = problem.operations.sent_by(sent.index[sent["call"] == "__array__"])
+    size, place, change = gathered(problem, converted)
+    if size < thresholds.LARGE_RESULT:
+        return None
+    later = client["time"] > problem.evidence.stop[converted].min()
+    own = client[later & (client["cause"] == Cause.SERIAL)]
+    if not problem.matters(seconds := own["alone"].sum()):
+        return None
+    return Remedy(
+        f"NumPy turns a Dask array of {format_bytes(size)} into its own, and the client then "
+        f"computes for {seconds:.2f} s.",
+        "Use the function of dask.array, or give the NumPy one to map_blocks. With "
+        'xr.apply_ufunc, pass dask="parallelized".',
+        change | problem.into_tasks(own),
+        place,
+    )
+
+
 @finds(Cause.GATHER, sources="dask/dask#2934 dask/distributed#3334 efficiency dask-cudf")
 def keep_data_on_workers(problem: Problem) -> Remedy | None:
     """A large result is gathered to the client: reduce it or write it on the workers."""

@@ -241,3 +241,15 @@ def works_on_one_result():
 def works_on_one_result_cured():
     totals = sales(30_000, 60_000, 4).groupby("key").x.sum(split_out=4)
     return totals.map_partitions(rate, meta=("x", bool)).sum()
+
+
+def revenue(table):
+    return sum(row.x * row.y for _, row in table.iterrows())
+
+
+def iterates_rows():
+    return revenue(sales(10_000, 9, 4))
+
+
+def iterates_rows_cured():
+    return sales(10_000, 9, 4).map_partitions(revenue, meta=(None, float)).sum()

@@ -184,3 +184,11 @@ def there_and_back(client):
 def there_and_back_cured(client):
     arrays = client.map(noise, range(8), pure=False)
     return [client.submit(np.std, each, pure=False) for each in arrays]
+
+
+def numpy_computes():
+    return np.sort(np.asarray(signal()), axis=0)[750].sum()
+
+
+def numpy_computes_cured():
+    return signal().map_blocks(np.sort, axis=0, dtype=float)[750].sum()
