@@ -39,7 +39,8 @@ def tap_tasks(worker: Any, patches: Patches, probe: Any) -> None:
     def tapped(submit: Callable[..., Any]) -> Callable[..., Any]:
         def tapped_submit(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
             task = current.get(None)
-            if task is None or args or kwargs:
+            # A task that rejoins the pool submits an empty call, in its own context.
+            if task is None or task.begun or args or kwargs:
                 return submit(function, *args, **kwargs)
             return submit(probe.run_task, task, function)
 

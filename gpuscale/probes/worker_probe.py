@@ -51,6 +51,10 @@ class TaskRun:
     def __init__(self, number: int, key: Any, marks: list[tuple[Any, ...]]) -> None:
         self.number, self.key, self.marks = number, key, marks
 
+    @property
+    def begun(self) -> bool:
+        return not math.isnan(self.start)
+
     def metered(self, label: Any, value: float, unit: str) -> None:
         if unit == "seconds" and is_mark(label):
             now = monotonic()
@@ -168,7 +172,7 @@ class WorkerProbe(WorkerPlugin):
     def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
         self.running.pop(task.key, None)
         self.types.add(kind)
-        if math.isnan(task.start):  # A coroutine, or a task in a process pool.
+        if not task.begun:  # A coroutine, or a task in a process pool.
             task.stop = monotonic()
             task.start = task.stop - seconds
         self.log(task, math.nan if nbytes is None else nbytes)
@@ -185,7 +189,7 @@ class WorkerProbe(WorkerPlugin):
         self.load.tick(now)
         unfinished = len(self.running)
         for task in list(self.running.values()):
-            if not math.isnan(task.start):
+            if task.begun:
                 task.stop = now if math.isnan(task.stop) else task.stop
                 self.log(task, math.nan)
         self.fetches.extend((key, start, now) for key, start in self.fetching.items())

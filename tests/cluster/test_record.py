@@ -111,7 +111,7 @@ def test_coroutines_and_tasks_that_secede_still_add_up(client):
         client.gather([client.submit(coroutine), client.submit(parent)])
     tasks = trace.to_frame().set_index("group")
     held = tasks["stop"] - tasks["start"]
-    assert held["coroutine"] > 0.19 and held["parent"] < 0.25 < held["sleep"]
+    assert held["coroutine"] > 0.19 and 0 < held["parent"] < 0.25 < held["sleep"]
     assert sum(trace.account.values()) == pytest.approx(2 * trace.seconds)
 
 
