@@ -112,7 +112,9 @@ PROMISE_DOUBT = (0.15, 0.4)
 MOSTLY = 0.5
 """A share. One explanation that covers more than half leaves no room for a better one."""
 NEARLY_ALL = 0.9
-"""Of the time of a step that a tenfold faster one replaces. Vectorising or a binary format gives that."""
+"""Of the time of a step that a tenfold faster one replaces. A binary format or a light codec gives that."""
+VECTORISED = 0.98
+"""Of the time of Python calls for each row. One takes microseconds, and a row of an array nanoseconds."""
 MANY_OPERATIONS = 40
 """Expressions or layers from one line. A statement written out in full makes a dozen or two."""
 MANY_FILES = 8

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.accuracy.jobs import write_files
 from benchmarks.accuracy.run import CASES
-from tests.corpus.cures import files, passes, slices, text
+from tests.corpus.cures import files, passes, selections, slices, text
 from tests.helpers import ROOT
 
 
@@ -170,6 +170,16 @@ RECIPES = {
     "out_of_order": cured("selections:out_of_order"),
     "top_rows": cured("selections:top_rows"),
     "emptied": cured("selections:emptied"),
+    "searches_all": cured("selections:searches_all", prepare=selections.write_seconds),
+    "isin_a_list": cured("selections:isin_a_list"),
+    "few_totals": cured("operations:few_totals"),
+    "adds_in_a_chain": cured("graphs:adds_in_a_chain"),
+    "steps_in_a_chain": sweep("tests.corpus.cures.graphs:steps_in_a_chain", (2,)),
+    "made_and_joined": cured("operations:made_and_joined"),
+    "skips_gaps": cured("operations:skips_gaps"),
+    "fills_gaps": sweep("tests.corpus.cures.operations:fills_gaps", (2,)),
+    "window_by_window": cured("operations:window_by_window"),
+    "computes_in_tasks": cured("operations:computes_in_tasks"),
     "finds_columns": cured("passes:finds_columns", (4,)),
     "finds_sizes": cured("passes:finds_sizes"),
     "same_task": cured("passes:same_task"),

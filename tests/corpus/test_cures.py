@@ -41,7 +41,15 @@ cell_by_cell          work_inside_the_chunks          groupby
 selects_last          select_before_computing         vindex
 out_of_order          index_in_order                  values[order]
 top_rows              take_the_top_rows               sort_values
-emptied               batch_tasks                     kept.x
+emptied               repartition_after_filtering     table.key
+searches_all          look_up_on_known_divisions      read_parquet
+isin_a_list           pass_isin_an_array              isin
+few_totals            keep_a_small_result_whole       agg
+adds_in_a_chain       combine_in_one_task             total
+made_and_joined       join_on_known_divisions         from_map
+skips_gaps            do_not_skip_missing_values      quantile
+window_by_window      use_a_built_in_window           rolling
+computes_in_tasks     avoid_nested_computations       delayed(total_of)
 finds_columns         declare_the_columns             from_delayed
 finds_sizes           persist_shared_work             np.sin
 same_task             make_the_task_once              delayed(embed)(0)
@@ -140,6 +148,16 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
     ("name", "silent"),
     [
         ("point_first", "read_only_the_selection"),
+        ("few_totals", "aggregate_instead_of_apply"),  # agg is built in.
+        ("few_totals", "repartition_after_filtering"),  # It selects a column, and no rows.
+        ("key_by_key", "look_up_on_known_divisions"),
+        ("long_list", "pass_isin_an_array"),
+        ("steps_in_a_chain", "combine_in_one_task"),
+        ("skips_gaps", "vectorize_rows"),
+        ("fills_gaps", "vectorize_rows"),  # The loop is xarray's own.
+        ("fills_gaps", "do_not_skip_missing_values"),
+        ("row_by_row", "use_a_built_in_window"),
+        ("tiny_tasks", "avoid_nested_computations"),
         ("few_by_formula", "filter_while_reading"),  # `filters=` cannot multiply columns.
         ("marks_each_key", "group_instead_of_filtering"),  # It compares, and keeps every row.
         ("slice_by_slice", "work_inside_the_chunks"),
@@ -213,9 +231,13 @@ def test_a_sort_does_not_repeat_the_pass_that_found_its_divisions():
     assert operations.repeated[operations.named("sort_index|p2pshuffle")].max() == 0
 
 
-def test_only_a_filter_that_empties_the_partitions_is_named():
-    assert "nearly empty after the filter" in largest("emptied").advice.text
-    assert "filter" not in largest("tiny_chunks").advice.text
+def test_a_compressed_file_that_is_quick_to_read_needs_only_a_repartition():
+    assert "Follow the read with repartition" in largest("one_gzip").advice.text
+
+
+def test_a_task_that_rejoins_its_pool_keeps_its_start():
+    tasks = stored("computes_in_tasks").trace(largest("computes_in_tasks").trial)["tasks"]
+    assert (tasks["stop"] > tasks["start"]).all()
 
 
 def test_more_threads_win_what_was_promised_for_a_slow_store():

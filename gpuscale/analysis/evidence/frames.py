@@ -52,6 +52,9 @@ EACH_ROW = (
     r"pandas\.core\.(apply:apply_standard|frame:iter(rows|tuples)|algorithms:map_array)"
     r"|numpy\.lib\.\w+:(_vectorize_call\w*|apply_along_axis)"
 )
+EACH_GROUP = (
+    r"pandas\.core\.groupby\.\S*:(_python_\w+_general|_transform_general|apply_groupwise|filter)"
+)
 _ITERATING = r"dask\.\S*:iter(rows|tuples);pandas\."
 """Dask's generator hands on the rows of a computed partition, and builds no graph meanwhile."""
 LOCAL_SCHEDULER = "dask.local:get_async"

@@ -113,6 +113,12 @@ class Operations:
             tasks = tasks | more
         return tasks
 
+    def with_later(self, tasks: Mask) -> Mask:
+        """These tasks, and all that need their results."""
+        while (more := self.fed_by(tasks) & ~tasks).any():
+            tasks = tasks | more
+        return tasks
+
     def only_for(self, tasks: Mask) -> Mask:
         """These tasks, and all the earlier ones whose results nothing else needs."""
         while (more := self.inputs_of(tasks) & ~self.inputs_of(~tasks) & ~tasks).any():

@@ -223,6 +223,11 @@ class Source:
         """Whether a line that the client was seen on, or that made an operation, calls one."""
         return not self._called.isdisjoint(names)
 
+    def uses(self, *names: str) -> bool:
+        """Whether one is named anywhere, as a function or as a method."""
+        found = (getattr(node, "attr", None) or getattr(node, "id", None) for node in self.nodes())
+        return any(each in names for each in found)
+
     def mentions(self, *words: str) -> bool:
         """Whether one is a string or a keyword anywhere, as in a dictionary of options."""
         found = (

@@ -10,6 +10,7 @@ from gpuscale.model.causes import Cause
 GUESSING = r"dask\.\S*:(compute_meta|apply_infer_dtype|_?emulate);(?!.*;dask\.)"
 HASHING = r"dask\.hashing:|dask\.tokenize:_normalize_pickle"
 TRAVERSING = r"dask\.delayed:unpack_collections;.*dask\.delayed:unpack_collections"
+CONVERTING = r"dask\.dataframe\.\S*:isin(?!.*(new_collection|tokenize))"
 IN_ONE_CALL = {
     ("concat", "concatenate", "append", "stack", "combine_first"): (
         "Collect the pieces in a list, and concatenate once, after the loop."
@@ -106,4 +107,21 @@ def skip_traversing(problem: Problem) -> Remedy | None:
         "to move between workers.",
         problem.off_the_client(searching),
         problem.client_line(searching),
+    )
+
+
+@finds(Cause.GRAPH, sources="dask/dask#9411")
+def pass_isin_an_array(problem: Problem) -> Remedy | None:
+    """`isin` is given a long list, whose items are then handled one by one: pass an array."""
+    sampled = problem.evidence.sampled
+    converting = sampled.on_client(CONVERTING)
+    if not problem.matters(seconds := converting["seconds"].sum()):
+        return None
+    return Remedy(
+        f"The client spends {seconds:.2f} s going through the values that isin is given.",
+        "Pass them as a NumPy array, not as a list or a set.",
+        # Dask sends a list as an array of objects, which pandas searches slowly.
+        problem.off_the_client(converting)
+        | Change(work=sampled.share(r"pandas\.core\.algorithms:isin") * thresholds.MOSTLY),
+        problem.client_line(converting),
     )

@@ -50,7 +50,7 @@ def broadcast_the_small_table(problem: Problem) -> Remedy | None:
 
 @finds(Cause.SHUFFLE, sources="ml6team/fondant#391 dataframe")
 def join_on_known_divisions(problem: Problem) -> Remedy | None:
-    """Parquet tables are shuffled to be joined on their index: pass `calculate_divisions=True`."""
+    """Tables are shuffled to be joined on their index: pass `calculate_divisions=True` or `divisions=`."""
     operations, source = problem.operations, problem.evidence.source
     reads = operations.parts_named("read_?parquet")
     unknown = [
@@ -58,6 +58,16 @@ def join_on_known_divisions(problem: Problem) -> Remedy | None:
         for place in dict.fromkeys(map(operations.place, reads["frame"]))
         if set(operations.arguments(place, "calculate_divisions")) == {"False"}
     ]
+    advice = "read each table with calculate_divisions=True"
+    if not unknown:
+        advice = "give each table its divisions="
+        made = dict.fromkeys(map(operations.place, operations.parts["frame"].unique()))
+        unknown = [
+            place
+            for place in made
+            if source.call(place, "from_map", "from_delayed")
+            and not source.gives(place, "divisions")
+        ]
     for place, tasks in shuffles(problem):
         by_index = source.call(place, "join") and not source.gives(place, "on")
         by_index = by_index or all(source.gives(place, f"{s}_index") for s in ("left", "right"))
@@ -67,8 +77,8 @@ def join_on_known_divisions(problem: Problem) -> Remedy | None:
         return Remedy(
             f"The join on the index at {place} shuffles both sides, in "
             f"{problem.of_task_time(tasks)}, because their divisions are not known.",
-            "If the files are in the order of that index, read each table with "
-            "calculate_divisions=True, and matching partitions are joined where they lie.",
+            f"If the data is in the order of that index, {advice}, and matching partitions are "
+            "joined where they lie.",
             Change(work=tasks * (1 - joining), overhead=without_shuffle(problem, tasks).overhead),
             unknown[0],
             assumed=True,

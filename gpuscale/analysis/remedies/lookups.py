@@ -10,7 +10,8 @@ from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
 from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
 
-MATCHING = r"^(eq|query|get_?group|groupby_get_group|try_loc|locunknown)$"
+SEARCHING = r"^(try_loc|locunknown)$"
+MATCHING = rf"^(eq|query|get_?group|groupby_get_group)$|{SEARCHING}"
 
 
 def _in_one_pass(problem: Problem, tasks: Mask, rounds: int, work: np.ndarray) -> Change:
@@ -55,6 +56,32 @@ def group_instead_of_filtering(problem: Problem) -> Remedy | None:
         advice,
         _in_one_pass(problem, tasks, keys, work),
         place,
+    )
+
+
+@finds(Cause.COMPUTE, sources="dask/dask#5355 dataframe")
+def look_up_on_known_divisions(problem: Problem) -> Remedy | None:
+    """`loc` searches every partition, because the divisions are not known: read the table with them."""
+    operations = problem.operations
+    parts = operations.parts_named(SEARCHING)
+    place, tasks = operations.commonest(parts["frame"]), operations.tasks_of(parts)
+    found = tasks & (operations.nbytes >= thresholds.BULK)
+    lookups, count = parts["source"].nunique(), np.count_nonzero(tasks)
+    if not place or count < thresholds.LEAST_PEERS * lookups or found.sum() > count / 2:
+        return None
+    gone = 1 - max(found.sum(), lookups) / count
+    # What is read for a lookup alone is spared with it, unless the lookups are spread over all.
+    read = operations.only_for(tasks) & ~tasks
+    spared = np.where(read, max(1 - (1 - gone) * lookups, 0), gone * operations.with_later(tasks))
+    reads = operations.parts_named("read_?parquet")
+    return Remedy(
+        f"The table's divisions are not known, so each loc at {place} searches all of its "
+        f"{count // lookups:,} partitions.",
+        "If the data is in the order of its index, read it with calculate_divisions=True, or pass "
+        "divisions= or sorted=True where the index is set. loc then takes only the partitions it needs.",
+        Change(work=spared, overhead=spared),
+        operations.commonest(reads["frame"]) or place,
+        assumed=True,
     )
 
 

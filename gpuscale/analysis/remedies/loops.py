@@ -1,4 +1,4 @@
-"""Loops that wait for each computation before they begin the next."""
+"""Many computations where one would do: a loop that waits for each, or tasks that start their own."""
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from gpuscale.model.units import plural
 
 SUBMITTING = r"dask\.base:(compute|persist)|distributed\.client:(compute|get|submit|map)"
 ITERATING = ("iterrows", "itertuples", "__iter__")
+NESTED = r"dask\.base:compute;.*distributed\.client:get"
 
 
 def waiting_line(problem: Problem, submission: int) -> tuple[Place | None, bool | None]:
@@ -47,6 +48,34 @@ def _building(problem: Problem) -> pd.DataFrame:
     sampled = problem.evidence.sampled
     graph = sampled.client[sampled.client["cause"] == Cause.GRAPH]
     return graph[~sampled.matching(SUBMITTING)[graph["stack"]]]
+
+
+@finds(Cause.DISPATCH, sources="delayed")
+def avoid_nested_computations(problem: Problem) -> Remedy | None:
+    """Tasks call `compute` themselves, and each sends a graph of tiny tasks: use NumPy or pandas there."""
+    evidence, operations = problem.evidence, problem.operations
+    samples = evidence.sampled.in_tasks
+    callers = samples["task"][evidence.sampled.matching(NESTED)[samples["stack"]]].unique()
+    if not operations.has_lines or len(callers) < thresholds.MANY_STEPS:
+        return None
+    inner = evidence.lines.submission < 0
+    if inner.sum() < len(callers) or np.median(evidence.duration[inner]) > thresholds.SHORT_TASK:
+        return None
+    calling = np.isin(np.arange(len(inner)), callers)
+    fixed = np.minimum(thresholds.FIXED_COST / np.maximum(evidence.duration, 1e-9), 1)
+    work = np.where(inner, np.maximum(operations.repeated, fixed * thresholds.MOSTLY), 0)
+    return Remedy(
+        f"{len(callers):,} tasks call compute themselves, which adds {inner.sum():,} short tasks.",
+        "Inside a task, use NumPy or pandas, not Dask. If the tasks all need one lazy result, pass "
+        "it to them as an argument, so that it is computed once.",
+        Change(
+            frozenset({Cause.DISPATCH}),
+            work=np.maximum(work, evidence.sampled.share(r"dask\.base:compute") * calling),
+            added=thresholds.FIXED_COST * np.count_nonzero(~inner),
+        ),
+        operations.line_of(calling),
+        assumed=True,
+    )
 
 
 @finds(

@@ -25,36 +25,23 @@ LARGER = {
     ("submit", "map", "delayed"): "Give each task a batch of the inputs, and loop inside it.",
 }
 LARGER_CHUNKS = "Pass larger chunks=, in multiples of the stored ones."
+WHOLE_AXES = (
+    "map_overlap adds tasks for every border between chunks, so pass larger chunks=. If each chunk "
+    "can span the axes that have a depth, split only the others, and use map_blocks."
+)
 
 
 def _advice(problem: Problem, place: Place | None) -> str:
-    source = problem.evidence.source
+    operations, source = problem.operations, problem.evidence.source
+    overlaps = operations.parts_named("^overlap$")["frame"].map(operations.place)
+    if any(source.call(each, "map_overlap", "overlap") for each in overlaps.unique()):
+        return WHOLE_AXES
     if source.gives(place, "chunks") or source.call(place, "chunk", "rechunk", "open_zarr"):
         return LARGER_CHUNKS
     if source.gives(place, "npartitions"):
         return FEWER_PARTITIONS
     known = (text for names, text in LARGER.items() if source.call(place, *names))
     return next(known, "Use larger partitions or chunks, or give each task a batch of the inputs.")
-
-
-def _emptied_by(problem: Problem) -> Place | None:
-    """The line of a filter that leaves many partitions with next to nothing, for later steps."""
-    operations = problem.operations
-    for (_, frame), parts in operations.parts_named("^(getitem|query)$").groupby(
-        ["operation", "frame"]
-    ):
-        tasks, place = operations.tasks_of(parts), operations.place(frame)
-        if tasks.sum() < thresholds.MANY_TASKS / 2 or not problem.evidence.source.filters_rows(
-            place
-        ):
-            continue
-        later = ~operations.with_earlier(operations.at(place))
-        if (
-            np.median(operations.nbytes[tasks]) < thresholds.BULK
-            and later.mean() > thresholds.MOSTLY
-        ):
-            return place
-    return None
 
 
 def batched(problem: Problem) -> Floats:
@@ -111,6 +98,29 @@ def shuffle_peer_to_peer(problem: Problem) -> Remedy | None:
     )
 
 
+@finds(Cause.DISPATCH, sources="delayed")
+def combine_in_one_task(problem: Problem) -> Remedy | None:
+    """A loop accumulates delayed results in a chain of tiny tasks: give them all to one task."""
+    operations, evidence, graph = problem.operations, problem.evidence, problem.evidence.graph
+    links = operations.delayed & (graph.width == 1) & (evidence.duration < thresholds.SHORT_TASK)
+    links &= operations.fed_by(links)
+    place = operations.line_of(links)
+    links &= operations.at(place)
+    if np.count_nonzero(links) < thresholds.MANY_TASKS / 2:
+        return None
+    # Each link of a sum takes in one more result. The steps of a simulation take only the last.
+    if operations.fed_by(~links)[links].mean() <= thresholds.MOSTLY:
+        return None
+    building = problem.account.client.get(Cause.GRAPH, 0.0) * float(links.mean())
+    return Remedy(
+        f"{np.count_nonzero(links):,} tiny tasks run in a chain, each waiting for the one before.",
+        "If they accumulate a result, collect the pieces in a list and combine them in one task, "
+        "as in dask.delayed(sum)(pieces), or in a tree if they are large.",
+        Change(frozenset({Cause.TRANSFER}), overhead=links * 1.0, client=building),
+        place,
+    )
+
+
 @finds(
     Cause.DISPATCH,
     Tier.GENERAL,
@@ -126,16 +136,10 @@ def batch_tasks(problem: Problem) -> Remedy | None:
     if share.sum() < thresholds.MANY_TASKS:
         return None
     place = problem.operations.line_of(share, "too_many")
-    advice = _advice(problem, place)
-    if emptied := _emptied_by(problem):
-        advice += (
-            f" The partitions are nearly empty after the filter at {emptied}: follow it with "
-            f"repartition(npartitions={problem.trace.slots})."
-        )
     return Remedy(
         f"The job has {len(share):,} tasks, up to {widest:,} in a stage, with a median of "
         f"{np.median(problem.evidence.duration[share > 0]) * 1e3:.2g} ms.",
-        f"{advice} Aim for tasks of 100 ms or more.",
+        f"{_advice(problem, place)} Aim for tasks of 100 ms or more.",
         batching(problem),
         place,
     )

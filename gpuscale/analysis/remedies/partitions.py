@@ -149,14 +149,24 @@ def split_the_compressed_file(problem: Problem) -> Remedy | None:
         return None
     narrow = evidence.graph.width < problem.trace.slots
     reading = np.isin(np.arange(len(narrow)), read["task"])
-    return Remedy(
+    seen = (
         f"The data is {plural(files, 'compressed file')} for {problem.slots_named}, and such a "
-        "file cannot be read in blocks.",
-        "Decompress it and pass blocksize=, or split it into several files, or convert it to "
-        "Parquet. A repartition after reading spreads only the later steps.",
-        Change(spread=np.flatnonzero(narrow & (evidence.duration > thresholds.SHORT_TASK))),
-        problem.operations.line_of(reading, "reading"),
+        "file cannot be read in blocks."
     )
+    advice = (
+        "Decompress it and pass blocksize=, split it into several files, or convert it to Parquet."
+    )
+    seconds = float((evidence.inside[Cause.STORAGE] + evidence.inside[Cause.DECODE])[reading].sum())
+    long, unspread = narrow & (evidence.duration > thresholds.SHORT_TASK), 0.0
+    if seconds < thresholds.MOSTLY * problem.seconds(narrow):
+        seen += " The steps after the read take longer than it does."
+        advice = (
+            f"Follow the read with repartition(npartitions={problem.enough_tasks}). To spread the "
+            f"reading too: {advice[0].lower()}{advice[1:]}"
+        )
+        unspread = seconds * (1 - 1 / problem.parallel) * (long & reading).any()
+    change = Change(spread=np.flatnonzero(long), added=float(unspread))
+    return Remedy(seen, advice, change, problem.operations.line_of(reading, "reading"))
 
 
 @cures(*TAILS, sources="dask/dask#7614 dask-cudf")

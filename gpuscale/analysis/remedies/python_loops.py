@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.evidence.frames import EACH_ROW
+from gpuscale.analysis.evidence.frames import EACH_GROUP, EACH_ROW
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.remedies.rule import Problem, Remedy, Tier, finds
 from gpuscale.analysis.remedies.setup import repeated_loading
@@ -12,17 +12,32 @@ from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
 from gpuscale.model.codes import Code
 
-EACH_GROUP = (
-    r"pandas\.core\.groupby\.\S*:(_python_\w+_general|_transform_general|apply_groupwise|filter)"
-)
-
 HASHING_KEYS = r"pandas\.core\.groupby\..*pandas\.core\.algorithms:factorize"
 MAKING_STRINGS = r"pandas\.core\.arrays\.(string_arrow:astype|arrow\.array:to_numpy)"
 EACH_DATE = r"dateutil\.parser|pandas\.core\.tools\.datetimes:_convert_listlike_datetimes"
+PARSING_A_DATE = r"(dateutil\.parser|pandas\.core\.tools\.datetimes:|:_?strptime)"
+EACH_CELL = r"apply_along_axis;(numpy\.lib\.\w*nanfunctions\w*:|xarray\.\S*:_nanpolyfit_1d)"
+EACH_WINDOW = r"pandas\.core\.window\.rolling:apply_func"
+XARRAYS_OWN = r":_vectorize_call\w*;xarray\."
+LOOPING = (
+    "apply",
+    "applymap",
+    "map",
+    "transform",
+    "iterrows",
+    "itertuples",
+    "vectorize",
+    "apply_along_axis",
+)
 
 
 def _faster(
-    problem: Problem, share: np.ndarray, seen: str, advice: str, place: Place | None = None
+    problem: Problem,
+    share: np.ndarray,
+    seen: str,
+    advice: str,
+    place: Place | None = None,
+    gone: float = thresholds.VECTORISED,
 ) -> Remedy | None:
     """For time that is on a core. A function that waits is no faster for a whole column."""
     tasks, evidence = problem.trace["tasks"], problem.evidence
@@ -34,10 +49,12 @@ def _faster(
         or (share * running).sum() * threads < thresholds.MOSTLY * seconds
     ):
         return None
+    # While a task holds the GIL, its worker's event loop is slow to start the next ones.
+    holding = seconds / evidence.duration.sum()
     return Remedy(
         f"{seen}, for {problem.of_task_time(share)}.",
         advice,
-        Change(work=share * thresholds.NEARLY_ALL),
+        Change(work=share * gone, overhead=holding * thresholds.MOSTLY),
         place or problem.operations.line_of(share * evidence.duration),
         assumed=True,
     )
@@ -47,7 +64,8 @@ def _faster(
 def aggregate_instead_of_apply(problem: Problem) -> Remedy | None:
     """`groupby.apply` shuffles every row and calls Python for each group: use a built-in aggregation."""
     share, operations = problem.evidence.sampled.share(EACH_GROUP), problem.operations
-    applying = operations.named("groupby_?(apply|transform)")
+    # groupby_apply_funcs is a step of the built-in agg.
+    applying = operations.named("groupby_?(apply|transform)(?!_funcs)")
     made = problem.trace["arguments"].query("operation in ('GroupByApply', 'GroupByTransform')")
     for frame in made["frame"].unique():
         applying = applying | operations.at(operations.place(frame))
@@ -64,7 +82,7 @@ def aggregate_instead_of_apply(problem: Problem) -> Remedy | None:
         f"{seen}.",
         "Compute the columns that it needs first, then use a built-in aggregation such as "
         "groupby(...).agg(...) or a dd.Aggregation, and merge back if the result is per row.",
-        Change(work=share * thresholds.NEARLY_ALL) | without_shuffle(problem, shuffle),
+        Change(work=share * thresholds.VECTORISED) | without_shuffle(problem, shuffle),
         place,
         assumed=True,
     )
@@ -101,24 +119,54 @@ def group_by_categories(problem: Problem) -> Remedy | None:
         "If they have few distinct values, load them as categoricals, with categories= in "
         'read_parquet or dtype="category" in read_csv, and pass observed=True to groupby.',
         place,
+        thresholds.NEARLY_ALL,
+    )
+
+
+@finds(Cause.COMPUTE, sources="pydata/xarray#3843 xarray")
+def do_not_skip_missing_values(problem: Problem) -> Remedy | None:
+    """A quantile or a fit that skips missing values loops over the cells in Python: pass `skipna=False`."""
+    return _faster(
+        problem,
+        problem.evidence.sampled.share(EACH_CELL),
+        "To skip missing values, the library goes through the cells one by one in Python",
+        "If the data has no gaps, pass skipna=False in xarray, or use quantile, percentile or "
+        "median in place of the function whose name begins with nan.",
+    )
+
+
+@finds(Cause.COMPUTE, sources="dataframe")
+def use_a_built_in_window(problem: Problem) -> Remedy | None:
+    """`rolling.apply` calls Python for each window: use built-in rolling methods."""
+    return _faster(
+        problem,
+        problem.evidence.sampled.share(EACH_WINDOW),
+        "A Python function runs for each rolling window",
+        "Build the result from rolling's own methods, such as sum, mean, std, min and max. If they "
+        'cannot express it, pass raw=True, with engine="numba" if it is installed.',
     )
 
 
 @finds(Cause.COMPUTE, sources="dask/dask#5160 dask/dask#2774 dataframe xarray")
 def vectorize_rows(problem: Problem) -> Remedy | None:
     """`apply`, `iterrows` or `vectorize=True` calls Python for each row: work on whole columns."""
-    sampled = problem.evidence.sampled
-    elsewhere = f"{EACH_GROUP}.*({EACH_ROW})"
+    sampled, source = problem.evidence.sampled, problem.evidence.source
+    if source.trees and not (source.uses(*LOOPING) or source.mentions("vectorize", "converters")):
+        return None  # The loop is a library's own, and the user has none to replace.
+    elsewhere = f"({EACH_GROUP}|{EACH_WINDOW}).*({EACH_ROW})|{EACH_CELL}|{XARRAYS_OWN}"
     if loading := repeated_loading(problem):  # To vectorise the rest would not spare that.
         elsewhere += f"|({EACH_ROW}).*{loading.pattern}"
     share = np.maximum(sampled.share(EACH_ROW) - sampled.share(elsewhere), 0)
-    return _faster(
-        problem,
-        share,
-        "A Python function runs for each row or value",
-        "Replace the apply, iterrows or vectorize=True by operations on whole columns or arrays, "
-        "inside map_partitions or map_blocks if need be.",
+    advice = (
+        "Replace the apply, map, iterrows or vectorize=True by operations on whole columns or "
+        "arrays, inside map_partitions or map_blocks if need be."
     )
+    parsing = sampled.share(f"({EACH_ROW}).*{PARSING_A_DATE}")
+    if problem.seconds(parsing) > thresholds.MOSTLY * problem.seconds(share):
+        advice = (
+            "It parses dates: convert the whole column, with dd.to_datetime(column, format=...)."
+        )
+    return _faster(problem, share, "A Python function runs for each row or value", advice)
 
 
 @finds(Cause.COMPUTE, sources="Ouranosinc/xclim#311 xarray")

@@ -8,10 +8,9 @@ from dask.utils import format_bytes
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.collectives import collectives
-from gpuscale.analysis.evidence.frames import EACH_ROW, LOCAL_SCHEDULER
+from gpuscale.analysis.evidence.frames import EACH_GROUP, EACH_ROW, LOCAL_SCHEDULER
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.intervals import Ints
-from gpuscale.analysis.remedies.python_loops import EACH_GROUP
 from gpuscale.analysis.remedies.rule import Problem, Remedy, cures, finds
 from gpuscale.analysis.remedies.writing import JOINING, gathered
 from gpuscale.analysis.replay import Change

@@ -159,7 +159,7 @@ def load_once_for_each_worker(problem: Problem) -> Remedy | None:
         advice = (
             f"Load it once for each partition, in a function for map_partitions. Or k{KEEP_IT[1:]}"
         )
-        change = Change(work=found.share * thresholds.NEARLY_ALL)
+        change = Change(work=found.share * thresholds.VECTORISED)
     place = problem.operations.line_of(found.share * problem.evidence.duration)
     return Remedy(seen, advice, change, place)
 

@@ -40,11 +40,11 @@ def keep_a_small_result_whole(problem: Problem) -> Remedy | None:
     for place, tasks in shuffles(problem):
         splits = set(operations.arguments(place, "split_out")) - {"1", "False"}
         moved = operations.nbytes[going_in(problem, tasks)].sum()
-        if (splits or source.call(place, *COUNTING)) and 0 < moved < thresholds.LARGE_RESULT / 4:
-            after = later = operations.fed_by(tasks) & operations.at(place)
-            while (more := operations.fed_by(later) & ~later).any():
-                later = later | more
-            if problem.matters(problem.seconds(later & ~tasks & ~after)):
+        # These choose split_out by themselves, from the number of partitions.
+        unasked = source.call(place, *COUNTING, "agg", "aggregate")
+        if (splits or unasked) and 0 < moved < thresholds.LARGE_RESULT / 4:
+            after = operations.fed_by(tasks) & operations.at(place)
+            if problem.matters(problem.seconds(operations.with_later(after) & ~tasks & ~after)):
                 continue  # In one partition, that work would run alone.
             return Remedy(
                 f"The reduction shuffles only {format_bytes(int(moved))}, in "

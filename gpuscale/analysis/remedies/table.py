@@ -10,6 +10,7 @@ TOPICS = (
     "slicing",
     "setup",
     "collectives",
+    "filtered",
     "joins",
     "sorts",
     "shuffles",

@@ -305,3 +305,22 @@ def scatters_new_data(client):
     for _ in range(6):
         (sent,) = client.scatter([words], broadcast=True, hash=False)
         words.append([client.submit(len, sent, pure=False).result()])
+
+
+def adds_in_a_chain():
+    total = 0
+    for number in range(200):
+        piece = dask.delayed(float)(number)
+        total = total + piece
+    return total
+
+
+def adds_in_a_chain_cured():
+    return dask.delayed(sum)([dask.delayed(float)(number) for number in range(200)])
+
+
+def steps_in_a_chain():
+    state = 0.5
+    for _ in range(200):
+        state = dask.delayed(np.cos)(state)
+    return state

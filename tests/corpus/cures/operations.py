@@ -2,6 +2,7 @@
 
 import time
 
+import dask
 import dask.array as da
 import dask.bag as db
 import dask.dataframe as dd
@@ -253,3 +254,76 @@ def iterates_rows():
 
 def iterates_rows_cured():
     return sales(10_000, 9, 4).map_partitions(revenue, meta=(None, float)).sum()
+
+
+def few_totals():
+    return sales(2000, 9, 32).groupby("key").agg({"x": ["sum", "max"]})
+
+
+def few_totals_cured():
+    return sales(2000, 9, 32).groupby("key").agg({"x": ["sum", "max"]}, split_out=1)
+
+
+def field():
+    import xarray as xr
+
+    values = da.random.default_rng(0).random((40, 200, 200), chunks=(-1, 50, 100))
+    return xr.DataArray(values, {"day": np.arange(40.0)}, ("day", "y", "x"))
+
+
+def skips_gaps():
+    return field().quantile(0.9, "day", method="hazen").data.sum()
+
+
+def skips_gaps_cured():
+    return field().quantile(0.9, "day", method="hazen", skipna=False).data.sum()
+
+
+def fills_gaps():
+    values = field()
+    return values.where(values > 0.1).interpolate_na("day").data.sum()
+
+
+def series():
+    return dd.from_pandas(part(0, 24_000, 9), npartitions=8).x
+
+
+def window_by_window():
+    return series().rolling(10).apply(lambda window: window.max() - window.min()).sum()
+
+
+def window_by_window_cured():
+    windows = series().rolling(10)
+    return (windows.max() - windows.min()).sum()
+
+
+def total_of(seed):
+    return da.random.default_rng(seed).random((400, 400), chunks=100).sum().compute()
+
+
+def computes_in_tasks():
+    return [dask.delayed(total_of)(seed) for seed in range(16)]
+
+
+def plain_total_of(seed):
+    return np.random.default_rng(seed).random((400, 400)).sum()
+
+
+def computes_in_tasks_cured():
+    return [dask.delayed(plain_total_of)(seed) for seed in range(16)]
+
+
+def numbered(number, column):
+    index = np.arange(number * 200_000, (number + 1) * 200_000)
+    return pd.DataFrame({column: index % 7}, index=index)
+
+
+def made_and_joined():
+    left, right = (dd.from_map(numbered, range(8), args=[column]) for column in "xy")
+    return left.join(right).sum()
+
+
+def made_and_joined_cured():
+    known = [*range(0, 1_600_000, 200_000), 1_599_999]
+    left, right = (dd.from_map(numbered, range(8), args=[each], divisions=known) for each in "xy")
+    return left.join(right).sum()

@@ -1,7 +1,10 @@
 """Jobs that do much to keep little. `NAME_cured` is each one's cure."""
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 from distributed import wait
 
 from tests.corpus.cures.operations import sales
@@ -99,3 +102,35 @@ def emptied():
 
 def emptied_cured():
     return summary(rare_rows().repartition(npartitions=2).persist())
+
+
+def write_seconds(folder):
+    for number in range(32):
+        index = np.arange(number * 200_000, (number + 1) * 200_000)
+        table = pd.DataFrame({"x": np.arange(200_000) % 97}, index=index)
+        table.rename_axis("second").to_parquet(folder / f"part.{number:02}.parquet")
+
+
+def spans_of(table):
+    return dask.compute(*(table.loc[at : at + 600].x.sum() for at in (5, 900_000, 4_100_000)))
+
+
+def searches_all():
+    return spans_of(dd.read_parquet("scratch"))
+
+
+def searches_all_cured():
+    return spans_of(dd.read_parquet("scratch", calculate_divisions=True))
+
+
+def among(keys):
+    table = sales(20_000, 10**7, 4)
+    return table.key.isin(keys).sum()
+
+
+def isin_a_list():
+    return among(list(range(0, 3_000_000, 3)))
+
+
+def isin_a_list_cured():
+    return among(np.arange(0, 3_000_000, 3))
