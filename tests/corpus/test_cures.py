@@ -45,6 +45,9 @@ emptied               repartition_after_filtering     table.key
 searches_all          look_up_on_known_divisions      read_parquet
 isin_a_list           pass_isin_an_array              isin
 few_totals            keep_a_small_result_whole       agg
+grows_each_round      persist_each_round              float(state
+stacked_again         persist_shared_work             delayed(slow_block)
+logs_progress         persist_shared_work             table.x
 adds_in_a_chain       combine_in_one_task             total
 made_and_joined       join_on_known_divisions         from_map
 skips_gaps            do_not_skip_missing_values      quantile
@@ -152,6 +155,7 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
         ("few_totals", "repartition_after_filtering"),  # It selects a column, and no rows.
         ("key_by_key", "look_up_on_known_divisions"),
         ("long_list", "pass_isin_an_array"),
+        ("stacked_again", "persist_each_round"),  # Its rounds are all of one size.
         ("steps_in_a_chain", "combine_in_one_task"),
         ("skips_gaps", "vectorize_rows"),
         ("fills_gaps", "vectorize_rows"),  # The loop is xarray's own.

@@ -167,6 +167,9 @@ class Operations:
         needed = each.max(axis=1).groupby("source").cummax()
         again = ((so_far - needed) / each["tasks"]).clip(0, 1).rename("again")
         runs = runs.join(again, on=["source", "submission"]).fillna({"again": 0})
+        # The parts before a stack differ from chunk to chunk, and one chunk's stand for them all.
+        stacked = runs["again"].where(runs["name"].isin(("stack", "concatenate")))
+        runs["again"] = np.fmax(runs["again"], stacked.groupby(runs["operation"]).bfill())
         by_line = runs.groupby(["operation", "frame"])["again"].max()
         shares = self.lines.running
         index = pd.MultiIndex.from_arrays([self.lines.operation[shares.task], shares.frame])

@@ -36,7 +36,7 @@ def _last_repeated(problem: Problem, repeated: Floats) -> Place | None:
     )
 
 
-def _shows_progress(problem: Problem, place: Place) -> bool:
+def _shows_progress(problem: Problem, place: Place | None) -> bool:
     source = problem.evidence.source
     counts = source.call(place, "print") and source.call(place, "len", "head")
     return bool(counts or source.call(place, "info", "debug"))
@@ -103,16 +103,59 @@ def avoid_the_extra_pass(problem: Problem) -> Remedy | None:
     return None
 
 
+@finds(Cause.COMPUTE, sources="dask/dask-glm#21 dask")
+def persist_each_round(problem: Problem) -> Remedy | None:
+    """Each round of a loop computes all the earlier rounds again: persist the state in every round."""
+    operations, sent = problem.operations, problem.trace["submissions"]
+    if not operations.has_lines or sent.empty:
+        return None
+    rounds = sent.index[sent["site"] == sent["site"].mode()[0]]
+    submission = problem.evidence.lines.submission
+    counts = np.bincount(submission + 1, minlength=len(sent) + 1)[rounds + 1]
+    if len(rounds) <= thresholds.MANY_STEPS or (np.diff(counts) <= 0).any():
+        return None
+    tasks, step = operations.sent_by(rounds), np.median(np.diff(counts))
+    if operations.repeated[tasks].mean() < thresholds.MOSTLY / 2:
+        return None
+    gone = np.zeros(len(sent) + 1)
+    gone[rounds + 1] = np.maximum(1 - max(step, counts[0]) / counts, 0)
+    share = gone[submission + 1]
+    building = problem.account.client.get(Cause.GRAPH, 0.0) * float(share.mean())
+    return Remedy(
+        f"The loop's {len(rounds)} computations grow from {counts[0]:,} tasks to {counts[-1]:,}, "
+        "because each does the earlier rounds again.",
+        "In every round, persist what the next one starts from: x = x.persist(), or "
+        "a, b = dask.persist(a, b).",
+        Change(work=operations.repeated * tasks, overhead=share, client=building),
+        operations.place(int(sent["frame"][rounds[0]])),
+    )
+
+
+def _without_progress(problem: Problem, repeated: Floats) -> Change | None:
+    """Without the computations that only show progress, the first of the others repeats nothing."""
+    operations, sent = problem.operations, problem.trace["submissions"]
+    shown = sent["frame"][:-1].map(lambda each: _shows_progress(problem, operations.place(each)))
+    if not shown.any():
+        return None
+    tasks, submission = operations.sent_by(shown.index[shown]), problem.evidence.lines.submission
+    again = ~tasks & (repeated > 0)
+    first = submission[again].min(initial=len(sent))
+    later = Change(work=repeated * (again & (submission > first)))
+    client = problem.evidence.sampled.client
+    there = client["frame"].map(lambda each: _shows_progress(problem, operations.place(each)))
+    return problem.without_computations(tasks, client[there.astype(bool)]) | later
+
+
 @finds(
     Cause.COMPUTE,
-    sources="dask/dask#5014 dask/dask-glm#21 pytroll/satpy#2434 pydata/xarray#804 "
+    sources="dask/dask#5014 pytroll/satpy#2434 pydata/xarray#804 "
     "sedaro/sedaro-python#68 dask xarray",
 )
 def persist_shared_work(problem: Problem) -> Remedy | None:
     """The same tasks run in several computations: persist them, or compute the results together."""
     evidence, operations = problem.evidence, problem.operations
     repeated = operations.repeated
-    if not problem.matters(problem.seconds(repeated)):
+    if not problem.matters(problem.seconds(repeated)) or persist_each_round.propose(problem):
         return None
     keys = problem.trace["tasks"]["key"]
     involved = (repeated > 0) | keys.isin(keys[repeated > 0]).to_numpy()
@@ -131,7 +174,8 @@ def persist_shared_work(problem: Problem) -> Remedy | None:
     places = list(dict.fromkeys(place for place, _ in lines if place))
     if places:
         seen += f" They were computed at {listed([str(each) for each in places[:MOST_LINES]])}."
-    if any(_shows_progress(problem, each) for each in places[:-1]):
+    if quiet := _without_progress(problem, repeated):
+        change = quiet
         advice = (
             "Remove the computations that only show progress, such as a printed len(x). If you "
             f"need them: {advice[0].lower()}{advice[1:]}"

@@ -192,3 +192,66 @@ def numpy_computes():
 
 def numpy_computes_cured():
     return signal().map_blocks(np.sort, axis=0, dtype=float)[750].sum()
+
+
+def relax(keep):
+    state, sizes = da.random.default_rng(0).random((400, 400), chunks=(100, -1)), []
+    for _ in range(8):
+        state = keep(state - 0.1 * state.mean(axis=0))
+        sizes.append(float(state.max()))
+    return sizes
+
+
+def grows_each_round():
+    return relax(lambda state: state)
+
+
+def grows_each_round_cured():
+    return relax(lambda state: state.persist())
+
+
+def slow_block(seed):
+    time.sleep(0.06)
+    return np.full(100, float(seed))
+
+
+def stacked():
+    blocks = [dask.delayed(slow_block)(seed) for seed in range(8)]
+    return da.stack([da.from_delayed(block, (100,), float) for block in blocks])
+
+
+def settle(values):
+    level = 0.0
+    for _ in range(6):
+        level = values.map_blocks(np.subtract, level, dtype=float).compute().mean() + 1
+    return level
+
+
+def stacked_again():
+    return settle(stacked())
+
+
+def stacked_again_cured():
+    return settle(stacked().persist())
+
+
+def slow_rows(seed):
+    time.sleep(0.1)
+    return pd.DataFrame({"x": np.random.default_rng(seed).random(1000)})
+
+
+def sift(progress):
+    table = dd.from_map(slow_rows, range(8), meta={"x": float})
+    for least in (0.1, 0.2, 0.3):
+        table = table[table.x > least]
+        if progress:
+            print(len(table))
+    return table.x.sum()
+
+
+def logs_progress():
+    return sift(True)
+
+
+def logs_progress_cured():
+    return sift(False)
