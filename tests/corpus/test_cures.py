@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +16,7 @@ from gpuscale.analysis.report.predict import predict_series
 from gpuscale.analysis.report.selection import measure
 from gpuscale.model.report import Point
 from tests.corpus.reading import folder, stored, with_series
-from tests.corpus.results import cure_of
+from tests.corpus.results import cure_of, stored_result
 
 # The job, its remedy, and a piece of the line that the remedy must name.
 CURES = """
@@ -124,26 +125,37 @@ def largest(name) -> Point:
     return diagnosed(stored(name), 0, points[-1], points[0])
 
 
+def remedies_of(name):
+    """As stored. test_recordings.py holds the analysis to the stored results."""
+    return [SimpleNamespace(**each) for each in stored_result(name)["largest"]["remedies"]]
+
+
 def line_of(name, remedy):
-    files = dict(stored(name).trace(largest(name).trial)["files"].itertuples(index=False))
+    run = stored(name)
+    timed = max(number for number, trial in run.trials.items() if trial.series == 0)
+    files = dict(run.trace(timed)["files"].itertuples(index=False))
     return files[remedy.file].split("\n")[remedy.line - 1]
 
 
 @each_cure
 def test_the_first_remedy_is_the_cure_on_its_line(name, code, text):
-    point = largest(name)
-    first, gains = point.remedies[0], [each.gain_seconds for each in point.remedies]
-    assert (first.code, point.advice, gains) == (code, first, sorted(gains, reverse=True))
+    first, gains = remedies_of(name)[0], [each.gain_seconds for each in remedies_of(name)]
+    assert (first.code, gains) == (code, sorted(gains, reverse=True))
     assert text in line_of(name, first)
+
+
+def test_the_advice_is_the_first_remedy_and_begins_with_its_line_and_evidence():
+    first = largest("row_by_row").remedies[0]
+    assert largest("row_by_row").advice == first
     assert first.text.startswith(f"{first.file}:{first.line}: {first.evidence} ")
 
 
 @each_cure
 def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
-    point, cured = largest(name), cure_of(stored(name))
-    won = point.seconds - cured.seconds
-    assert abs(point.advice.gain_seconds - won) < 0.35 * point.seconds and won > 0
-    left = [r.code for r in cured.remedies if r.code == code or TIERS[r.code] == Tier.MISTAKE]
+    seconds, cured = stored_result(name)["largest"]["seconds"], stored_result(name)["cured"]
+    won = seconds - cured["seconds"]
+    assert abs(remedies_of(name)[0].gain_seconds - won) < 0.35 * seconds and won > 0
+    left = [each for each in cured["remedies"] if each == code or TIERS[each] == Tier.MISTAKE]
     assert left == SECOND_MISTAKES.get(name, [])
 
 
@@ -214,7 +226,7 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
     ],
 )
 def test_a_near_miss(name, silent):
-    assert silent not in [each.code for each in largest(name).remedies]
+    assert silent in TIERS and silent not in [each.code for each in remedies_of(name)]
 
 
 @pytest.mark.parametrize(
