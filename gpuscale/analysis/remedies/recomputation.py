@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place, called
+from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.intervals import Floats
 from gpuscale.analysis.remedies.loops import joined, waiting_line
 from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
@@ -118,7 +119,7 @@ def persist_each_round(problem: Problem) -> Remedy | None:
     if operations.repeated[tasks].mean() < thresholds.MOSTLY / 2:
         return None
     gone = np.zeros(len(sent) + 1)
-    gone[rounds + 1] = np.maximum(1 - max(step, counts[0]) / counts, 0)
+    gone[rounds + 1] = np.maximum(1 - max(step, counts[0]) / np.maximum(counts, 1), 0)
     share = gone[submission + 1]
     building = problem.account.client.get(Cause.GRAPH, 0.0) * float(share.mean())
     return Remedy(
@@ -131,13 +132,15 @@ def persist_each_round(problem: Problem) -> Remedy | None:
     )
 
 
-def _without_progress(problem: Problem, repeated: Floats) -> Change | None:
+def _without_progress(problem: Problem, repeated: Floats, involved: Mask) -> Change | None:
     """Without the computations that only show progress, the first of the others repeats nothing."""
     operations, sent = problem.operations, problem.trace["submissions"]
     shown = sent["frame"][:-1].map(lambda each: _shows_progress(problem, operations.place(each)))
     if not shown.any():
         return None
     tasks, submission = operations.sent_by(shown.index[shown]), problem.evidence.lines.submission
+    if not (tasks & involved).any():
+        return None
     again = ~tasks & (repeated > 0)
     first = submission[again].min(initial=len(sent))
     later = Change(work=repeated * (again & (submission > first)))
@@ -174,7 +177,7 @@ def persist_shared_work(problem: Problem) -> Remedy | None:
     places = list(dict.fromkeys(place for place, _ in lines if place))
     if places:
         seen += f" They were computed at {listed([str(each) for each in places[:MOST_LINES]])}."
-    if quiet := _without_progress(problem, repeated):
+    if quiet := _without_progress(problem, repeated, involved):
         change = quiet
         advice = (
             "Remove the computations that only show progress, such as a printed len(x). If you "
