@@ -154,7 +154,7 @@ def test_spilling_is_memory():
         gpuscale.record(client) as trace,
     ):
         parts = [client.submit(np.ones, 4_000_000, pure=False) for _ in range(8)]
-        wait(parts)
+        assert not any(part.exception() for part in parts)  # `wait` needs a default client.
         client.gather(client.map(len, parts))
     assert set(trace._events["stalls"]["kind"]) >= {"spill-disk", "unspill-disk"}
     assert trace.account["memory"] > 0.02
