@@ -142,6 +142,7 @@ def test_the_first_remedy_is_the_cure_on_its_line(name, code, text):
     first, gains = remedies_of(name)[0], [each.gain_seconds for each in remedies_of(name)]
     assert (first.code, gains) == (code, sorted(gains, reverse=True))
     assert text in line_of(name, first)
+    assert first.text.startswith(f"{first.file}:{first.line}: ")
 
 
 def test_the_advice_is_the_first_remedy_and_begins_with_its_line_and_evidence():
@@ -166,6 +167,7 @@ def test_the_promise_is_kept_and_the_cured_job_is_left_alone(name, code, text):
         ("few_totals", "aggregate_instead_of_apply"),  # agg is built in.
         ("few_totals", "repartition_after_filtering"),  # It selects a column, and no rows.
         ("key_by_key", "look_up_on_known_divisions"),
+        ("tiny_chunks", "repartition_after_filtering"),
         ("long_list", "pass_isin_an_array"),
         ("stacked_again", "persist_each_round"),  # Its rounds are all of one size.
         ("steps_in_a_chain", "combine_in_one_task"),

@@ -1,7 +1,5 @@
 """Graphs that take long to build and optimise, because of how many operations they have."""
 
-import numpy as np
-
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
 from gpuscale.analysis.replay import Change
@@ -50,8 +48,8 @@ def build_fewer_operations(problem: Problem) -> Remedy | None:
         * built["count"][built["frame"].isin(many)].sum()
         / built["count"].sum()
     )
-    fixed = np.minimum(thresholds.FIXED_COST / np.maximum(evidence.duration, 1e-9), 1)
-    change = Change(work=own * fixed * thresholds.MOSTLY, overhead=own * thresholds.NEARLY_ALL)
+    fixed = own * problem.fixed_share
+    change = Change(work=fixed * thresholds.MOSTLY, overhead=own * thresholds.NEARLY_ALL)
     alone = problem.account.client.get(Cause.GRAPH, 0.0)
     advice = (text for names, text in IN_ONE_CALL.items() if evidence.source.call(place, *names))
     return Remedy(

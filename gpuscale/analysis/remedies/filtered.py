@@ -21,8 +21,10 @@ def repartition_after_filtering(problem: Problem) -> Remedy | None:
         count, size = np.count_nonzero(tasks), np.median(operations.nbytes[tasks])
         if count < max(2 * problem.enough_tasks, thresholds.MANY_FILES) or size >= thresholds.BULK:
             continue
+        if not evidence.source.filters_rows(place):
+            continue
         later = operations.with_later(tasks) & ~operations.with_earlier(operations.at(place))
-        if later.mean() <= thresholds.MOSTLY or not evidence.source.filters_rows(place):
+        if later.mean() <= thresholds.MOSTLY:
             continue
         # On so few rows a library's call costs what it would on none. The user's own loops do not.
         fixed = 1 - evidence.sampled.share(f"{EACH_ROW}|{EACH_GROUP}")

@@ -6,7 +6,7 @@ import pandas as pd
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.evidence.stages import Mask
-from gpuscale.analysis.remedies.large_graphs import SCATTERING
+from gpuscale.analysis.remedies.large_graphs import SCATTERING, USUAL_COST
 from gpuscale.analysis.remedies.rule import Problem, Remedy, finds
 from gpuscale.analysis.replay import Change
 from gpuscale.model.causes import Cause
@@ -62,8 +62,7 @@ def avoid_nested_computations(problem: Problem) -> Remedy | None:
     if inner.sum() < len(callers) or np.median(evidence.duration[inner]) > thresholds.SHORT_TASK:
         return None
     calling = np.isin(np.arange(len(inner)), callers)
-    fixed = np.minimum(thresholds.FIXED_COST / np.maximum(evidence.duration, 1e-9), 1)
-    work = np.where(inner, np.maximum(operations.repeated, fixed * thresholds.MOSTLY), 0)
+    work = inner * np.maximum(operations.repeated, problem.fixed_share * thresholds.MOSTLY)
     return Remedy(
         f"{len(callers):,} tasks call compute themselves, which adds {inner.sum():,} short tasks.",
         "Inside a task, use NumPy or pandas, not Dask. If the tasks all need one lazy result, pass "
@@ -71,7 +70,7 @@ def avoid_nested_computations(problem: Problem) -> Remedy | None:
         Change(
             frozenset({Cause.DISPATCH}),
             work=np.maximum(work, evidence.sampled.share(r"dask\.base:compute") * calling),
-            added=thresholds.FIXED_COST * np.count_nonzero(~inner),
+            added=USUAL_COST * np.count_nonzero(~inner),
         ),
         operations.line_of(calling),
         assumed=True,

@@ -1,6 +1,7 @@
 """Work that a later computation does again."""
 
 import numpy as np
+import pandas as pd
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place, called
@@ -135,18 +136,22 @@ def persist_each_round(problem: Problem) -> Remedy | None:
 def _without_progress(problem: Problem, repeated: Floats, involved: Mask) -> Change | None:
     """Without the computations that only show progress, the first of the others repeats nothing."""
     operations, sent = problem.operations, problem.trace["submissions"]
-    shown = sent["frame"][:-1].map(lambda each: _shows_progress(problem, operations.place(each)))
-    if not shown.any():
-        return None
-    tasks, submission = operations.sent_by(shown.index[shown]), problem.evidence.lines.submission
+
+    def shown(rows: pd.DataFrame) -> pd.DataFrame:
+        frames = rows["frame"].unique()
+        showing = [each for each in frames if _shows_progress(problem, operations.place(each))]
+        return rows[rows["frame"].isin(showing)]
+
+    tasks, submission = (
+        operations.sent_by(shown(sent[:-1]).index),
+        problem.evidence.lines.submission,
+    )
     if not (tasks & involved).any():
         return None
     again = ~tasks & (repeated > 0)
     first = submission[again].min(initial=len(sent))
     later = Change(work=repeated * (again & (submission > first)))
-    client = problem.evidence.sampled.client
-    there = client["frame"].map(lambda each: _shows_progress(problem, operations.place(each)))
-    return problem.without_computations(tasks, client[there.astype(bool)]) | later
+    return problem.without_computations(tasks, shown(problem.evidence.sampled.client)) | later
 
 
 @finds(

@@ -129,6 +129,11 @@ class Problem:
         return float(np.median(self.evidence.duration[self.blamed])) if len(self.blamed) else 0.0
 
     @property
+    def fixed_share(self) -> Floats:
+        """Of each task's time, the share that a library's call would take on no data at all."""
+        return np.minimum(thresholds.FIXED_COST / np.maximum(self.evidence.duration, 1e-9), 1)
+
+    @property
     def parallel(self) -> float:
         """How many tasks can compute at once."""
         return min(self.trace.info.cores or self.trace.slots, self.trace.slots)
