@@ -53,6 +53,7 @@ MOVED = {
     "render.scaling_charts": "model.exhibits",
     "render.words": "model.units",
     "store.settings": "store.yaml",
+    "workloads.results": "workloads.answers",
 }
 """For a module that is gone or has lost names, the modules that have them now."""
 RENAMED = {

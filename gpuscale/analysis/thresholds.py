@@ -49,6 +49,10 @@ NVLINK_SHARES = (0.1, 0.85)
 # The account.
 LONG_SECONDS = 0.1
 """Seconds. Far beyond a usual gap between tasks, or a usual message."""
+UPKEEP_FOR_A_TASK = 0.005
+"""Seconds. An event loop spends under 2 ms on a task; 32 of them spent 27 ms a task on heartbeats."""
+SMALL_RESULT = 2**10
+"""Bytes. With no more than this for each task, moving data is all waiting for event loops."""
 BULK = 2**16
 """Bytes. A smaller transfer that is slow says nothing of the link."""
 LONG_SHARE = 0.25

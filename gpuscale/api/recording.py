@@ -21,6 +21,7 @@ from gpuscale.model.causes import Kind, class_named
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.report import Explanation
 from gpuscale.model.trace import Trace
+from gpuscale.recording.one_run import NO_WORKERS
 from gpuscale.render.colors import account_bar_html
 from gpuscale.store.folders import new_folder, unused_folder
 from gpuscale.store.task_streams import read_task_stream
@@ -52,6 +53,8 @@ class Recording(Result, fields.Explanation):
     def _events(self) -> Trace:
         if self._trace is None:
             raise GpuscaleError("There is nothing to show until the `with` block has ended.")
+        if not self._trace.info.workers:
+            raise GpuscaleError(NO_WORKERS)
         return self._trace
 
     @property

@@ -32,7 +32,7 @@ def _info(
     transport = "ucx" if workers[0].speaks_ucx else "tcp"
     stand_in = device == "gpu" and any(worker.stand_in for worker in workers)
     seen = {
-        "workers": min(len(workers), MAX_WORKERS),
+        "workers": min(trace.size, MAX_WORKERS),
         "threads": min(workers[0].threads, 1024),
         "memory_limit": workers[0].memory_limit or None,
         "device": device,
@@ -50,9 +50,9 @@ def _info(
         stand_in=stand_in,
         transport=transport,
         shuffle=shuffle,
-        points=(PointPlan(workers=len(workers), devices=devices),),
+        points=(PointPlan(workers=trace.size, devices=devices),),
     )
-    elsewhere = any(worker.host != hardware.host for worker in workers)
+    elsewhere = any(worker.host not in (None, hardware.host) for worker in workers)
     return RunInfo(
         spec=Spec.model_validate(seen | redact(dict(settings))),
         spec_digest="",
@@ -78,10 +78,12 @@ def store_once(
     **settings: Any,
 ) -> StoredRun:
     """`failure` is a reason and a traceback. A partial trace without one was interrupted."""
+    if trace.faults and not failure:
+        failure = " ".join(map(str, trace.faults)), None
     reason, traceback = redact(failure or (None, None))
     trial = Trial(
         series=0,
-        workers=len(trace.info.workers),
+        workers=trace.size,
         round=0,
         kind="interrupted" if trace.partial and not failure else "timed",
         first=True,
@@ -92,6 +94,7 @@ def store_once(
         seconds=None if trace.partial else trace.seconds,
         startup_seconds=trace.info.left_out.get("cluster") or None,
         partial=trace.partial,
+        faults=trace.faults,
     )
     with contextlib.closing(RunWriter(folder)) as writer:
         writer.begin(_info(trace, name, digest, shuffle, settings))

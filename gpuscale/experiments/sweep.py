@@ -258,6 +258,7 @@ class Sweep:
             "startup_seconds": startup,
             "answer": outcome.answer,
             "partial": bool(outcome.trace and outcome.trace.partial),
+            "faults": outcome.trace.faults if outcome.trace else (),
         }
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 

@@ -33,6 +33,14 @@ class Code(Term):
         "answer_differs",
         "The job returned a different result at another size, layout or setting.",
     )
+    ANSWER_NOT_COMPARED = (
+        "answer_not_compared",
+        "The job's result, or a part of it, is of a type that cannot be compared between trials.",
+    )
+    SIZE_CHANGED = (
+        "size_changed",
+        "Workers joined or left, so slots count only while they exist, and no remedy is given.",
+    )
     GIL = "gil", "A worker's threads take turns, probably on the GIL."
     NATIVE_THREADS = (
         "native_threads",
@@ -54,9 +62,10 @@ class Code(Term):
     # Evidence that cannot be trusted.
     NO_TASKS = "no_tasks", "Unsound: no task ran on the cluster."
     ALREADY_RUNNING = "already_running", "Unsound: tasks were running when the recording began."
-    UNFINISHED = "unfinished", "Unsound: tasks were still running when the recording ended."
+    UNFINISHED = "unfinished", "The trial fails: tasks were still queued or running at its end."
+    TASKS_FAILED = "tasks_failed", "The trial fails: tasks raised errors that the job did not."
     STRAY_TASKS = "stray_tasks", "Unsound: work ran on workers outside those being measured."
-    WORKER_DIED = "worker_died", "Unsound: a worker died."
+    WORKER_DIED = "worker_died", "Unsound: a worker died, and its events were lost."
     RECOMPUTED = "recomputed", "Unsound: results were lost and computed again."
     CLOCK_SKEW = "clock_skew", "Unsound: the hosts' clocks could not be matched closely enough."
     UNBALANCED_ACCOUNT = (
@@ -91,6 +100,7 @@ class Code(Term):
     # A sweep as a whole.
     CHECK = "check", "A preflight check warned, or failed and was ignored."
     PARTIAL = "partial", "The sweep stopped early, and some trials are missing."
+    NO_EFFECT = "no_effect", "A setting was given that has no effect here."
     ANSWERS_CHECKED = "answers_checked", "The tally of `check_answers`."
     NO_REFERENCE = "no_reference", "`check_answers` has no reference answer for this job."
     FOREIGN_CLUSTER = (
@@ -148,6 +158,8 @@ class Code(Term):
     ONE_WORKLOAD = "one_workload", "The run has several workloads, and the plan is for one."
     NO_CAUSE = "no_cause", "A table of timings cannot say why efficiency is lost."
     IGNORED_COLUMNS = "ignored_columns", "Some columns of the table were not used."
+    ROWS_LEFT_OUT = "rows_left_out", "Some rows of the table were not used. It names them."
+    TABLE_READING = "table_reading", "How a table was read, where it does not say so itself."
     NVLINK_UNVERIFIED = "nvlink_unverified", "The catalogue's NVLink column has not been verified."
     SPOT = "spot", "The price is for spot capacity, which can be taken away."
     BEYOND_MEASURED = "beyond_measured", "Efficiency above the largest measured size is assumed."

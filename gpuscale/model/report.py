@@ -228,6 +228,8 @@ class Explanation(Flagged, OnWorkers):
 
     workers: int
     slots: int
+    """These two are the most that there were at once."""
+    mean_slots: float
     tasks: int
     seconds: float
     verdict: str

@@ -22,6 +22,8 @@ class Answer(Record):
     numbers: tuple[float, ...]
     scales: tuple[float, ...]
     """The absolute tolerance of each number."""
+    not_compared: tuple[str, ...] = ()
+    """The types of the parts that it leaves out."""
 
 
 class PointPlan(Record):
@@ -81,6 +83,8 @@ class Trial(Record):
     answer: Answer | None = None
     partial: bool = False
     """It did not finish, and has the events until then."""
+    faults: tuple[Finding, ...] = ()
+    """Why it failed, if the job itself raised no error."""
 
 
 @dataclass(frozen=True, eq=False)

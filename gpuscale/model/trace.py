@@ -1,8 +1,10 @@
 """The raw events of one trial. Times are seconds since it began, on the client's clock."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from itertools import accumulate
 from typing import Any
 
 import pandas as pd
@@ -144,6 +146,9 @@ class WorkerInfo(Record):
     nvlink_errors: int | None = None
     """Those that its GPU counted during the trial."""
     stand_in: bool = False
+    joined: float = 0.0
+    left: float | None = None
+    """Its slots exist between these two times. None if it stayed to the end."""
 
     @property
     def made_device_results(self) -> bool:
@@ -157,6 +162,19 @@ class WorkerInfo(Record):
     def sends_through_host(self) -> bool:
         """Over TCP, results on a GPU are copied to host memory to be sent."""
         return self.made_device_results and not self.speaks_ucx
+
+
+def counts_over_time(
+    workers: Sequence[WorkerInfo], weight: Callable[[WorkerInfo], int] = lambda worker: 1
+) -> list[tuple[float, int]]:
+    """The number of workers from each time on."""
+    changes = Counter({0.0: 0})
+    for worker in workers:
+        changes[worker.joined] += weight(worker)
+        if worker.left is not None:
+            changes[worker.left] -= weight(worker)
+    times = sorted(changes)
+    return list(zip(times, accumulate(changes[time] for time in times), strict=True))
 
 
 class TraceInfo(Record):
@@ -186,9 +204,35 @@ class Trace:
     def seconds(self) -> float:
         return self.info.seconds
 
-    @property
+    @cached_property
     def slots(self) -> int:
-        return sum(worker.threads for worker in self.info.workers)
+        """The most that there were at once."""
+        return max(count for _, count in counts_over_time(self.info.workers, lambda w: w.threads))
+
+    @property
+    def size(self) -> int:
+        """The most workers that there were at once."""
+        return max(count for _, count in counts_over_time(self.info.workers))
+
+    @property
+    def resized(self) -> bool:
+        return any(worker.joined or worker.left is not None for worker in self.info.workers)
+
+    @property
+    def mean_slots(self) -> float:
+        if not self.resized:
+            return self.slots
+        spans = (
+            (w.threads, w.joined, self.seconds if w.left is None else w.left)
+            for w in self.info.workers
+        )
+        return sum(threads * (left - joined) for threads, joined, left in spans) / self.seconds
+
+    @property
+    def faults(self) -> tuple[Finding, ...]:
+        """The findings by which a job that raised no error did not finish well."""
+        codes = (Code.TASKS_FAILED, Code.UNFINISHED)
+        return tuple(finding for finding in self.info.findings if finding.code in codes)
 
     @property
     def finished(self) -> pd.Series:

@@ -14,7 +14,7 @@ _MISLEADING = {
     Code.NOISY,
     Code.SHORT,
 }
-_MISLEADING |= {Code.STAND_IN, Code.NVLINK_ERRORS, Code.ANSWER_DIFFERS}
+_MISLEADING |= {Code.STAND_IN, Code.NVLINK_ERRORS, Code.ANSWER_DIFFERS, Code.SIZE_CHANGED}
 
 
 def chosen_series(report: Report, workload: str | None) -> list[Series]:

@@ -15,6 +15,8 @@ from gpuscale.probes.patches import Patches
 
 LARGE_TASK = 2**17
 """Bytes. A task's function and ordinary arguments take a few thousand."""
+PENDING = ("waiting", "queued", "no-worker", "processing")
+"""The scheduler's states of a task that has yet to finish."""
 
 
 def tap_tasks(worker: Any, patches: Patches, probe: Any) -> None:
@@ -297,8 +299,68 @@ def drop_worker_plugin(scheduler: Any, name: str) -> None:
 
 
 def tasks_left(scheduler: Any) -> int:
-    states = ("waiting", "queued", "no-worker", "processing")
-    return sum(group.states[state] for group in scheduler.task_groups.values() for state in states)
+    return sum(group.states[state] for group in scheduler.task_groups.values() for state in PENDING)
+
+
+def pending_tasks(scheduler: Any) -> set[Any]:
+    return {key for key, task in scheduler.tasks.items() if task.state in PENDING}
+
+
+def own_error(scheduler: Any, key: Any) -> tuple[str, str] | None:
+    """The text of a task's exception and traceback. None if it only needed a task that failed."""
+    task = scheduler.tasks.get(key)
+    if task is None or task.exception_blame is not task:
+        return None
+    return task.exception_text or "Its worker died", task.traceback_text or ""
+
+
+def was_cancelled(transition: dict[str, Any]) -> bool:
+    return str(transition.get("stimulus_id")).startswith("cancel-key")
+
+
+def broke_off(removal: dict[str, Any]) -> bool:
+    """Whether a worker was removed because its connection ended or it fell silent."""
+    return str(removal.get("stimulus_id")).startswith(("handle-worker-cleanup", "check-worker-ttl"))
+
+
+def closing_workers(scheduler: Any) -> set[str]:
+    return {at for at, worker in scheduler.workers.items() if "clos" in worker.status.name}
+
+
+async def ask_scheduler(worker: Any, function: Callable[..., Any], *arguments: Any) -> Any:
+    """`client.run_on_scheduler`, from a worker that has no client."""
+    from distributed.protocol.pickle import dumps
+
+    reply = await worker.scheduler.run_function(
+        function=dumps(function), args=dumps(arguments), kwargs=dumps({}), wait=True
+    )
+    return reply["result"]
+
+
+def expect_message(name: str, dask_scheduler: Any) -> None:
+    """Let the scheduler take the message `name` from a client, once."""
+    dask_scheduler.stream_handlers[name] = lambda client: dask_scheduler.stream_handlers.pop(name)
+
+
+def send_behind_graphs(client: Any, name: str) -> None:
+    """Unlike a call, this message reaches the scheduler after all that the client has sent."""
+    client.run_on_scheduler(expect_message, name)
+    client._send_to_scheduler({"op": name})
+
+
+def still_expected(scheduler: Any, name: str) -> bool:
+    return name in scheduler.stream_handlers
+
+
+def tap_errors(client: Any, patches: Patches, errors: dict[Any, str]) -> None:
+    """Note the error of each future that fails, though the job may let go of it unseen."""
+    handle = client._stream_handlers["task-erred"]
+
+    def tapped(key: Any = None, exception: Any = None, **rest: Any) -> None:
+        errors[key] = repr(exception)
+        handle(key=key, exception=exception, **rest)
+
+    patches.put_item(client._stream_handlers, "task-erred", tapped)
 
 
 def holders(keys: list[Any], dask_scheduler: Any) -> dict[Any, set[str]]:

@@ -1,5 +1,7 @@
 """The worker plugin: records tasks, fetches, transfers, spills, stacks and device use."""
 
+import asyncio
+import contextlib
 import math
 import os
 import pickle
@@ -14,6 +16,7 @@ from dask.utils import key_split
 from distributed import WorkerPlugin
 
 from gpuscale.probes.dask_internals import (
+    ask_scheduler,
     awaits_inputs,
     extend_task_clock,
     fine_metrics,
@@ -32,6 +35,7 @@ from gpuscale.probes.nvtx_ranges import Ranges
 from gpuscale.probes.opened_files import OpenedFiles
 from gpuscale.probes.patches import Patches
 from gpuscale.probes.sampler import Sampler
+from gpuscale.probes.scheduler_probe import HAND_OVER_SECONDS, keep_events
 from gpuscale.probes.threads import LoadLog, SchedStats, usable_cores
 from gpuscale.probes.ucx_log import own_lanes
 
@@ -68,11 +72,11 @@ class WorkerProbe(WorkerPlugin):
     that their events can still be collected.
     """
 
-    def __init__(self, label: str, parent: int | None = None) -> None:
-        self.label, self.parent = label, parent
+    def __init__(self, label: str, parent: int | None = None, name: str = "") -> None:
+        self.label, self.parent, self.name = label, parent, name
 
     def setup(self, worker: Any) -> None:
-        self.worker = worker
+        self.worker, self.events = worker, b""
         self.count = 0
         self.running: dict[Any, TaskRun] = {}
         self.fetching: dict[Any, float] = {}
@@ -106,7 +110,19 @@ class WorkerProbe(WorkerPlugin):
         if os.getppid() == self.parent and threading.current_thread() is threading.main_thread():
             self.on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
 
-    def teardown(self, worker: Any) -> None:
+    async def _hand_over(self) -> None:
+        """A worker that leaves gives its events to the scheduler, and how their clocks differ."""
+        events, low, high = self.collect(), -math.inf, math.inf
+        for _ in range(3):
+            sent, clock = monotonic(), await ask_scheduler(self.worker, read_clock)
+            low, high = max(low, sent - clock), min(high, monotonic() - clock)
+        address = self.worker.address
+        await ask_scheduler(self.worker, keep_events, self.name, address, (low, high), events)
+
+    async def teardown(self, worker: Any) -> None:
+        if worker.status.name == "closing":
+            with contextlib.suppress(Exception):  # The scheduler may have gone first.
+                await asyncio.wait_for(self._hand_over(), HAND_OVER_SECONDS)
         if self.on_interrupt is not None:
             signal.signal(signal.SIGINT, self.on_interrupt)
         self.sampler.stop()
@@ -184,10 +200,13 @@ class WorkerProbe(WorkerPlugin):
 
     def collect(self) -> bytes:
         """Stop, and return all events as one pickle, which Dask passes on without looking in."""
+        self.events = self.events or self._stop()
+        return self.events
+
+    def _stop(self) -> bytes:
         self.sampler.stop()
         now = monotonic()
         self.load.tick(now)
-        unfinished = len(self.running)
         for task in list(self.running.values()):
             if task.begun:
                 task.stop = now if math.isnan(task.stop) else task.stop
@@ -215,7 +234,7 @@ class WorkerProbe(WorkerPlugin):
             {
                 "info": info,
                 "already_running": self.already_running,
-                "unfinished": unfinished,
+                "unfinished": list(self.running),
                 "tasks": self.tasks,
                 "fetches": self.fetches,
                 "transfers": self.transfers,

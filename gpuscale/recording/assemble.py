@@ -2,70 +2,26 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from dask.utils import key_split
 
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import Finding
 from gpuscale.model.trace import (
     CLIENT,
     CLIENT_RUN,
-    CLIENT_RUN_SHARE,
     SCHEMAS,
     Trace,
     TraceInfo,
     WorkerInfo,
     table,
 )
-from gpuscale.model.units import plural
-from gpuscale.recording.client_watch import ClientWatch
-from gpuscale.recording.clocks import Offset
+from gpuscale.recording.faults import findings
+from gpuscale.recording.raw_events import RawEvents
 from gpuscale.recording.source_tables import TaskOrigins, client_positions, code_tables
 from gpuscale.store.secrets import redact
-
-
-@dataclass
-class RawEvents:
-    """Raw recordings, each on the clock of the process that made it."""
-
-    offsets: dict[str, Offset]
-    chosen: Collection[str] | None
-    watch: ClientWatch
-    root: str
-    collected: float = math.inf
-    began_empty: bool = False
-    client_marks: list[tuple[Any, ...]] = field(default_factory=list)
-    client_runs: list[tuple[float, float, set[str]]] = field(default_factory=list)
-    loopback_bytes: int | None = None
-    scheduler: dict[str, Any] = field(default_factory=dict)
-    workers: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    @property
-    def start(self) -> float:
-        return self.watch.started
-
-    @property
-    def stop(self) -> float:
-        return self.watch.stopped
-
-    def zero(self, name: str) -> float:
-        """The start of the trial, on that process's clock."""
-        return self.start + self.offsets[name].seconds
-
-    @property
-    def job_runs(self) -> list[tuple[float, float, set[str]]]:
-        """The calls of `client.run` within the trial. Those after it are the recorder's own."""
-        return [call for call in self.client_runs if call[0] < min(self.stop, self.collected)]
-
-    @property
-    def addresses(self) -> list[str]:
-        wanted = self.offsets if self.chosen is None else self.chosen
-        return sorted(each for each in self.workers if each in wanted and each in self.offsets)
 
 
 def _submissions(raw: RawEvents) -> list[int]:
@@ -220,76 +176,28 @@ def _source_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     }
 
 
-def _findings(raw: RawEvents, tasks: _Tasks, early: str | None) -> list[Finding]:
-    found = []
-    if early:
-        message = f"Partial: the job {early}, so this is the account of what had run until then."
-        found.append(Finding(code=Code.PARTIAL_TRIAL, message=message))
-    if problem := raw.watch.origins.problem:
-        message = (
-            "gpuscale cannot follow how this Dask builds graphs, so each task belongs to the line "
-            f"that computed it, not the line that made it ({problem})."
+def _workers(raw: RawEvents) -> Iterator[WorkerInfo]:
+    """Those whose events were lost come last, so that no table refers to them."""
+    seconds = raw.stop - raw.start
+    for address in (*raw.addresses, *raw.lost):
+        joined, left = raw.lifetime(address)
+        facts = {"threads": raw.scheduler["threads"].get(address, 1)}
+        if address in raw.addresses:
+            events, zero = raw.workers[address], raw.zero(address)
+            facts = events["info"] | {"clock_error": raw.offsets[address].error}
+            # A worker that has been told to leave still finishes the tasks that it has begun.
+            left = max([left, *(task[3] - zero for task in events["tasks"] if left < seconds)])
+        yield WorkerInfo(
+            address=address, joined=max(joined, 0), left=left if left < seconds else None, **facts
         )
-        found.append(Finding(code=Code.COARSE_LINES, message=message))
-
-    def unsound(code: str, message: str, fix: str) -> None:
-        found.append(Finding(code=code, message=message, fix=fix, severity="unsound"))
-
-    expected = set(raw.chosen or raw.offsets) - {"scheduler"}
-    lost = expected & (set(raw.scheduler["lost"]) | (expected - set(raw.workers)))
-    if raw.scheduler["out_of_memory"] and lost:
-        fix = "Use smaller partitions or raise memory_limit."
-        unsound(Code.WORKER_DIED, "A worker ran out of memory and was killed.", fix)
-    elif lost:
-        unsound(Code.WORKER_DIED, f"{plural(len(lost), 'worker')} died.", "See the workers' logs.")
-    elif tasks.recomputed:
-        fix = "Their results were lost; see the workers' logs."
-        unsound(
-            Code.RECOMPUTED, f"{plural(tasks.recomputed, 'task')} had to be computed twice.", fix
-        )
-    others = [events for name, events in raw.workers.items() if name not in expected]
-    if strays := sum(len(events["tasks"]) for events in others):
-        message = (
-            f"{plural(strays, 'task')} ran on workers outside the {len(expected)} being measured."
-        )
-        unsound(
-            Code.STRAY_TASKS, message, "Keep the cluster's size fixed and its other users away."
-        )
-    if raw.began_empty:
-        message = "The cluster had no workers when the job began, so their start is in its time."
-        unsound(Code.STRAY_TASKS, message, "Call client.wait_for_workers first.")
-    beyond = sum(stop - start for start, stop, reached in raw.job_runs if reached - expected)
-    if beyond > CLIENT_RUN_SHARE * (raw.stop - raw.start):
-        message = f"client.run reached workers outside the {len(expected)} being measured."
-        fix = "It cannot be confined: sweep on clusters of just that size, as gpuscale's own are."
-        unsound(Code.STRAY_TASKS, message, fix)
-    if running := sum(raw.workers[name]["already_running"] for name in raw.addresses):
-        message = f"{plural(running, 'task')} had already started when the recording began."
-        unsound(Code.ALREADY_RUNNING, message, "Start on an idle cluster.")
-    unfinished = sum(raw.workers[name]["unfinished"] for name in raw.addresses)
-    if unfinished and not early:
-        message = (
-            f"{plural(unfinished, 'task')} had not finished at the end, so the time is too short."
-        )
-        unsound(
-            Code.UNFINISHED, message, "Return or wait for everything that you submit or persist."
-        )
-    return found
 
 
 def assemble(raw: RawEvents, early: str | None = None) -> Trace:
     """`early` completes "the job ..." if it did not finish."""
-    tasks = _Tasks(raw)
-    workers = tuple(
-        WorkerInfo(
-            address=address,
-            clock_error=raw.offsets[address].error,
-            **raw.workers[address]["info"],
-        )
-        for address in raw.addresses
-    )
+    tasks, workers = _Tasks(raw), tuple(_workers(raw))
     one_host = all(
-        worker.host == raw.scheduler["host"] and worker.clock_error == 0 for worker in workers
+        worker.host == raw.scheduler["host"] and worker.clock_error == 0
+        for worker in workers[: len(raw.addresses)]
     )
     info = TraceInfo(
         seconds=raw.stop - raw.start,
@@ -297,7 +205,7 @@ def assemble(raw: RawEvents, early: str | None = None) -> Trace:
         cores=raw.scheduler["cores"] if one_host else None,
         scheduler_cpu=raw.scheduler["cpu"],
         loopback_bytes=raw.loopback_bytes if one_host else None,
-        findings=tuple(_findings(raw, tasks, early)),
+        findings=tuple(findings(raw, workers, tasks.recomputed, early)),
     )
     tables = {
         "tasks": table("tasks", tasks.rows),

@@ -12,6 +12,14 @@ class Offset(NamedTuple):
     seconds: float
     error: float
 
+    @classmethod
+    def between(cls, low: float, high: float) -> "Offset":
+        return cls(0.0, 0.0) if low <= 0 <= high else cls((low + high) / 2, (high - low) / 2)
+
+    def plus(self, low: float, high: float) -> "Offset":
+        """That of a clock which is ahead of this one by between `low` and `high`."""
+        return self.between(self.seconds - self.error + low, self.seconds + self.error + high)
+
 
 def measure_offsets(read_clocks: Callable[[], dict[str, float]]) -> dict[str, Offset]:
     """Bound each offset by round trips: a clock was read between our two readings.
@@ -30,7 +38,4 @@ def measure_offsets(read_clocks: Callable[[], dict[str, float]]) -> dict[str, Of
             bounds[name] = (max(low, clock - received), min(high, clock - sent))
         if received - sent < 0.05 and all(low <= 0 <= high for low, high in bounds.values()):
             break
-    return {
-        name: Offset(0.0, 0.0) if low <= 0 <= high else Offset((low + high) / 2, (high - low) / 2)
-        for name, (low, high) in bounds.items()
-    }
+    return {name: Offset.between(*each) for name, each in bounds.items()}

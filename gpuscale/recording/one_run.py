@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _WORKS = ("submit", "map", "get", "compute", "persist", "scatter", "run")
 
+NO_WORKERS = "Nothing was recorded, because the cluster had no worker at any time."
+
 
 class OneRun:
     """The recording follows the first client that is given work, until it or its cluster closes."""
@@ -82,7 +84,7 @@ class OneRun:
                 from gpuscale.recording.recorder import Recorder
 
                 recorder = Recorder(client, None, self.label, self.watch, self.root)
-                recorder.attach(needs_workers=False)
+                recorder.attach()
                 self.recorder = recorder
                 if threading.get_ident() == self.watch.sampler.watched:
                     self.marking.enter_context(recorder.marking())
@@ -131,8 +133,8 @@ class OneRun:
         from gpuscale.recording.assemble import assemble
         from gpuscale.recording.script_clock import on_the_jobs_clock
 
-        if not self.recorder.raw.addresses:
-            self.problem = "The cluster had no workers left when its events were collected."
+        if not self.recorder.raw.members:
+            self.problem = NO_WORKERS
             return None
         second = Finding(
             code=Code.SECOND_CLIENT,

@@ -18,18 +18,25 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.trace import CLIENT, Trace
 from gpuscale.probes import ship_by_value
 from gpuscale.probes.cuda import wait_for_device
-from gpuscale.probes.dask_internals import tap_client_runs, tap_graphs
+from gpuscale.probes.dask_internals import (
+    send_behind_graphs,
+    tap_client_runs,
+    tap_errors,
+    tap_graphs,
+)
 from gpuscale.probes.patches import Patches
 from gpuscale.probes.scheduler_probe import (
     RECORDING,
     SchedulerProbe,
+    collect_membership,
     collect_scheduler,
     count_tasks,
 )
 from gpuscale.probes.worker_probe import TaskRun, WorkerProbe, collect_worker, read_clock
-from gpuscale.recording.assemble import RawEvents, assemble
+from gpuscale.recording.assemble import assemble
 from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.recording.clocks import measure_offsets
+from gpuscale.recording.raw_events import RawEvents
 from gpuscale.recording.source_tables import shown_name
 
 
@@ -71,25 +78,26 @@ class Recorder:
         self.trace: Trace | None = None
 
     def _measure_clocks(self) -> None:
-        self.raw.offsets |= measure_offsets(lambda: self.client.run(read_clock))
+        """Of the workers whose clocks are not known yet. Any of them may be leaving."""
+        offsets = measure_offsets(lambda: self.client.run(read_clock, on_error="ignore"))
+        self.raw.offsets = offsets | self.raw.offsets
 
-    def attach(self, needs_workers: bool = True) -> None:
+    def attach(self) -> None:
         client, raw = self.client, self.raw
         ship_by_value()
         with contextlib.ExitStack() as stack:
             self._measure_clocks()
-            if needs_workers and not raw.offsets:
-                raise InputError("The cluster has no workers. Call client.wait_for_workers first.")
             raw.offsets |= measure_offsets(
                 lambda: {"scheduler": client.run_on_scheduler(read_clock)}
             )
             client.register_plugin(SchedulerProbe(self.name, client.id), name=self.name)
             stack.callback(self._remove, client.unregister_scheduler_plugin)
             stack.callback(self._remove, client.unregister_worker_plugin)
-            client.register_plugin(WorkerProbe(self.label, os.getpid()), name=self.name)
+            client.register_plugin(WorkerProbe(self.label, os.getpid(), self.name), name=self.name)
             patches = Patches()
             stack.callback(patches.undo)
             tap_graphs(client, patches, self.watch.submitted)
+            tap_errors(client, patches, raw.failed_futures)
             tap_client_runs(client, patches, raw.client_runs)
             self.loopback_before = _loopback_bytes()
             self.cleanup = stack.pop_all()
@@ -108,19 +116,27 @@ class Recorder:
         if self.raw.client_runs:
             self.client.run(wait_for_device, workers=self.workers, on_error="ignore")
 
-    def collect(self) -> None:
-        """Fetch the events of scheduler and workers."""
+    def collect(self, early: bool = False) -> None:
+        """Fetch the events of scheduler and workers. If `early`, the job may still be sending."""
         raw, client = self.raw, self.client
         raw.collected = monotonic()
         after = _loopback_bytes()
         if after is not None and self.loopback_before is not None:
             raw.loopback_bytes = after - self.loopback_before
+        if not early:
+            send_behind_graphs(client, self.name)
         raw.scheduler = pickle.loads(client.run_on_scheduler(collect_scheduler, self.name))
         replies = client.run(collect_worker, self.name, on_error="ignore")
         raw.workers = {name: pickle.loads(blob) for name, blob in replies.items() if blob}
-        if len(raw.offsets) == 1:  # The first workers came after the first graph.
+        if raw.workers.keys() - raw.offsets.keys():
             self._measure_clocks()
-            raw.began_empty = True
+        answered = raw.workers.keys() & raw.offsets.keys()
+        raw.scheduler |= pickle.loads(
+            client.run_on_scheduler(collect_membership, self.name, answered)
+        )
+        for address, (clock, events) in raw.scheduler.pop("handed_over").items():
+            raw.workers[address] = pickle.loads(events)
+            raw.offsets.setdefault(address, raw.offsets["scheduler"].plus(*clock))
 
     def detach(self) -> None:
         self.cleanup.close()
@@ -137,7 +153,7 @@ class Recorder:
         with self.ending:
             if self.trace is None:
                 self.watch.stop()
-                self.collect()
+                self.collect(bool(early))
                 self.trace = assemble(self.raw, early)
             return self.trace
 

@@ -46,6 +46,9 @@ def on_the_jobs_clock(trace: Trace) -> Trace:
     if clock[-1] <= 0:
         return trace
 
+    def at(time: float) -> float:
+        return float(np.interp(time, grid.times, clock))
+
     def moved(name: str, events: pd.DataFrame) -> pd.DataFrame:
         columns = [column for column in TIMES if column in SCHEMAS[name]]
         return events.assign(**{c: np.interp(events[c], grid.times, clock) for c in columns})
@@ -53,5 +56,11 @@ def on_the_jobs_clock(trace: Trace) -> Trace:
     cell = np.clip(np.searchsorted(grid.times, time) - 1, 0, len(idle) - 1)
     tables = dict(trace.tables) | {"samples": samples.drop(mine.index[(kind >= 0) & idle[cell]])}
     left_out = {name: grid.total(level) for name, level in skipped.items()}
-    info = trace.info.model_copy(update={"seconds": float(clock[-1]), "left_out": left_out})
+    workers = tuple(
+        each.model_copy(update={"joined": at(each.joined), "left": each.left and at(each.left)})
+        for each in trace.info.workers
+    )
+    info = trace.info.model_copy(
+        update={"seconds": float(clock[-1]), "left_out": left_out, "workers": workers}
+    )
     return Trace(info, {name: moved(name, events) for name, events in tables.items()})

@@ -34,18 +34,19 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
     yield Text(f"Verdict: {result.verdict}. {result.evidence[0]}", "lead")
     yield from map(Text, result.evidence[1:])
     yield from remedy_blocks(result)
+    at_most = "up to " * (result.mean_slots < result.slots)
     rows = [
         (
             LABELS[name],
-            number(None if seconds is None else seconds / result.slots),
-            percent(None if seconds is None else seconds / result.slots / result.seconds),
+            number(None if seconds is None else seconds / result.mean_slots),
+            percent(None if seconds is None else seconds / result.mean_slots / result.seconds),
             number(result.seconds_without.get(name)),
         )
         for name in CLASSES
         for seconds in [result.account[name]]
     ]
     yield Table(
-        f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {result.workers} "
+        f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {at_most}{result.workers} "
         f"{result.workers_kind}, {plural(result.slots, 'thread')} in all",
         ("class", "measured s", "share", "predicted time without it, s"),
         rows,

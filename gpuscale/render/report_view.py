@@ -161,7 +161,8 @@ def problems(series: Series) -> Iterator[Block]:
             sizes.setdefault(entry, []).append(point.workers)
         for finding in point.findings:
             shown_elsewhere = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL)
-            if finding.severity != "note" and finding.code not in shown_elsewhere:
+            said = finding.code in shown_elsewhere or finding.message in (point.reason or "")
+            if finding.severity != "note" and not said:
                 sizes.setdefault(("", str(finding), None), []).append(point.workers)
     for (status, message, traceback), counts in sizes.items():
         where = worker_counts(counts)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gpuscale.analysis.report.answers import same_answer
-from gpuscale.workloads.results import summarise
+from gpuscale.workloads.answers import summarise
 
 FRAME = pd.DataFrame({"k": ["a", "b", "c"], "v": [1.0, 2.0, np.nan]})
 

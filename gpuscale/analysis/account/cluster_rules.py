@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ class ClusterSlots:
         """By task group and cause, the share of that time in a task which its waiters inherit."""
         cells, tasks = len(self.grid.widths), len(evidence.start)
         self.running, self.spare, self.queued = (np.zeros(cells) for _ in range(3))
+        self.existing: Floats | int = 0
         self.blocked: dict[Cause, Floats] = {}
         self.under_way = np.zeros(0)
         """Things that a spare slot may be waiting for: running and blocked slots, and the client."""
@@ -46,7 +48,7 @@ class ClusterSlots:
 
 def load_imbalance(slots: ClusterSlots) -> None:
     """Rule 4: a thread is idle while another worker has tasks queued."""
-    slots.under_way = slots.evidence.trace.slots - slots.spare
+    slots.under_way = slots.existing - slots.spare
     level = np.minimum(slots.spare, slots.queued)
     slots.spare -= level
     slots.ledger.add_level(Cause.IMBALANCE, level)
@@ -64,13 +66,18 @@ def waiting_for_the_client(slots: ClusterSlots) -> None:
     slots.under_way += counts
     share = slots.each() * counts
     sending &= ~working
-    masks = [
+    masks: list[tuple[Cause, Any]] = [
         (Cause(str(cause)), (grid.level(*spans(rows)) > 0) & ~sending)
         for cause, rows in phases.groupby("cause")
     ]
     for cause, mask in [*masks, (Cause.GRAPH, sending)]:
-        slots.ledger.add_level(cause, share * mask)
         slots.client_alone[cause] += grid.total((alone & mask).astype(float))
+    if starved := slots.evidence.starved_loops:  # Small results wait for the loops that send them.
+        gathering = sum(mask for cause, mask in masks if cause == Cause.GATHER)
+        masks = [(c, mask * (1 - starved) if c == Cause.GATHER else mask) for c, mask in masks]
+        masks.append((Cause.CORE_WAIT, gathering * starved))
+    for cause, mask in [*masks, (Cause.GRAPH, sending)]:
+        slots.ledger.add_level(cause, share * mask)
     if lines := slots.ledger.lines:
         for cause, mask in masks:
             lines.add_client(cause, share * mask)

@@ -19,7 +19,7 @@ class Ledger:
 
     def __init__(self, trace: Trace, grid: Grid, edges: Floats) -> None:
         self.grid, self.edges = grid, edges
-        self.slot_seconds = trace.seconds * trace.slots
+        self.slot_seconds = trace.seconds * trace.mean_slots
         self.names = trace["tasks"]["group"].cat.categories
         self.group = trace["tasks"]["group"].cat.codes.to_numpy()
         self.causes: dict[str, float] = dict.fromkeys(Cause, 0.0)

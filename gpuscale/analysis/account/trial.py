@@ -14,7 +14,7 @@ from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.intervals import Floats, Grid, ratio, spans
 from gpuscale.model.causes import Cause, Kind, by_class
 from gpuscale.model.finding import Finding
-from gpuscale.model.trace import Trace
+from gpuscale.model.trace import Trace, counts_over_time
 
 NETWORK_WAITS = (Cause.SHUFFLE, Cause.TRANSFER, Cause.COLLECTIVE)
 """A task passes all of these on to the slots that wait for it."""
@@ -23,7 +23,8 @@ NETWORK_WAITS = (Cause.SHUFFLE, Cause.TRANSFER, Cause.COLLECTIVE)
 @dataclass(frozen=True, eq=False)
 class Account:
     seconds: float
-    slots: int
+    slots: float
+    """On average, if workers came or went."""
     causes: dict[str, float]
     """Slot-seconds by cause. They sum to seconds * slots, or `findings` says that they do not."""
     groups: pd.DataFrame
@@ -72,7 +73,8 @@ def _ledger(evidence: Evidence, bins: int) -> Ledger:
     edges = np.linspace(0, trace.seconds, bins + 1) if bins else np.zeros(0)
     events = [trace[name] for name in ("tasks", "fetches", "transfers", "stalls", "graphs")]
     cuts = (times for each in (*events, evidence.client) for times in spans(each))
-    return Ledger(trace, Grid(trace.seconds, edges, evidence.graph.ready, *cuts), edges)
+    changes = np.array([time for time, _ in counts_over_time(trace.info.workers)])
+    return Ledger(trace, Grid(trace.seconds, edges, changes, evidence.graph.ready, *cuts), edges)
 
 
 def _draw_worker(evidence: Evidence, ledger: Ledger, slots: WorkerSlots) -> None:
@@ -96,6 +98,7 @@ def _book_worker(state: ClusterState, worker: int, total: ClusterSlots, kept: Fl
     for cause, level in slots.blocked.items():
         ledger.add_level(cause, level, worker)
         total.blocked[cause] = total.blocked.get(cause, 0) + level
+    total.existing += slots.existing
     total.running += slots.running
     total.spare += slots.spare
     total.queued += slots.queued
@@ -148,7 +151,7 @@ def account(
 
     return Account(
         seconds=trace.seconds,
-        slots=trace.slots,
+        slots=trace.mean_slots,
         causes=ledger.causes,
         groups=pd.DataFrame(ledger.groups, index=ledger.names),
         inside=within,

@@ -68,7 +68,7 @@ class ClusterState:
 
 
 class WorkerSlots:
-    """One worker's slots. Once the rules have run, running + blocked + spare is its threads."""
+    """One worker's slots. Once the rules have run, running + blocked + spare is `existing`."""
 
     def __init__(self, cluster: ClusterState, worker: int) -> None:
         self.cluster, self.worker, self.grid = cluster, worker, cluster.grid
@@ -77,10 +77,14 @@ class WorkerSlots:
         self.running = self.grid.level(evidence.start[here], evidence.stop[here])
         self.crowding: Floats | None = None
         """Share of their time that tasks keep when more overlap than there are threads."""
-        if self.running.max(initial=0) > self.info.threads:
-            self.crowding = self.info.threads / np.maximum(self.running, self.info.threads)
-            self.running = np.minimum(self.running, self.info.threads)
-        self.spare = self.info.threads - self.running
+        self.existing: Floats | int = self.info.threads
+        if self.info.joined or self.info.left is not None:
+            left = np.inf if self.info.left is None else self.info.left
+            self.existing *= self.grid.level(np.array([self.info.joined]), np.array([left]))
+        if (self.running > self.existing).any():
+            self.crowding = self.existing / np.maximum(self.running, self.info.threads)
+            self.running = np.minimum(self.running, self.existing)
+        self.spare = self.existing - self.running
         """Idle slots that no rule has taken."""
         self.queued = self.grid.level(evidence.graph.ready[here], evidence.start[here])
         """Ready tasks here that no rule has matched to a slot. Another worker could run them."""
@@ -177,6 +181,13 @@ def behind_a_straggler(slots: WorkerSlots) -> None:
         slots.queued *= ~slots.cluster.straggling(slots.tasks) & (stolen == 0)
 
 
+def event_loop_without_a_core(slots: WorkerSlots) -> None:
+    """So many workers share the cores that their event loops wait for one, even with little to do."""
+    if starved := slots.cluster.evidence.starved_loops:
+        slots.block(Cause.CORE_WAIT, slots.gaps * starved)
+        slots.gaps = slots.gaps * (1 - starved)
+
+
 def dispatch(slots: WorkerSlots) -> None:
     """What is left of the gaps is the time that Dask takes to start a task."""
     slots.block(Cause.DISPATCH, slots.gaps)
@@ -189,5 +200,6 @@ WORKER_RULES: tuple[Callable[[WorkerSlots], None], ...] = (
     packing_for_a_peer,
     behind_bulk_data,
     behind_a_straggler,
+    event_loop_without_a_core,
     dispatch,
 )

@@ -12,7 +12,7 @@ from gpuscale.analysis.evidence.operations import Operations
 from gpuscale.analysis.evidence.sampled import Sampled
 from gpuscale.analysis.evidence.source import Source
 from gpuscale.analysis.evidence.stages import Graph, Stages, graph_of, stages_of
-from gpuscale.analysis.evidence.symptoms import symptoms
+from gpuscale.analysis.evidence.symptoms import starved_loops, symptoms
 from gpuscale.analysis.evidence.task_lines import TaskLines
 from gpuscale.analysis.intervals import Floats, spans
 from gpuscale.model.causes import Cause
@@ -58,6 +58,11 @@ class Evidence:
     def client(self) -> pd.DataFrame:
         """The client's phases: start, stop, cause, working."""
         return client_phases(self.trace)
+
+    @cached_property
+    def starved_loops(self) -> float:
+        """The share of Dask's own delays in which the workers' event loops had no core."""
+        return starved_loops(self.trace)
 
     @cached_property
     def code(self) -> UserCode:

@@ -37,6 +37,18 @@ def oversubscribed(trace: Trace) -> bool:
     return any(slots[host] > cores[host] for host in slots)
 
 
+def starved_loops(trace: Trace) -> float:
+    """0 unless it is the workers' own upkeep that fills the cores, and not tasks or their data."""
+    tasks, load = trace["tasks"], trace.load_totals
+    running, waiting = float(load["loop_cpu"]), float(load["loop_wait"])
+    work = max(float(tasks["cpu"].sum()), thresholds.UPKEEP_FOR_A_TASK * len(tasks))
+    moved = float(tasks["nbytes"].sum()) + trace.shuffled_bytes + trace["payloads"]["nbytes"].sum()
+    small = moved < thresholds.SMALL_RESULT * len(tasks)
+    if waiting > running > work and small and oversubscribed(trace):
+        return waiting / (waiting + running)
+    return 0.0
+
+
 def _threads(trace: Trace) -> Iterator[Finding]:
     tasks = trace["tasks"]
     if len(tasks) and tasks["core_wait"].isna().all() and tasks["cpu"].notna().any():

@@ -148,7 +148,7 @@ class WhatIf:
         def on_the_cluster(job: ReplayModel) -> float:
             return replay(job, job.workers).seconds - sum(job.client.values())
 
-        after = without(edited(model, change), known, account.slots, change.spread)
+        after = without(edited(model, change), known, round(account.slots), change.spread)
         seconds, missed = on_the_cluster(after), account.seconds - replayed
         if missed <= 0:
             seconds *= max(account.seconds - client, 0) / max(

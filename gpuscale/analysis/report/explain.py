@@ -35,16 +35,17 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
     least = thresholds.LISTED_CAUSE * trace.seconds
     causes = shares(seconds, booked.groups / booked.slots, least) if sound else ()
     what_if = WhatIf(evidence, booked)
-    cures = (
-        remedies(verdict, causes, what_if, context or RunContext(device=device)) if sound else ()
-    )
+    replayable = sound and not trace.resized
+    context = context or RunContext(device=device)
+    cures = remedies(verdict, causes, what_if, context) if replayable else ()
 
     def known(name: str) -> bool:
         return sound and not (trace.info.stream_only and name in _NOT_IN_STREAMS)
 
     return Explanation(
-        workers=len(trace.info.workers),
+        workers=trace.size,
         slots=trace.slots,
+        mean_slots=booked.slots,
         device=device,
         stand_in=device == "gpu" and any(worker.stand_in for worker in trace.info.workers),
         tasks=len(trace["tasks"]),
@@ -57,7 +58,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
         advice=next(iter(cures), None),
         remedies=cures,
         seconds_without={
-            name: what_if.seconds_without(causes_of(name)) if known(name) else None
+            name: what_if.seconds_without(causes_of(name)) if replayable and known(name) else None
             for name in LOSS_CLASSES
             if name != Kind.UNEXPLAINED
         },

@@ -15,7 +15,7 @@ from gpuscale.analysis.report.explain import explain
 from gpuscale.analysis.report.lines import lines_and_steps
 from gpuscale.analysis.report.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.analysis.report.protocol import crowding, median_of, protocol_findings
-from gpuscale.analysis.report.selection import Measured, failures
+from gpuscale.analysis.report.selection import Measured, failures, uncompared
 from gpuscale.analysis.report.verdict import bottleneck, leading_causes, scaling_verdict
 from gpuscale.analysis.stats import ratio_interval, spread, standard_error
 from gpuscale.model.causes import LOSS_CLASSES
@@ -56,7 +56,7 @@ def _alone(evidence: Evidence, context: RunContext) -> dict[str, Any]:
     )
     shared += ("remedies", "findings")
     loss = {
-        kind.value: seconds and seconds / alone.slots
+        kind.value: seconds and seconds / alone.mean_slots
         for kind in LOSS_CLASSES
         for seconds in [alone.account[kind]]
     }
@@ -87,7 +87,8 @@ def _partial(run: StoredRun, series: int, plan: PointPlan) -> dict[str, Any]:
 
 
 def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
-    known = {"devices": plan.devices, **_partial(run, series, plan)}
+    faults = (each for trial in run.at(series, plan.workers).values() for each in trial.faults)
+    known = {"devices": plan.devices, "findings": tuple(faults), **_partial(run, series, plan)}
     for failure in failures(run, series):
         if failure.workers == plan.workers:
             return Point(**failure.model_dump(), **known)
@@ -121,7 +122,7 @@ def measured_point(
     if crowded := oversubscribed(trace):
         findings.append(crowding(trace))
     used, fallback = transport_used(trace, job.transport, spec.ucx)
-    findings += filter(None, (fallback, point.other_answer))
+    findings += filter(None, (fallback, point.other_answer, uncompared(run, series, point.trial)))
 
     lost = loss(account, base.account, point.work)
     more = account.slots / base.account.slots
@@ -153,7 +154,7 @@ def measured_point(
         verdict=verdict,
         lost_seconds=lost.seconds,
         loss=dict(lost.classes),
-        slots=account.slots,
+        slots=trace.slots,
         oversubscribed=crowded,
         trial=point.trial,
         trial_seconds=tuple(point.seconds),

@@ -56,6 +56,11 @@ def _skip_reason(run: StoredRun, points: Sequence[Measured]) -> Finding | None:
     if not points:
         return Finding(code=Code.NOTHING_MEASURED, message="No size of this series ran cleanly.")
     for trace in (point.evidence().trace for point in points):
+        if trace.resized:
+            message = (
+                "Workers joined or left during the run, so it is not a measurement of one size."
+            )
+            return Finding(code=Code.SIZE_CHANGED, message=message, fix="Run it at a fixed size.")
         mostly = trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
         if mostly or trace["tasks"].empty:
             message = (

@@ -43,7 +43,7 @@ def protocol_findings(point: Measured, trials: list[Trial], warmups: int) -> Ite
 
 
 def crowding(trace: Trace) -> Finding:
-    workers, cores = len(trace.info.workers), trace.info.cores
+    workers, cores = trace.size, trace.info.cores
     who = plural(workers, "worker") + f" with {trace.slots} threads" * (trace.slots > workers)
     verb = "shares" if workers == 1 else "share"
     return Finding(

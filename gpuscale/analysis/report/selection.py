@@ -13,7 +13,7 @@ from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import Failure
 from gpuscale.model.run import PointPlan, StoredRun
-from gpuscale.model.units import plural
+from gpuscale.model.units import listed, plural
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,20 @@ def _other_answer(
         code=Code.ANSWER_DIFFERS,
         message=f"The job's answer differs from {other}.",
         fix="Unless the job is random, the sizes are not doing the same work.",
+    )
+
+
+def uncompared(run: StoredRun, series: int, trial: int) -> Finding | None:
+    """If there are answers to compare this trial's with, and some of it cannot be."""
+    answer = run.trials[trial].answer
+    timed = sum(each.series == series and each.kind == "timed" for each in run.trials.values())
+    if not (answer and answer.not_compared and timed > 1):
+        return None
+    return Finding(
+        code=Code.ANSWER_NOT_COMPARED,
+        message=f"The job's answer holds {listed(list(answer.not_compared))} values, which cannot "
+        "be compared, so nothing shows that every trial gave the same.",
+        fix="Return numbers, text, arrays or frames to have them checked.",
     )
 
 

@@ -7,7 +7,6 @@ import contextlib
 import gc
 import os
 import shutil
-import signal
 import sys
 import threading
 import traceback
@@ -15,9 +14,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from gpuscale.clusters.hangs import prepare_for_hangs
+from gpuscale.experiments.driver.leftovers import adopt_orphans, descendants, end
 from gpuscale.model.errors import GpuscaleError
 
 
@@ -30,11 +28,7 @@ def _end_with_parent(lifeline: int, scratch: Path, runners: list[Any]) -> None:
         closing = threading.Thread(target=runner.abandon, daemon=True)
         closing.start()
         closing.join(20)
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            # The resource tracker ends by itself, once it has unlinked the others' semaphores.
-            if "resource_tracker" not in " ".join(child.cmdline()):
-                child.send_signal(signal.SIGKILL)
+    end(descendants())
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
@@ -43,6 +37,7 @@ def main() -> None:
     channel, lifeline, folder, fork = sys.argv[1:]
     del sys.argv[1:]  # A job that parses arguments must not see ours.
     prepare_for_hangs()
+    adopt_orphans()
     scratch, runners = Path(folder), list[Any]()
     for file in (channel, lifeline):
         os.set_inheritable(int(file), False)

@@ -21,6 +21,7 @@ import psutil
 import gpuscale
 from gpuscale.clusters.environment import VERBOSE, topology_environment
 from gpuscale.clusters.hangs import STACKS_FOLDER, stacks_of
+from gpuscale.experiments.driver.leftovers import end
 from gpuscale.experiments.driver.log import ClusterLog
 from gpuscale.experiments.driver.proxy import Proxy, RemoteCall
 from gpuscale.model.errors import GpuscaleError
@@ -145,6 +146,9 @@ class Driver:
         """End the driver and every process that it started."""
         if self.connection.closed:
             return
+        family = []
+        with contextlib.suppress(psutil.Error):
+            family = psutil.Process(self.process.pid).children(recursive=True) if self.alive else []
         self.connection.close()
         self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -153,6 +157,7 @@ class Driver:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+            end(family)  # Also those that left its process group.
         self.log.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 

@@ -3,11 +3,11 @@
 import contextlib
 import copy
 import gc
+import os
 import sys
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from gpuscale.clusters.connect import connect
 from gpuscale.clusters.foreign import fixed_size
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.experiments.driver.dask_report import DaskReport
+from gpuscale.experiments.driver.leftovers import Leftovers, descendants, end_all_but
 from gpuscale.experiments.driver.messages import ClusterFacts, Outcome, TrialRequest
 from gpuscale.experiments.driver.prepared import Prepared
 from gpuscale.experiments.driver.script_trial import script_trial
@@ -36,12 +37,21 @@ from gpuscale.probes.modules import JobModules, SchedulerJobModules
 from gpuscale.probes.nvtx_ranges import Ranges
 from gpuscale.probes.page_cache import evict
 from gpuscale.recording.client_watch import ClientWatch
+from gpuscale.recording.faults import first_traceback
 from gpuscale.recording.neighbours import Neighbours
 from gpuscale.recording.recorder import Recorder
 from gpuscale.recording.script_clock import on_the_jobs_clock
 from gpuscale.recording.ticker import ticking
-from gpuscale.workloads.jobs import PREPARED, Job, failure_of, load_job, parameters_of
-from gpuscale.workloads.results import finish, summarise
+from gpuscale.workloads.answers import summarise
+from gpuscale.workloads.jobs import (
+    PREPARED,
+    Job,
+    failure_of,
+    load_job,
+    parameters_of,
+    without_secrets,
+)
+from gpuscale.workloads.results import finish
 from gpuscale.workloads.scripts import execute
 
 PROGRESS_SECONDS = 2
@@ -65,6 +75,7 @@ class TrialRunner:
         self.request: ClusterRequest | None = None
         self.client: Any = None
         self.workers: list[str] = []
+        self.leftovers: Leftovers | None = None
         self.frozen = False
 
     def load(self, job: Job) -> dict[str, bool]:
@@ -96,6 +107,9 @@ class TrialRunner:
         if not self.workers:
             began = time.monotonic()
             self.request = request
+            self.stack.callback(os.chdir, os.getcwd())
+            if request.spec.cluster.local:
+                self.stack.callback(end_all_but, descendants())
             self.client, self.workers = self.stack.enter_context(connect(request, self.scratch))
             seconds = time.monotonic() - began
             self.prepared = Prepared(self.client)
@@ -116,7 +130,7 @@ class TrialRunner:
         self.client.register_plugin(modules, name=name)
 
     def stop(self) -> None:
-        self.workers, self.prepared = [], Prepared(None)
+        self.workers, self.prepared, self.leftovers = [], Prepared(None), None
         self.stack.close()
 
     def abandon(self) -> None:
@@ -173,6 +187,10 @@ class TrialRunner:
         if trial.setup and not self.prepared.done and (failed := self._prepare(trial.setup, local)):
             return failed
         self._reset()
+        if self.leftovers:
+            self.leftovers.clear()
+        else:  # After the set-up, whose folder and helpers serve every trial.
+            self.leftovers = Leftovers(self.client, self.workers, local)
         if trial.evict:
             self.client.run(evict, list(trial.evict), workers=self.workers)
         if not trial.job.script:
@@ -227,7 +245,11 @@ class TrialRunner:
         if not recorded:
             return Outcome(seconds=seconds)
         trace = events().noting(neighbours.findings() if neighbours else ())
-        return replace(_judged(trace, job), answer=None if job.script else summarise(result))
+        if reason := _why_failed(trace, job):
+            traceback = without_secrets(first_traceback(recorder.raw) or "") or None
+            return Outcome("failed", reason, traceback, trace=trace)
+        answer = None if job.script else summarise(result)
+        return Outcome(seconds=trace.seconds, answer=answer, trace=trace)
 
 
 def _spoiled(trace: Trace | None) -> str | None:
@@ -246,11 +268,11 @@ def _idle(trace: Trace, job: Job) -> str:
     )
 
 
-def _judged(trace: Trace, job: Job) -> Outcome:
-    reason = _spoiled(trace)
-    if not (trace.finished.any() or trace.works_through_client_run or reason):
-        reason = _idle(trace, job)
-    return Outcome("failed" if reason else "ok", reason, seconds=trace.seconds, trace=trace)
+def _why_failed(trace: Trace, job: Job) -> str | None:
+    """For a job that raised no error."""
+    if reason := _spoiled(trace) or " ".join(map(str, trace.faults)):
+        return reason
+    return None if trace.finished.any() or trace.works_through_client_run else _idle(trace, job)
 
 
 def _failure(error: BaseException, trace: Trace | None) -> Outcome:
