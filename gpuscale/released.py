@@ -45,6 +45,7 @@ MOVED = {
     "experiments.ground": "experiments.resources",
     "experiments.live": "experiments.live",
     "experiments.live_bench": "experiments.driver.live",
+    "experiments.plan": "experiments.resume",
     "experiments.sweep": "experiments.sweep",
     "planning.measurements": "planning.measurements",
     "preflight.checks": "preflight.gpu_checks preflight.library_checks",
@@ -52,7 +53,9 @@ MOVED = {
     "preflight.nvml": "probes.telemetry",
     "render.scaling_charts": "model.exhibits",
     "render.words": "model.units",
+    "snapshots.files": "snapshots.checks",
     "store.settings": "store.yaml",
+    "store.tables": "store.demand_tables",
     "workloads.results": "workloads.answers",
 }
 """For a module that is gone or has lost names, the modules that have them now."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 from distributed import Client, LocalCluster
 
-from benchmarks.speed import commands
+from benchmarks.speed import commands, growth
 from benchmarks.speed.building import building_rows
 from benchmarks.speed.pairs import COLUMNS
 from benchmarks.speed.recording import recording_rows
@@ -14,9 +14,13 @@ from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
 NAMES = ("overhead", "recording", "building", "workloads", "analysis", "release", "help")
+GROWTH = ("data", "tables", "duration", "limits")
 
 
 def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
+    if name in GROWTH:
+        yield from getattr(growth, f"{name}_rows")(pairs)
+        return
     if name not in ("recording", "building", "workloads"):
         yield from getattr(commands, f"{name}_rows")(pairs)
         return
@@ -35,10 +39,10 @@ def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(NAMES))
+@click.argument("names", nargs=-1, type=click.Choice(NAMES + GROWTH))
 @click.option("--pairs", default=6, type=click.IntRange(2), help="More narrow the intervals.")
 def main(names: tuple[str, ...], pairs: int) -> None:
-    rows = [each for name in names or NAMES for each in _rows(name, pairs)]
+    rows = [each for name in names or NAMES + GROWTH for each in _rows(name, pairs)]
     click.echo(as_markdown([Table("Measured on CPU workers", COLUMNS, rows)]))
 
 

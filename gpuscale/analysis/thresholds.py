@@ -51,6 +51,8 @@ LONG_SECONDS = 0.1
 """Seconds. Far beyond a usual gap between tasks, or a usual message."""
 UPKEEP_FOR_A_TASK = 0.005
 """Seconds. An event loop spends under 2 ms on a task; 32 of them spent 27 ms a task on heartbeats."""
+UPKEEP_SHARE = 0.25
+"""Share of the cores. The event loops of 32 workers took 0.66 of two; those of 8 take under 0.2."""
 SMALL_RESULT = 2**10
 """Bytes. With no more than this for each task, moving data is all waiting for event loops."""
 BULK = 2**16

@@ -1,32 +1,28 @@
 """Decisions from measurements: layout, cost and autoscaling."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
-
-import pandas as pd
+from typing import Any, Literal
 
 from gpuscale.api.kinds import AutoscalePlan, CostPlan, LayoutStudy
-from gpuscale.api.recording import Recording
-from gpuscale.api.runs import Run, load
+from gpuscale.api.sources import Source, measured_in, reading_of, readings_of, why_not_one_job
 from gpuscale.experiments.layout import study_layouts
+from gpuscale.model import planning
 from gpuscale.model.base import Settings
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
-from gpuscale.model.finding import STAND_IN, Finding
+from gpuscale.model.finding import STAND_IN, Finding, no_effect
 from gpuscale.model.planning import LayoutSpec, Measurement, Needs, Policy, Positive, Service
 from gpuscale.model.spec import Count, Duration, Pause
 from gpuscale.planning.autoscale import plan_autoscale
 from gpuscale.planning.cost import plan_cost
 from gpuscale.planning.demand import SHAPES, shaped
-from gpuscale.planning.measurements import chosen_series, measurements_of, warnings
 from gpuscale.render.progress import Progress, progress_here
 from gpuscale.store.catalogues import load_catalogue
 from gpuscale.store.config import read_config
+from gpuscale.store.demand_tables import read_demand
 from gpuscale.store.settings import validated
-from gpuscale.store.tables import parse_timings, read_demand, read_timings
 
-Source: TypeAlias = Run | Recording | str | Path | pd.DataFrame
 SHAPED_JOBS = 10_000
 """A built-in demand lasts an hour, or a day if daily; but by default no longer than these jobs."""
 
@@ -59,60 +55,26 @@ def layout(
     return study
 
 
-def _run_of(source: Source) -> Run | None:
-    """None for a table."""
-    if isinstance(source, Run):
-        return source
-    if isinstance(source, pd.DataFrame):
-        return None
-    if isinstance(source, Recording):
-        return source.run
-    if not isinstance(source, str | Path):
-        raise InputError(f"Give a run, a path or a pandas table, not a {type(source).__name__}.")
-    return load(source) if Path(source).is_dir() or Path(source).name == "run.json" else None
-
-
-def _measurements(
-    sources: Sequence[Source], workload: str | None, decimal: str | None
-) -> tuple[list[Measurement], list[Finding]]:
-    runs = [each for each in map(_run_of, sources) if each is not None]
-    if len(runs) < len(sources):
-        if len(sources) > 1:
-            raise InputError("Give one table, or one or more runs.")
-        if isinstance(table := sources[0], pd.DataFrame):
-            return parse_timings(table.to_csv(index=False), "The data frame", ".")
-        return read_timings(str(table), decimal)
-    measurements, findings, jobs = [], [], set()
-    for run in runs:
-        chosen = chosen_series(run._record, workload)
-        if others := {s.workload for s in chosen} - {chosen[0].workload}:
-            message = f"This is for {chosen[0].workload}; the run also has {', '.join(others)}."
-            findings.append(Finding(code=Code.ONE_WORKLOAD, message=message, fix="See --workload."))
-        workload = chosen[0].workload
-        for series in (each for each in chosen if each.workload == workload):
-            label = f"{workload} over {series.transport}" + f" ({run.path})" * (len(sources) > 1)
-            measurements += measurements_of(run._record, series, label)
-            findings += warnings(series)
-            params = repr(run.config["params"])
-            jobs |= {(point.data and point.data.digest, params) for point in series.measured[:1]}
-    if len(jobs) > 1:
-        raise InputError("These runs had different data or params, so their costs do not compare.")
-    return measurements, list(dict.fromkeys(findings))
-
-
 def plan(
     *sources: Source,
     workload: str | None = None,
     catalogue: str | Path | None = None,
     decimal: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    scaling: str | None = None,
     **needs: Any,
 ) -> CostPlan:
     """Cost each measured size, and rank the instances. A size that failed gets no price.
 
-    - `sources`: one or more runs, or one table of timings as a CSV file or a pandas frame.
+    - `sources`: one or more runs, or one table of timings as a CSV or .xlsx file or a pandas frame.
     - `workload`: which of a run's workloads. By default the first.
     - `catalogue`: a YAML file of instances, in place of the shipped one.
     - `decimal`: a table's decimal mark, where that is ambiguous.
+    - `where`, `columns`, `sheet`: which of a table's rows, such as `{"step": "load"}`; which header
+      is which column, such as `{"workers": "nodes"}`; and which sheet of a workbook.
+    - `scaling`: `weak` if a table's work grows with its workers, and `strong` if it does not.
     - `needs`: price, jobs, deadline, budget, boot, spot_discount, quota and memory.
 
     Raises InputError for bad input, or if nothing was measured.
@@ -122,10 +84,31 @@ def plan(
     if not sources:
         raise InputError("plan needs a run or a table.")
     wanted = validated(Needs, needs, "plan")
-    measurements, findings = _measurements(sources, workload, decimal)
-    if (wanted.deadline or wanted.budget) and not measurements[0].seconds:
-        raise InputError("A deadline or budget needs a job's time. Add a seconds column.")
-    return CostPlan._of(plan_cost(measurements, load_catalogue(catalogue), wanted, findings))
+    reading = reading_of(decimal, sheet, columns, where)
+    measurements, findings = measured_in(sources, workload, reading, scaling)
+    if decimal and not measurements[0].from_table:
+        findings.append(no_effect("decimal", "it is for a table"))
+    unlike = why_not_one_job(measurements)
+    if (wanted.deadline or wanted.budget) and (unlike or not measurements[0].seconds):
+        why = unlike or "Add a seconds column."
+        raise InputError(f"A deadline or budget needs the time of one job. {why}")
+    plan = plan_cost(measurements, load_catalogue(catalogue), wanted, findings, not unlike)
+    unused = tuple(_unused_needs(plan, catalogue))
+    plan = plan.model_copy(update={"findings": plan.findings + unused})
+    return CostPlan._of(plan)._reading(*sources, catalogue)
+
+
+def _unused_needs(plan: planning.CostPlan, catalogue: str | Path | None) -> Iterator[Finding]:
+    unpriced = not (plan.candidates or any(each.cost_per_hour for each in plan.points))
+    reasons = {
+        "jobs boot": "no job's time is known" * (plan.points[0].seconds is None),
+        "quota deadline budget": "nothing is ranked" * (not plan.candidates),
+        "spot_discount": "there is no price" * unpriced,
+        "memory catalogue": "no instance of a catalogue is ranked" * (not plan.catalogue_date),
+    }
+    given = plan.needs.model_dump(exclude_defaults=True) | ({"catalogue": 1} if catalogue else {})
+    for names, why in reasons.items():
+        yield from (no_effect(name, why) for name in names.split() if why and name in given)
 
 
 class _Scenario(Settings):
@@ -140,14 +123,33 @@ class _Scenario(Settings):
     seed: Count = 1
 
 
-def _service(scenario: _Scenario, measured: list[Measurement], stand_in: bool) -> Service:
+def _job_seconds(measured: list[Measurement], findings: list[Finding]) -> dict[int, float]:
+    if why := why_not_one_job(measured):
+        raise InputError(f"autoscale needs the timings of one job. {why}")
+    if not measured[0].jobs_per_hour:
+        fix = "Head it as in 'throughput (jobs/s)', add a seconds column, or give --service-time."
+        if unit := measured[0].throughput_unit:
+            raise InputError(
+                f"The table's throughput is in {unit}, which does not say how long a job takes. {fix}"
+            )
+        message = "The table's throughput has no unit, and was read as jobs an hour."
+        findings.append(Finding(code=Code.TABLE_READING, message=message, fix=fix))
+    return {m.workers: 3600 * m.workers / (m.jobs_per_hour or m.throughput) for m in measured}
+
+
+def _service(scenario: _Scenario, measured: list[Measurement], findings: list[Finding]) -> Service:
+    """Adds what it had to assume to `findings`."""
     if scenario.service_time:
         seconds = {1: scenario.service_time}
+        findings += [no_effect("The measured time of a job", "service_time replaces it")] * bool(
+            measured
+        )
     elif measured:
-        seconds = {each.workers: 3600 * each.workers / each.throughput for each in measured}
+        seconds = _job_seconds(measured, findings)
     else:
         raise InputError("autoscale needs a run, a table of timings, or --service-time.")
-    from_run = measured and measured[0].device != "unknown"
+    from_run = measured and not measured[0].from_table
+    device = measured[0].device if measured else "unknown"
     if scenario.startup is None and not from_run:
         raise InputError("Give --startup, the time that a new worker takes to join, such as 90s.")
     return Service(
@@ -156,8 +158,8 @@ def _service(scenario: _Scenario, measured: list[Measurement], stand_in: bool) -
         if scenario.startup is None
         else scenario.startup,
         variability=scenario.variability,
-        device=("cpu" if measured[0].device == "cpu" else "gpu") if from_run else "unknown",
-        stand_in=stand_in,
+        device=device if device in ("cpu", "unknown") else "gpu",
+        stand_in=STAND_IN in findings,
     )
 
 
@@ -167,12 +169,17 @@ def autoscale(
     demand: str | Path = "spike",
     workload: str | None = None,
     decimal: str | None = None,
+    where: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
     **settings: Any,
 ) -> AutoscalePlan:
     """Simulate a scaling policy, and search for the cheapest that meets a p95 SLO.
 
     - `source`: a run or a table of timings. Without one, give `service_time` and `startup`.
-    - `demand`: steady, daily, spike or a CSV file.
+    - `demand`: steady, daily, spike, or a CSV or .xlsx file.
+    - `decimal`, `where`, `columns`, `sheet`: as for `plan`. With no table of timings, the last three
+      are for the demand; and so are always the columns `time`, `date` and `rate`.
     - `settings`: the policy (signal, target, floor, ceiling, cooldown, interval, quota), and
       service_time, startup, variability, rate, duration, slo, price and seed.
 
@@ -182,11 +189,19 @@ def autoscale(
     """
     rules = {key: settings.pop(key) for key in Policy.model_fields if key in settings}
     scenario = validated(_Scenario, settings, "autoscale")
-    measured, findings = (
-        _measurements([source], workload, decimal) if source is not None else ([], [])
+    reading, of_demand = readings_of(
+        source, demand not in SHAPES, reading_of(decimal, sheet, columns, where)
     )
-    measured = [each for each in measured if each.source == measured[0].source]
-    service = _service(scenario, measured, STAND_IN in findings)
+    measured, findings = (
+        measured_in([source], workload, reading) if source is not None else ([], [])
+    )
+    measured = [each for each in measured if each.from_table or each.source == measured[0].source]
+    findings += [no_effect("workload", "no run was given")] * bool(workload and source is None)
+    if rules.get("signal") == "fixed":
+        findings += [
+            no_effect(key, "the signal is fixed") for key in ("target", "cooldown") if key in rules
+        ]
+    service = _service(scenario, measured, findings)
     job = service.seconds[min(service.seconds)]
     slo = scenario.slo or 5 * job
     known = max(service.seconds) if measured and not scenario.service_time else None
@@ -213,14 +228,14 @@ def autoscale(
         )
     elif not Path(demand).exists():
         raise InputError(
-            f"demand is {str(demand)!r}, but should be {', '.join(SHAPES)} or a CSV file."
+            f"demand is {str(demand)!r}, but should be {', '.join(SHAPES)} or a table."
         )
     elif scenario.rate or scenario.duration:
-        raise InputError("rate and duration shape a built-in demand; a CSV has its own.")
+        raise InputError("rate and duration shape a built-in demand; a table has its own.")
     else:
-        load_over_time = read_demand(demand, decimal)
+        load_over_time = read_demand(demand, of_demand)
     return AutoscalePlan._of(
         plan_autoscale(
             load_over_time, service, policy, slo, scenario.price, scenario.seed, findings
         )
-    )
+    )._reading(source, demand)

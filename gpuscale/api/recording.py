@@ -24,7 +24,9 @@ from gpuscale.model.trace import Trace
 from gpuscale.recording.one_run import NO_WORKERS
 from gpuscale.render.colors import account_bar_html
 from gpuscale.store.folders import new_folder, unused_folder
+from gpuscale.store.secrets import Secrets
 from gpuscale.store.task_streams import read_task_stream
+from gpuscale.store.trace_secrets import redact_trace
 
 
 class Recording(Result, fields.Explanation):
@@ -130,7 +132,7 @@ def explain(path: str | Path) -> Recording:
 
         gpuscale.explain("dask-report.html").verdict
     """
-    return Recording(read_task_stream(path))
+    return Recording(redact_trace(read_task_stream(path), Secrets.here()))._reading(path)
 
 
 def region(kind: str) -> contextlib.AbstractContextManager[Any]:

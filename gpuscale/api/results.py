@@ -13,6 +13,7 @@ from gpuscale.render.anonymize import Anonymizer
 from gpuscale.render.blocks import as_html
 from gpuscale.render.formats import blocks_of, formatted
 from gpuscale.store.atomic import write_text
+from gpuscale.store.outputs import require_no_input
 
 NAMES = ("workload", "device", "transport", "after")
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".htm": "html"}
@@ -25,6 +26,9 @@ class Result:
     It prints as text, and shows itself in a notebook.
     """
 
+    _inputs: tuple[object, ...] = ()
+    """What it was made from, and `save` must not replace."""
+
     def __init__(self, record: BaseModel, private: tuple[str | None, ...] = ()) -> None:
         self._stored, self._private = record, private
 
@@ -32,6 +36,10 @@ class Result:
     def _of(cls, record: BaseModel, private: tuple[str | None, ...] = ()) -> Self:
         """The constructor. In a subclass, type checkers take its arguments for the record's fields."""
         return cls(record, private)
+
+    def _reading(self, *inputs: object) -> Self:
+        self._inputs = inputs
+        return self
 
     @property
     def _record(self) -> Any:
@@ -63,7 +71,8 @@ class Result:
     def render(self, format: str = "text", anonymize: bool = False) -> str:
         """As text, json, markdown or html; a run also as csv.
 
-        `anonymize` strips host names, user names and paths. Raises InputError for another format.
+        `anonymize` leaves out your names, paths, values and source. Raises InputError for another
+        format.
         """
         shown: Any = Anonymizer(self._private).record if anonymize else lambda record: record
         if format == "html":
@@ -77,8 +86,10 @@ class Result:
     def save(self, path: str | Path, format: str | None = None, anonymize: bool = False) -> None:
         """Write it to a file, by default in the format that the suffix names.
 
-        Raises InputError if neither names one, and GpuscaleError if the file cannot be written.
+        Raises InputError if neither names one or the file is an input, and GpuscaleError if it
+        cannot be written.
         """
+        require_no_input(path, self._inputs)
         form = format or SUFFIXES.get(Path(path).suffix.lower())
         if form is None:
             raise InputError(f"{path} names no format. End it in .txt, .json, .md, .html or .csv.")

@@ -53,6 +53,14 @@ class Run(Result, fields.Report):
     def __init__(self, stored: StoredRun, functions: Sequence[Callable[..., Any]] = ()) -> None:
         self._run, self._functions, self._private = stored, functions, private_names(stored)
         self._extras: tuple[Any, ...] = ()
+        self._given: Spec | None = None
+        """The config with its secrets, if this process ran the sweep."""
+        spec = stored.info.spec
+        self._inputs = (
+            spec.data,
+            spec.script,
+            *(name.rpartition(":")[0] for name in spec.workloads),
+        )
 
     @property
     def path(self) -> Path:
@@ -112,7 +120,7 @@ class Run(Result, fields.Report):
 
     def including(self, *results: Result | str | Path) -> "Run":
         """The same run, whose page also shows these layout, plan or autoscale results."""
-        run = copy.copy(self)
+        run = copy.copy(self)._reading(*self._inputs, *results)
         run._extras = tuple(
             each._record if isinstance(each, Result) else read_attachment(each) for each in results
         )
@@ -187,6 +195,7 @@ def sweep(
     spec = validated(Spec, values, str(config or "Settings"))
     shown = progress_here() if progress else Progress()
     run = Run(run_sweeps([spec], shown, resume, functions)[0], functions)
+    run._given = spec
     run._write_page(shown)
     return run
 
@@ -230,6 +239,7 @@ def tune(
     out: str | Path | None = None,
     progress: bool = True,
     budget: str | float = "10m",
+    secrets: Mapping[str, Any] | None = None,
 ) -> Tuning:
     """Try the settings that the run's remedies name, in turn, and keep those that win.
 
@@ -238,6 +248,8 @@ def tune(
     - `repeats`: on each side. By default at least 5.
     - `out`: the folder for the runs `before` and `after`, those of later changes, and the config.
     - `budget`: the first change is always tried, and a later one if it should end within this.
+    - `secrets`: the values that the run did not store, such as `{"params.password": ...}`. A run
+      that `sweep` has just returned still has them.
 
     Raises InputError if there is nothing to try, and GpuscaleError if the first change fails.
 
@@ -256,5 +268,6 @@ def tune(
         Path(out) if out else None,
         source._functions,
         validated(_Budget, {"budget": budget}, "tune").budget,
+        tuning.with_secrets(source._run, secrets) if secrets else source._given,
     )
     return Tuning._of(result, source._private)

@@ -1,5 +1,6 @@
 """Live tuning from Python."""
 
+import weakref
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,12 +14,17 @@ from gpuscale.render.progress import TerminalProgress
 from gpuscale.store.config import read_config
 from gpuscale.store.settings import validated
 
+_UNMANAGED: "weakref.WeakSet[Live]" = weakref.WeakSet()
+"""Sessions that no `with` block will close."""
+
 
 class Live(Result, fields.LiveState):
     """A cluster with a job repeating. `rounds`, `settings`, `latest` and `tried` are attributes."""
 
     def __init__(self, loop: LiveLoop) -> None:
         self._loop, self._private = loop, ()
+        weakref.finalize(self, loop.close)
+        _UNMANAGED.add(self)
 
     @property
     def _record(self) -> LiveState:
@@ -29,7 +35,7 @@ class Live(Result, fields.LiveState):
         """The gpuscale page in Dask's dashboard."""
         return self._loop.link
 
-    def set(self, **changes: Any) -> Self:
+    def set(self, /, **changes: Any) -> Self:
         """Change workers, shuffle, or a parameter such as partition_size, from the next round.
 
         A bad change raises InputError, and changes nothing.
@@ -47,6 +53,7 @@ class Live(Result, fields.LiveState):
         self._loop.close()
 
     def __enter__(self) -> Self:
+        _UNMANAGED.discard(self)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -56,7 +63,8 @@ class Live(Result, fields.LiveState):
 def live(workload: Job | None = None, *, config: str | Path | None = None, **settings: Any) -> Live:
     """Start a cluster and repeat a job on it until `close`. The arguments are those of `sweep`.
 
-    Raises InputError for more than one workload, transport or worker count.
+    An earlier session is closed first, unless it is in a `with` block, so a notebook's cell can be
+    run again. Raises InputError for more than one workload, transport or worker count.
 
         with gpuscale.live("groupby") as session:
             print(session.set(workers=2).wait(3).latest.seconds)
@@ -66,6 +74,9 @@ def live(workload: Job | None = None, *, config: str | Path | None = None, **set
     if not (values.get("workload") or functions or values.get("data")):
         values["workload"] = "groupby"
     spec = validated(Spec, values, str(config or "Settings"))
+    for earlier in [each for each in _UNMANAGED if not each._loop.closing]:
+        earlier.close()
+        TerminalProgress().note("The earlier live session is closed: it would slow this one.")
     loop = LiveLoop(spec, TerminalProgress(), functions)
     TerminalProgress().note(f"Dashboard: {loop.link}")
     return Live(loop)

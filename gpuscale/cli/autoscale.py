@@ -7,12 +7,12 @@ from gpuscale.cli import options
 
 
 @click.command("autoscale")
-@click.argument("source", required=False, metavar="[RUN|TABLE.csv]")
+@click.argument("source", required=False, metavar="[RUN|TABLE]")
 @options.source_options
 @click.option("--service-time", metavar="DURATION", help="A job on one worker, if there is no run.")
 @click.option("--variability", metavar="exponential|fixed", help="Of the jobs' times.")
 @click.option("--startup", metavar="DURATION", help="Until a new worker takes jobs.")
-@click.option("--demand", metavar="steady|daily|spike|FILE.csv", help="Default: spike.")
+@click.option("--demand", metavar="steady|daily|spike|TABLE", help="Default: spike.")
 @click.option("--rate", metavar="JOBS/S", help="The usual level of a built-in demand.")
 @click.option("--duration", metavar="DURATION", help="Of a built-in demand.")
 @click.option("--slo", metavar="DURATION", help="The p95 latency to meet. Default: 5 jobs' time.")

@@ -39,7 +39,11 @@ def command(
         raise InputError("doctor checks this machine. Leave out the cluster settings.")
     saved = read_topology(topo) if topo else None
     hardware, versions = machine.hardware(), machine.versions()
-    nbytes = sum(file.uncompressed_bytes for file in build_manifest(data).files) if data else None
+    nbytes = (
+        sum(file.uncompressed_bytes for file in build_manifest(data, hashed=False).files)
+        if data
+        else None
+    )
     checks = require_runnable(local_resources(spec, hardware)).checks(versions, nbytes)
     if saved:
         checks = [check for check in checks if check.name != "NVLink"] + [nvlink_check(saved)]

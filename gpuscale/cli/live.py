@@ -1,3 +1,4 @@
+import re
 import sys
 import threading
 from typing import Any
@@ -7,19 +8,31 @@ import click
 from gpuscale.cli import options
 from gpuscale.model.errors import InputError
 
+MOST_TYPED = 2000
+
+
+def _assignments(line: str) -> list[str]:
+    """Each begins at a `KEY=`, so that a value may hold spaces."""
+    if len(line) > MOST_TYPED:
+        raise InputError(f"A line may have up to {MOST_TYPED} characters.")
+    starts = r"""\s+(?=\w+\s*=)(?=(?:[^'"]|'[^']*'|"[^"]*")*$)"""
+    return [re.sub(r"\s*=\s*", "=", each, count=1) for each in re.split(starts, line) if each]
+
 
 def _take_changes(session: Any, done: threading.Event) -> None:
+    from gpuscale.render.words import printable
+
     # Unbuffered: a thread that holds stdin's buffer at exit would abort the interpreter.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as typed:
         for line in typed:
-            words = line.decode(errors="replace").split()
-            if words in (["quit"], ["exit"], ["q"]):
+            text = line.decode(errors="replace").strip()
+            if text.lower() in ("quit", "exit", "q"):
                 done.set()
                 return
             try:
-                session.set(**dict(map(options.assignment, words)))
-            except InputError as error:
-                click.echo(f"Not changed: {error}", err=True)
+                session.set(**dict(map(options.typed_assignment, _assignments(text))))
+            except Exception as error:  # Whatever is typed, the next line is read.
+                click.echo(f"Not changed: {printable(str(error))[:500]}", err=True)
 
 
 @click.command("live")

@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
 import gpuscale
 from gpuscale.cli.options import verbose_option
 from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.store.outputs import require_no_input
 
 COMMANDS = """sweep run report snapshot doctor calibrate explain predict compare tune live layout
 plan autoscale"""
@@ -27,9 +29,27 @@ def cli() -> None:
     """
 
 
+def _keeping_inputs(command: click.Command) -> None:
+    """Makes a command that has -o refuse, before it does anything, to write over what it reads."""
+    for inner in getattr(command, "commands", {}).values():
+        _keeping_inputs(inner)
+    if (callback := command.callback) and any(each.name == "output" for each in command.params):
+
+        def checked(**flags: Any) -> Any:
+            if output := flags["output"]:
+                given = (v for name, v in flags.items() if name not in ("output", "out", "storage"))
+                require_no_input(
+                    output, [e for v in given for e in (v if type(v) is tuple else [v])]
+                )
+            return callback(**flags)
+
+        command.callback = checked
+
+
 for _name in COMMANDS.split():
     _command = import_module(f"gpuscale.cli.{_name}").command
     _command.short_help = _command.help.strip().partition("\n")[0]  # Or click would cut it.
+    _keeping_inputs(_command)
     cli.add_command(_command)
 
 

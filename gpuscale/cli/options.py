@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from gpuscale.model.errors import InputError
+from gpuscale.model.typed import Typed
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PLAIN = ("text", "json", "markdown")
@@ -43,7 +44,7 @@ def output_options(*more: str) -> Decorator:
 
 
 anonymize_option = click.option(
-    "--anonymize", is_flag=True, help="Strip host names, user names and paths, for sharing."
+    "--anonymize", is_flag=True, help="Leave out your names, paths, values and source."
 )
 
 
@@ -103,10 +104,36 @@ job_options = stacked(
     click.option("--timeout", metavar="DURATION", help="For each trial. Default: 30m."),
 )
 
+
+def _pairs(
+    _: click.Context, flag: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str] | None:
+    pairs = [each.partition("=") for each in given]
+    if not all(equals for _, equals, _ in pairs) or len({key for key, *_ in pairs}) < len(pairs):
+        raise click.BadParameter(f"write {flag.metavar}, and name each column once.")
+    return {key.strip(): value for key, _, value in pairs} or None
+
+
 source_options = stacked(
     click.option("--workload", help="Which of the run's workloads. Default: the first."),
     click.option("--price", metavar="DOLLARS", help="Of one worker for an hour."),
     click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark."),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="COLUMN=VALUE",
+        callback=_pairs,
+        help="Read only these rows of a table.",
+    ),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="workers=HEADER",
+        callback=_pairs,
+        help="Which header is which column.",
+    ),
+    click.option("--sheet", metavar="NAME", help="Which sheet of an .xlsx workbook."),
 )
 
 protocol_options = stacked(
@@ -117,26 +144,35 @@ protocol_options = stacked(
 )
 
 
-def assignment(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, with the value read as YAML."""
-    from gpuscale.store.yaml import parse_yaml
+def typed_assignment(text: str) -> tuple[str, Typed]:
+    """KEY=VALUE, with the value's text kept for a job that wants it."""
+    from gpuscale.store.secrets import redact
+    from gpuscale.store.yaml import typed
 
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
-        raise InputError(f"{text!r} should be KEY=VALUE, such as threads=2.")
-    return key.strip(), parse_yaml(value, f"The value of {key}")
+        raise InputError(f"{redact(text)[:80]!r} should be KEY=VALUE, such as workers=2.")
+    return key.strip(), typed(value)
+
+
+def assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE."""
+    key, typed = typed_assignment(text)
+    return key, typed.value
 
 
 def overrides(flags: dict[str, Any]) -> dict[str, Any]:
     """The config keys that were given as flags."""
-    from gpuscale.store.settings import merged
+    from gpuscale.store.settings import merged, nested
+    from gpuscale.store.yaml import typed_value
 
     values = {key: value for key, value in flags.items() if value not in (None, ())}
     pairs = [*values.pop("settings", ()), *(f"params.{each}" for each in values.pop("params", ()))]
-    for key, value in map(assignment, pairs):
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        values = merged(values, value)
+    for key, typed in map(typed_assignment, pairs):
+        value = typed if key.startswith("params.") else typed.value
+        if key == "params":
+            value = typed_value(typed.text, keep_texts=True)
+        values = merged(values, nested(key, value))
     return values
 
 

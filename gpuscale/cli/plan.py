@@ -7,8 +7,9 @@ from gpuscale.cli import options
 
 
 @click.command("plan")
-@click.argument("sources", nargs=-1, required=True, metavar="RUN...|TABLE.csv")
+@click.argument("sources", nargs=-1, required=True, metavar="RUN...|TABLE")
 @options.source_options
+@click.option("--scaling", metavar="strong|weak", help="Whether a table's work grows with workers.")
 @click.option("--catalogue", metavar="FILE", help="Your own instances and prices.")
 @click.option("--jobs", metavar="N", help="Jobs run on one rental. Default: 1.")
 @click.option("--deadline", metavar="DURATION", help="For all jobs, start-up included.")
@@ -21,7 +22,8 @@ from gpuscale.cli import options
 def command(sources: tuple[str, ...], form: str | None, output: Path | None, **flags: Any) -> None:
     """Cost each size, and rank the instances to rent.
 
-    A table has the columns workers (or gpus), seconds or throughput, and optionally cost per hour.
+    A table, as CSV or .xlsx, has the columns workers (or gpus), seconds or throughput, and
+    optionally cost per hour.
     """
     from gpuscale.api import plan
 

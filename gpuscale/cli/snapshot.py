@@ -14,7 +14,9 @@ def command() -> None:
 
 def _show(snapshot: Any, form: str | None, **more: Any) -> None:
     from gpuscale.model.snapshot import SnapshotSummary
+    from gpuscale.store.secrets import redact
 
+    more["source"] = redact(snapshot.source)
     options.emit(SnapshotSummary.of(snapshot).model_copy(update=more), form)
 
 
@@ -47,8 +49,8 @@ def pin(path: str, output: Path | None, form: str | None) -> None:
 @click.argument("path")
 @options.format_option()
 def verify(path: str, form: str | None) -> int:
-    """Look for changed, missing or extra files. PATH is the data, or its manifest."""
-    from gpuscale.snapshots.files import differences
+    """Hash every file, and name those changed, missing or extra. PATH is the data or its manifest."""
+    from gpuscale.snapshots.checks import differences
     from gpuscale.snapshots.pins import find_manifest
 
     manifest = find_manifest(path)
@@ -75,4 +77,10 @@ def rewrite(path: str, out: str, form: str | None, **flags: Any) -> None:
     from gpuscale.store.settings import validated
 
     layout = validated(Layout, options.overrides(flags), "rewrite")
-    _show(rewriting.rewrite(pins.pinned(path), layout, out), form)
+    original = pins.pinned(path)
+    copy = rewriting.rewrite(original, layout, out)
+    if len(tables := rewriting.tables_of(original)) > 1:
+        click.echo(
+            f"Each of its {len(tables)} tables has its own folder: {', '.join(tables)}.", err=True
+        )
+    _show(copy, form)

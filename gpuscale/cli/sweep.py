@@ -29,6 +29,9 @@ class _WithScriptArguments(click.Command):
 @options.protocol_options
 @click.option("--scaling", metavar="strong|weak", help="Keep the data fixed, or grow it.")
 @click.option("--page-cache", metavar="warm|cold", help="cold drops the data before each trial.")
+@click.option(
+    "--data-check", metavar="quick|full", help="full hashes every byte of the data again."
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Use this running cluster.")
 @click.option("--scheduler-file", metavar="FILE", help="Use the cluster that this file names.")
 @click.option("--time-unsynced", is_flag=True, default=None, help="Also time without recording.")

@@ -22,6 +22,13 @@ from gpuscale.cli import options
 @click.option(
     "--budget", default="10m", metavar="TIME", help="Start no change that would end later."
 )
+@click.option(
+    "--secret",
+    "secrets",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A value that the run did not store.",
+)
 @options.verbose_option
 @options.output_options()
 def command(
@@ -35,5 +42,6 @@ def command(
     """
     from gpuscale.api import tune
 
-    changes = dict([options.assignment(change)]) if change else None
+    changes = dict([options.typed_assignment(change)]) if change else None
+    flags["secrets"] = dict(map(options.typed_assignment, flags["secrets"]))
     options.emit(tune(run, changes, **flags), form, output)

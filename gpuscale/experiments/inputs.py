@@ -2,6 +2,7 @@
 
 import difflib
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +13,18 @@ from gpuscale.experiments.resources import Resources
 from gpuscale.model.errors import InputError
 from gpuscale.model.snapshot import DataInfo, Manifest, Recipe
 from gpuscale.model.spec import BuiltinParams, Spec
+from gpuscale.model.typed import Expected
 from gpuscale.probes.page_cache import can_evict
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import cached_folder, load_recipe, make
 from gpuscale.snapshots.pins import pinned
+from gpuscale.store.hidden import secrets_of
 from gpuscale.store.secrets import redact
 from gpuscale.store.settings import validated
 from gpuscale.workloads.catalogue import DEFAULT_RECIPES, Builtin
 from gpuscale.workloads.jobs import GIVEN, PREPARED, Job
+from gpuscale.workloads.params import as_expected
 from gpuscale.workloads.sizing import recipe_for
 from gpuscale.workloads.source import Source
 
@@ -53,7 +57,9 @@ class Inputs:
         if not self.manifest:
             return None
         info = DataInfo.of(self.manifest, self.files(workers))
-        return info.model_copy(update={"source": redact(info.source)})
+        return info.model_copy(
+            update={"source": secrets_of(self.spec).distinct().redact(info.source)}
+        )
 
     def work(self, workers: int) -> tuple[float | None, float | None]:
         builtin, manifest = self.job.builtin, self.manifest
@@ -94,6 +100,16 @@ def shuffle_method(spec: Spec, device: str) -> str:
     if spec.shuffle != "auto":
         return spec.shuffle
     return "tasks" if device == "gpu" else "p2p"
+
+
+def with_expected_params(spec: Spec, jobs: Sequence[dict[str, Expected]]) -> Spec:
+    """Each param as its job expects it. If jobs differ, it is the text, and each converts that."""
+    params = {}
+    for name, given in spec.params_as_typed.items():
+        wanted = [each.get(name) or each["**"] for each in jobs if {name, "**"} & set(each)]
+        values = [as_expected(name, given, each) for each in wanted or [None]]  # type: ignore[list-item]
+        params[name] = next((each for each in values if isinstance(each, str)), values[0])
+    return spec.with_params(params)
 
 
 def check_parameters(
@@ -184,15 +200,14 @@ def find_snapshots(
             recipe = _default_recipe(resources, job.builtin, copies)
         if spec.data:
             if not made:
-                progress.note(f"Hashing {redact(spec.data)}")
-                made[spec.data] = pinned(spec.data)
+                made[spec.data] = pinned(spec.data, spec.data_check == "full", progress.note)
             manifest = made[spec.data]
         elif recipe:
             if recipe not in made:
                 if not cached_folder(recipe, copies).exists():
                     size = format_bytes(recipe.rows * recipe.row_bytes * copies)
                     progress.note(f"Making the snapshot {cached_folder(recipe, copies)} ({size})")
-                made[recipe] = make(recipe, copies)
+                made[recipe] = make(recipe, copies, full=spec.data_check == "full")
             manifest = made[recipe]
         else:
             found[job] = None

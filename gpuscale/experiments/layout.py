@@ -26,6 +26,7 @@ from gpuscale.snapshots.pins import find_manifest, pinned
 from gpuscale.snapshots.rewrite import rewrite
 from gpuscale.store.places import cache_dir
 from gpuscale.store.runs import require_unused
+from gpuscale.store.secrets import redact
 
 
 def _copy(spec: LayoutSpec, original: Manifest, layout: Layout, progress: Progress) -> str:
@@ -37,7 +38,7 @@ def _copy(spec: LayoutSpec, original: Manifest, layout: Layout, progress: Progre
     with FileLock(cache / f".{name}.lock"):
         manifest = find_manifest(target)
         if manifest is None:
-            progress.note(f"Writing {target}: {layout}")
+            progress.note(f"Writing {redact(target)}: {layout}")
             manifest = rewrite(original, layout, target)
     return manifest.source
 
@@ -67,12 +68,15 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
     folder = Path(spec.out) if spec.out else new_folder("layout")
     require_unused(folder)
     original = (
-        pinned(spec.data) if spec.data else make(load_recipe((*spec.dataset, "table-tiny")[0]))
+        pinned(spec.data, spec.data_check == "full", progress.note)
+        if spec.data
+        else make(load_recipe((*spec.dataset, "table-tiny")[0]))
     )
     copies = {name: _copy(spec, original, each, progress) for name, each in spec.layouts.items()}
     caches, findings = cache_states(original.root, spec.storage)
 
     common = spec.model_dump(exclude={"layouts", "storage", "dataset"}) | {"workload": workloads}
+    common["params"] = spec.params_as_typed
     cases = [(cache, name) for cache in caches for name in copies]
     specs = [
         Spec.model_validate(
@@ -112,7 +116,7 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
         layouts=spec.layouts,
         results=tuple(results),
         winner=winner,
-        rewritten=rewrite(original, spec.layouts[winner], rewrite_to).source
+        rewritten=redact(rewrite(original, spec.layouts[winner], rewrite_to).source)
         if rewrite_to
         else None,
         findings=tuple(dict.fromkeys(findings)),

@@ -1,26 +1,50 @@
 """Keeps one cluster up with a job repeating, and takes changes between rounds."""
 
+import contextlib
 import statistics
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import psutil
+
 from gpuscale.analysis.remedies import RunContext
 from gpuscale.analysis.report.explain import explain
 from gpuscale.experiments.driver.messages import Outcome
 from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.inputs import Inputs, check_parameters, shuffle_method
+from gpuscale.experiments.inputs import (
+    Inputs,
+    check_parameters,
+    shuffle_method,
+    with_expected_params,
+)
+from gpuscale.experiments.no_effect import is_set, of_params
 from gpuscale.experiments.plan import make_plan
 from gpuscale.experiments.sweep import run_call
 from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.finding import no_effect
 from gpuscale.model.report import Explanation, LiveSetting, LiveState
 from gpuscale.model.spec import Spec
+from gpuscale.model.typed import plain
 from gpuscale.render.dashboard import PAGE, live_html
 from gpuscale.render.progress import Progress
+from gpuscale.store.hidden import secrets_of, without_secrets
 from gpuscale.store.settings import merged, validated
 
 TIMEOUT_SECONDS = 300
+ANSWER_SECONDS = 10
+WORKER_BYTES = 150 * 2**20
+"""About what a worker takes before it has any data."""
+ONLY_FOR_SWEEPS = (
+    "repeats",
+    "warmup",
+    "rounds",
+    "out",
+    "criteria",
+    "time_unsynced",
+    "performance_report",
+)
 
 
 class LiveLoop:
@@ -36,30 +60,50 @@ class LiveLoop:
             )
         if not spec.cluster.local or spec.scaling == "weak":
             raise InputError("live needs strong scaling on its own cluster; on yours, use record.")
-        self.drivers = Drivers()
+        self.drivers, self.closing = Drivers(), False
         try:
             plan = make_plan(spec, self.drivers, progress, functions)
-            self.resources, self.inputs = plan.resources, plan.inputs[0]
-            job, transport = self.inputs.job, spec.transport[0]
-            self.driver = self.resources.driver(self.drivers, transport, job.root)
-            request = self.resources.growing_request(transport, spec.workers[0])
-            _, link = self.driver.remote(TIMEOUT_SECONDS).runner.start(request, job)
-            self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
+            self.resources, self.inputs, self.expected = (
+                plan.resources,
+                plan.inputs[0],
+                plan.expected,
+            )
+            self.progress = progress
+            for key in (key for key in ONLY_FOR_SWEEPS if is_set(spec, key)):
+                progress.note(
+                    str(no_effect(key, "live runs rounds until it is ended, and stores none"))
+                )
             self.tried: dict[str, LiveSetting] = {}
             self.times: dict[str, list[float | None]] = {}
             self.state = self._state(self.inputs, None, 0)
-            self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(self.state))
+            self._start(self.inputs)
         except BaseException:
             self.drivers.__exit__()
             raise
         self.changed = threading.Condition()
-        self.closing = False
+        self.failed: set[str] = set()
+        """The settings whose last round failed."""
         self.error: GpuscaleError | None = None
-        self.thread = threading.Thread(target=self._run, name="gpuscale-live", daemon=True)
+        self.thread = threading.Thread(
+            target=self._run, args=(self.inputs,), name="gpuscale-live", daemon=True
+        )
         self.thread.start()
 
+    def _start(self, inputs: Inputs) -> None:
+        job, transport = inputs.job, inputs.spec.transport[0]
+        self.driver = self.resources.driver(self.drivers, transport, job.root)
+        self.driver.secrets.add(secrets_of(inputs.spec).known)
+        request = self.resources.growing_request(transport, inputs.spec.workers[0])
+        _, link = self.driver.remote(TIMEOUT_SECONDS).runner.start(request, job)
+        self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
+        self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(self.state))
+
+    def _name(self, inputs: Inputs) -> str:
+        """Settings that differ only in a secret look the same, but are not."""
+        return repr(sorted((self.settings(inputs) | inputs.spec.params).items()))
+
     def settings(self, inputs: Inputs) -> dict[str, Any]:
-        spec = inputs.spec
+        spec = without_secrets(inputs.spec)[0]
         shuffle = shuffle_method(spec, self.resources.device)
         return {"workers": spec.workers[0], "shuffle": shuffle, **spec.params}
 
@@ -74,38 +118,44 @@ class LiveLoop:
             tried=tuple(self.tried.values()),
         )
 
+    def _size_problem(self, sizes: tuple[int, ...]) -> str | None:
+        if sizes[1:]:
+            return "Give one count."
+        most = self.inputs.spec.workers[0] + psutil.virtual_memory().available // WORKER_BYTES
+        too_many = f"This machine has memory for about {most}." if sizes[0] > most else None
+        return self.resources.skip_reason(sizes[0]) or too_many
+
     def change(self, changes: Mapping[str, Any]) -> None:
         """Takes effect in the next round. A bad change raises InputError and changes nothing."""
         own = {key: value for key, value in changes.items() if key in ("workers", "shuffle")}
         params = {key: value for key, value in changes.items() if key not in own}
         values = merged(self.inputs.spec.model_dump(), own | {"params": params})
-        spec = validated(Spec, values, "live")
-        check_parameters(spec, {self.inputs.job: self.inputs.parameters}, self.inputs.setup)
-        skip_reason = (
-            "Give one count." if spec.workers[1:] else self.resources.skip_reason(spec.workers[0])
-        )
-        if skip_reason:
-            raise InputError(f"workers is {changes['workers']}. {skip_reason}")
-        inputs = replace(self.inputs, spec=spec)
+        spec, setup = validated(Spec, values, "live"), self.inputs.setup
+        check_parameters(spec, {self.inputs.job: self.inputs.parameters}, setup)
+        if problem := self._size_problem(spec.workers):
+            raise InputError(f"workers is {plain(changes['workers'])}. {problem}")
+        for name in params.keys() - self.inputs.parameters.keys():
+            if "**" not in self.inputs.parameters:
+                raise InputError(f"Only the set-up takes {name}, and that has already run.")
+        inputs = replace(self.inputs, spec=with_expected_params(spec, self.expected))
         inputs.call(self.resources.device, spec.workers[0])
-        self.inputs = inputs
+        self.driver.secrets.add(secrets_of(inputs.spec).known)
+        for finding in of_params(inputs) if params else ():
+            self.progress.note(str(finding))
+        with self.changed:
+            self.inputs = inputs
+            self.failed.discard(self._name(inputs))
 
     def wait(self, rounds: int, timeout: float | None) -> LiveState:
         """Wait for that many more rounds with the present settings."""
         with self.changed:
-            wanted, goal = self.settings(self.inputs), rounds
+            name = self._name(self.inputs)
+            goal = rounds + len(self.times.get(name, ()))
 
-            def done() -> int:
-                return sum(row.rounds for row in self.state.tried if row.settings == wanted)
+            def over() -> bool:
+                return len(self.times.get(name, ())) >= goal or name in self.failed or self.closing
 
-            def undone() -> bool:
-                failed = any(row.error for row in self.state.tried if row.settings == wanted)
-                return failed and self.settings(self.inputs) != wanted
-
-            goal += done()
-            if not self.changed.wait_for(
-                lambda: done() >= goal or undone() or self.closing, timeout
-            ):
+            if not self.changed.wait_for(over, timeout):
                 raise GpuscaleError(f"No round ended within {timeout} s.")
             if self.error:
                 raise self.error
@@ -124,13 +174,11 @@ class LiveLoop:
         return explain(outcome.trace, context)
 
     def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
-        latest, settings = self._explained(inputs, outcome), self.settings(inputs)
-        name = repr(sorted(settings.items()))
-        rounds = self.times.setdefault(name, [])
-        rounds.append(latest.seconds if latest else None)
+        latest, name = self._explained(inputs, outcome), self._name(inputs)
+        rounds = [*self.times.get(name, ()), latest.seconds if latest else None]
         times = [seconds for seconds in rounds if seconds]
         self.tried[name] = LiveSetting(
-            settings=settings,
+            settings=self.settings(inputs),
             rounds=len(rounds),
             seconds=statistics.median_low(times[1:] or times) if times else None,
             bottleneck=latest.bottleneck if latest else None,
@@ -139,33 +187,58 @@ class LiveLoop:
         state = self._state(inputs, latest, self.state.rounds + 1)
         self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(state))
         with self.changed:
-            self.state = state
+            self.state, self.times[name] = state, rounds
+            self.failed.update([name] * (outcome.status != "ok"))
             self.changed.notify_all()
 
-    def _run(self) -> None:
-        good: Inputs | None = None
+    def _round(self, inputs: Inputs) -> Outcome:
+        workers = inputs.spec.workers[0]
+        try:
+            self.driver.remote(TIMEOUT_SECONDS).live.resize(workers)
+        except GpuscaleError as error:
+            return Outcome("failed", str(error))
+        return run_call(self.driver, inputs.call(self.resources.device, workers))
+
+    def _undo(self, bad: Inputs, good: Inputs, outcome: Outcome) -> None:
+        """Unless the job only raised, tasks may hang or workers be gone, so the cluster is replaced."""
+        with self.changed:
+            self.inputs = good if self.inputs is bad else self.inputs
+        self.progress.note(f"The change is undone. {outcome.reason}")
+        if outcome.status == "timeout" or not self.driver.alive or not self._is_idle(bad):
+            link = self.link
+            self.driver.close()
+            self._start(good)
+            if self.link != link:
+                self.progress.note(f"Dashboard: {self.link}")
+
+    def _is_idle(self, inputs: Inputs) -> bool:
+        with contextlib.suppress(GpuscaleError):
+            return self.driver.remote(ANSWER_SECONDS).live.is_idle(inputs.spec.workers[0])
+        return False
+
+    def _run(self, good: Inputs) -> None:
+        """`good` is what a change that fails goes back to. If that fails itself, the session ends."""
         try:
             while not self.closing:
                 inputs = self.inputs
-                workers = inputs.spec.workers[0]
-                self.driver.remote(TIMEOUT_SECONDS).live.resize(workers)
-                outcome = run_call(self.driver, inputs.call(self.resources.device, workers))
+                outcome = self._round(inputs)
                 if outcome.status == "ok":
                     good = inputs
-                elif good in (None, inputs) or outcome.status == "timeout" or not self.driver.alive:
+                elif self.closing or inputs == good:
                     raise GpuscaleError(f"{outcome.reason}\n{outcome.traceback or ''}".strip())
-                elif good and self.inputs is inputs:
-                    self.inputs = good  # The change broke the job, so go back.
+                else:
+                    self._undo(inputs, good, outcome)
                 self._publish(inputs, outcome)
-        except (GpuscaleError, OSError) as error:
+        except Exception as error:  # Whoever waits must hear of it.
             self.error = None if self.closing else GpuscaleError(str(error))
         finally:
+            self.drivers.__exit__()
             with self.changed:
                 self.closing = True
                 self.changed.notify_all()
-            self.drivers.__exit__()
 
     def close(self) -> None:
         self.closing = True
-        self.driver.hang_up()
-        self.thread.join()
+        while self.thread.is_alive() and self.thread is not threading.current_thread():
+            self.driver.hang_up()  # Again, in case the cluster was just being replaced.
+            self.thread.join(0.2)

@@ -33,7 +33,9 @@ def keep_ucx_logs(folder: Path, driver: Driver, name: str) -> None:
         parts = []
         for path in sorted(driver.scratch.glob("ucx.*.log")):
             with open(path, errors="replace") as file:
-                parts.append(f"== {path.name}\n{file.read(UCX_LOG_BYTES)}")
+                parts.append(
+                    f"== {path.name}\n{driver.secrets.without_known(file.read(UCX_LOG_BYTES))}"
+                )
             if path.name != f"ucx.{driver.process.pid}.log":
                 path.unlink()
         if parts:

@@ -1,11 +1,9 @@
 """Everything that is settled before the first trial. Bad input is found here, at no cost."""
 
-import hashlib
-import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import import_module
 from typing import Any
@@ -15,25 +13,33 @@ from dask.utils import format_bytes
 from gpuscale.analysis.report.selection import measure
 from gpuscale.clusters.environment import UCX_NOTICE
 from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.inputs import Inputs, check_parameters, find_snapshots, shuffle_method
+from gpuscale.experiments.inputs import (
+    Inputs,
+    check_parameters,
+    find_snapshots,
+    shuffle_method,
+    with_expected_params,
+)
+from gpuscale.experiments.no_effect import without_effect
 from gpuscale.experiments.references import References
 from gpuscale.experiments.resources import Resources, survey
+from gpuscale.experiments.resume import spec_digest
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.finding import STAND_IN, Check, Finding
 from gpuscale.model.run import PointPlan, RunInfo, SeriesPlan
 from gpuscale.model.spec import Spec
+from gpuscale.model.typed import Expected
 from gpuscale.preflight import machine
 from gpuscale.probes.gpu_memory import OWN_ALLOCATORS
 from gpuscale.render.progress import Progress
 from gpuscale.store.calibrations import saved_ceilings
+from gpuscale.store.hidden import require_secrets, secrets_of, without_secrets
 from gpuscale.store.runs import open_run
 from gpuscale.store.secrets import redact
 from gpuscale.workloads.jobs import Job, SetupFunction, find_job, job_from_function, script_job
 
 LOAD_SECONDS = 300
-NOT_MEASURED = {"out", "dashboard", "ignore_checks"}
-"""Settings that may change when a sweep is resumed."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,8 @@ class Plan:
     info: RunInfo
     inputs: tuple[Inputs, ...]
     """For each series."""
+    expected: tuple[dict[str, Expected], ...] = ()
+    """The types of the parameters of each job, and of the set-up."""
 
 
 def now() -> str:
@@ -50,7 +58,9 @@ def now() -> str:
 
 def _jobs(spec: Spec, functions: Sequence[Callable[..., Any]]) -> list[Job]:
     if spec.script_args and not spec.script:
-        raise InputError(f"{shlex.join(spec.script_args)} are a script's arguments. Give --script.")
+        raise InputError(
+            f"{shlex.join(redact(spec.script_args))} are a script's arguments. Give --script."
+        )
     functions = [each for each in functions if not isinstance(each, SetupFunction)]
     names = spec.workload if functions else spec.workloads
     jobs = [*map(find_job, names), *map(job_from_function, functions)]
@@ -140,22 +150,6 @@ def _pool_in_the_way(resources: Resources, imported: set[str]) -> Iterator[Findi
         )
 
 
-def _digest(spec: Spec) -> str:
-    """Later keys count only if they are set, so that a run from before them can be resumed."""
-    settings = spec.model_dump(mode="json", exclude=NOT_MEASURED, fallback=repr)
-    for section, key in (
-        (settings, "check_answers"),
-        (settings, "share_clusters"),
-        (settings, "script"),
-        (settings, "script_args"),
-        (settings, "setup"),
-        (settings["cluster"], "tls"),
-    ):
-        if not section[key]:
-            del section[key]
-    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
-
-
 def make_plan(
     spec: Spec,
     drivers: Drivers,
@@ -164,6 +158,8 @@ def make_plan(
 ) -> Plan:
     jobs, earlier, versions = _jobs(spec, functions), _earlier_times(spec), machine.versions()
     first = _setup(spec, functions)
+    require_secrets(spec)
+    drivers.secrets.add(secret for job in (*jobs, first) if job for secret in job.secrets())
     resources = survey(spec, machine.hardware(), drivers)
     preflight(resources, versions)
     if spec.scaling == "weak" and any(size % resources.sizes[0] for size in resources.sizes):
@@ -180,15 +176,22 @@ def make_plan(
     parameters = {
         job: driver.remote(LOAD_SECONDS).runner.load(job) for job, driver in loaders.items()
     }
-    setup = None
+    expected = [driver.remote(LOAD_SECONDS).runner.expected(job) for job, driver in loaders.items()]
     if first:
-        takes = loaders[jobs[0]].remote(LOAD_SECONDS).runner.load(first)
+        takes = (runner := loaders[jobs[0]].remote(LOAD_SECONDS).runner).load(first)
+        expected.append(runner.expected(first))
+    spec, setup = with_expected_params(spec, expected), None
+    resources = replace(resources, spec=spec)
+    if first:
         setup = Inputs(spec, first, takes, next(iter(manifests.values()), None), resources.sizes)
     check_parameters(spec, parameters, setup)
     inputs = [
         Inputs(spec, job, parameters[job], manifests.get(job), resources.sizes, setup)
         for job in jobs
     ]
+    for each in (each for each in inputs if each.job in manifests):
+        call = each.call(resources.device, resources.sizes[0])
+        loaders[each.job].remote(LOAD_SECONDS).runner.check_arguments(call)
     pairs = [(each, transport) for each in inputs for transport in resources.transports]
     smallest = (each.data(resources.sizes[0]) for each in inputs)
     data_bytes = max((data.uncompressed_bytes for data in smallest if data), default=0)
@@ -197,7 +200,7 @@ def make_plan(
     for driver in set(loaders.values()):
         imported |= driver.remote(LOAD_SECONDS).runner.imported(list(OWN_ALLOCATORS))
     findings = [*[STAND_IN] * resources.stand_in, *resources.findings]
-    for finding in _pool_in_the_way(resources, imported):
+    for finding in (*_pool_in_the_way(resources, imported), *without_effect(resources, inputs)):
         progress.note(str(finding))
         findings.append(finding)
     if spec.cluster.local and set(resources.usable) != {"tcp"}:
@@ -207,10 +210,12 @@ def make_plan(
         raise InputError("page_cache: cold needs to know the job's files. Give --data.")
     references = References(spec, drivers, progress)
     series = tuple(_series(resources, each, name, earlier, references) for each, name in pairs)
+    stored, hidden = without_secrets(spec)
     info = RunInfo(
-        spec=Spec.model_validate(redact(spec.model_dump(mode="json", fallback=repr))),
-        spec_digest=_digest(spec),
-        command=shlex.join(redact(sys.argv)),
+        spec=stored,
+        spec_digest=spec_digest(stored),
+        hidden=hidden | machine.hidden_variables(),
+        command=shlex.join(secrets_of(spec).redact(sys.argv)),
         created=now(),
         versions=versions,
         environment=machine.environment(),
@@ -223,4 +228,4 @@ def make_plan(
         series=series,
         findings=(*findings, *references.findings),
     )
-    return Plan(resources, info, tuple(each for each, _ in pairs))
+    return Plan(resources, info, tuple(each for each, _ in pairs), tuple(expected))

@@ -1,15 +1,50 @@
 """Whether a stored run may be continued."""
 
-from gpuscale.experiments.plan import NOT_MEASURED
+import hashlib
+import json
+
 from gpuscale.model.errors import InputError
 from gpuscale.model.run import RunInfo
+from gpuscale.model.spec import Spec
+from gpuscale.store.secrets import redact
+
+NOT_MEASURED = {"out", "dashboard", "ignore_checks", "data_check"}
+"""Settings that may change when a sweep is resumed."""
 
 
-def _changes(old: RunInfo, new: RunInfo) -> list[str]:
-    before, after = (info.spec.model_dump(exclude=NOT_MEASURED) for info in (old, new))
+def spec_digest(spec: Spec) -> str:
+    """Later keys count only if they are set, so that a run from before them can be resumed."""
+    settings = spec.model_dump(mode="json", exclude=NOT_MEASURED, fallback=repr)
+    for section, key in (
+        (settings, "check_answers"),
+        (settings, "share_clusters"),
+        (settings, "script"),
+        (settings, "script_args"),
+        (settings, "setup"),
+        (settings["cluster"], "tls"),
+    ):
+        if not section[key]:
+            del section[key]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def _changed_settings(old: RunInfo, new: RunInfo, given: Spec) -> list[str]:
+    """A run with no fingerprints may be an older one, whose digest covers its secrets."""
+    if not old.hidden and old.spec_digest == spec_digest(given):
+        return []
+    before, after = (redact(info.spec.model_dump(exclude=NOT_MEASURED)) for info in (old, new))
     changes = [f"{k} was {before[k]!r}, now {after[k]!r}" for k in before if before[k] != after[k]]
-    if not changes and old.spec_digest != new.spec_digest:
-        changes.append("a secret in the config differs (secrets are not stored: give it again)")
+    hidden = (key for key in new.hidden if not key.startswith("environment."))
+    secrets = [
+        f"the secret in {key} is another"
+        for key in hidden
+        if old.hidden.get(key) != new.hidden[key]
+    ]
+    return changes or secrets or ["the config differs"] * (old.spec_digest != new.spec_digest)
+
+
+def _changes(old: RunInfo, new: RunInfo, given: Spec) -> list[str]:
+    changes = _changed_settings(old, new, given)
     if changes:
         return changes
     if [(s.workload, s.device) for s in old.series] != [(s.workload, s.device) for s in new.series]:
@@ -32,10 +67,11 @@ def _changes(old: RunInfo, new: RunInfo) -> list[str]:
     return changes
 
 
-def require_same(old: RunInfo, new: RunInfo) -> None:
+def require_same(old: RunInfo, new: RunInfo, given: Spec | None = None) -> None:
+    """`given` is the new config with its secrets."""
     if old.once:
         raise InputError("Cannot resume: that is one run, not a sweep. Choose another --out.")
-    if changes := _changes(old, new):
+    if changes := _changes(old, new, given or new.spec):
         raise InputError(
             f"Cannot resume: {'; '.join(dict.fromkeys(changes))}. "
             "Undo that, or start a new run with another --out."

@@ -12,12 +12,14 @@ from gpuscale.experiments.logs import keep_packages
 from gpuscale.experiments.plan import now
 from gpuscale.model.codes import Code
 from gpuscale.model.finding import STAND_IN, Finding
-from gpuscale.model.run import PointPlan, RunInfo, SeriesPlan, StoredRun, Trial
+from gpuscale.model.run import REASON_CHARACTERS, PointPlan, RunInfo, SeriesPlan, StoredRun, Trial
 from gpuscale.model.spec import MAX_WORKERS, Spec
 from gpuscale.model.trace import Trace
 from gpuscale.preflight import machine
+from gpuscale.store.hidden import without_secrets
 from gpuscale.store.runs import RunWriter, open_run
-from gpuscale.store.secrets import redact
+from gpuscale.store.secrets import Secrets
+from gpuscale.store.trace_secrets import redact_trace
 
 ELSEWHERE = Finding(
     code=Code.FOREIGN_CLUSTER,
@@ -53,10 +55,12 @@ def _info(
         points=(PointPlan(workers=trace.size, devices=devices),),
     )
     elsewhere = any(worker.host not in (None, hardware.host) for worker in workers)
+    stored, hidden = without_secrets(Spec.model_validate(seen | dict(settings)))
     return RunInfo(
-        spec=Spec.model_validate(seen | redact(dict(settings))),
+        spec=stored,
         spec_digest="",
-        command=shlex.join(redact(sys.argv)),
+        hidden=hidden | machine.hidden_variables(),
+        command=shlex.join(Secrets.here(sys.argv).redact(sys.argv)),
         created=now(),
         versions=machine.versions(),
         environment=machine.environment(),
@@ -80,7 +84,9 @@ def store_once(
     """`failure` is a reason and a traceback. A partial trace without one was interrupted."""
     if trace.faults and not failure:
         failure = " ".join(map(str, trace.faults)), None
-    reason, traceback = redact(failure or (None, None))
+    secrets = Secrets.here(sys.argv, settings.get("script_args"))
+    reason, traceback = secrets.redact(failure or (None, None))
+    trace = redact_trace(trace, secrets)
     trial = Trial(
         series=0,
         workers=trace.size,
@@ -88,7 +94,7 @@ def store_once(
         kind="interrupted" if trace.partial and not failure else "timed",
         first=True,
         status="failed" if failure else "ok",
-        reason=reason,
+        reason=reason and reason[:REASON_CHARACTERS],
         traceback=traceback,
         finished=now(),
         seconds=None if trace.partial else trace.seconds,

@@ -19,15 +19,16 @@ from gpuscale.experiments.logs import (
 from gpuscale.experiments.plan import Plan, make_plan, now
 from gpuscale.experiments.resume import require_same
 from gpuscale.model.errors import GpuscaleError, InputError
-from gpuscale.model.run import StoredRun, Trial
+from gpuscale.model.run import REASON_CHARACTERS, StoredRun, Trial
 from gpuscale.model.spec import Spec
 from gpuscale.model.units import plural
 from gpuscale.render.progress import Progress
-from gpuscale.snapshots.files import list_files
+from gpuscale.snapshots.files import holds, list_files
 from gpuscale.store.atomic import write_text
 from gpuscale.store.folders import new_folder, require_unused
 from gpuscale.store.runs import RunWriter, open_run
-from gpuscale.store.secrets import redact
+from gpuscale.store.secrets import Secrets, redact
+from gpuscale.store.trace_secrets import redact_trace
 from gpuscale.workloads.scripts import EXITED
 
 GRACE_SECONDS = 20
@@ -46,11 +47,22 @@ class Interrupted(KeyboardInterrupt):
         self.folder = folder
 
 
+def _without_secrets(outcome: Outcome, secrets: Secrets) -> Outcome:
+    return replace(
+        outcome,
+        reason=outcome.reason and secrets.redact(outcome.reason)[:REASON_CHARACTERS],
+        traceback=secrets.redact(outcome.traceback),
+        trace=outcome.trace and redact_trace(outcome.trace, secrets),
+        dask_report=outcome.dask_report and secrets.without_known(outcome.dask_report),
+    )
+
+
 def run_call(driver: Driver, call: TrialRequest) -> Outcome:
-    """Whatever goes wrong becomes an outcome."""
+    """Whatever goes wrong becomes an outcome, and no outcome holds a secret."""
     allowed = call.timeout + (call.setup.timeout if call.setup else 0)
     try:
-        return driver.remote(1.2 * allowed + GRACE_SECONDS).runner.trial(call)
+        outcome = driver.remote(1.2 * allowed + GRACE_SECONDS).runner.trial(call)
+        return _without_secrets(outcome, driver.secrets)
     except DriverSilent:
         return Outcome("timeout", f"The trial hung past the timeout of {call.timeout:g} s.")
     except GpuscaleError as error:
@@ -213,11 +225,21 @@ class Sweep:
         except KeyboardInterrupt:
             if (trace := driver.interrupt()) is None:
                 raise
-            self._store(session, "interrupted", Outcome(trace=trace), None, False)
+            self._store(
+                session,
+                "interrupted",
+                Outcome(trace=redact_trace(trace, driver.secrets)),
+                None,
+                False,
+            )
             raise Interrupted(self.writer.folder) from None
         if call.job.script and (outcome.reason or "").startswith(EXITED):
             # Such as argparse's complaint, which says more than a traceback through argparse.
-            last = driver.log.peek()[printed:].strip().splitlines()[-LAST_LINES:]
+            last = (
+                driver.secrets.redact(driver.log.peek()[printed:])
+                .strip()
+                .splitlines()[-LAST_LINES:]
+            )
             return replace(outcome, traceback="\n".join(last) or outcome.traceback)
         return outcome
 
@@ -251,8 +273,8 @@ class Sweep:
             "kind": "warmup" if kind == "dask_report" else kind,
             "first": first,
             "status": outcome.status,
-            "reason": redact(outcome.reason),
-            "traceback": redact(outcome.traceback),
+            "reason": outcome.reason,
+            "traceback": outcome.traceback,
             "finished": now(),
             "seconds": outcome.seconds,
             "startup_seconds": startup,
@@ -306,7 +328,11 @@ def run_sweeps(
     """Run sweeps side by side, each into its own folder."""
     folders = [Path(spec.out).expanduser() if spec.out else new_folder() for spec in specs]
     continuing = [resume and (folder / "run.json").exists() for folder in folders]
-    for folder, old in zip(folders, continuing, strict=True):
+    for spec, folder, old in zip(specs, folders, continuing, strict=True):
+        if spec.data and holds(spec.data, folder):
+            raise InputError(
+                f"The run folder {folder} would be inside the data. Choose another --out."
+            )
         if not old:
             require_unused(folder)
     with contextlib.ExitStack() as stack:
@@ -318,7 +344,7 @@ def run_sweeps(
             done = []
             if old:
                 stored = open_run(folder)
-                require_same(stored.info, plan.info)
+                require_same(stored.info, plan.info, plan.resources.spec)
                 done = list(stored.trials.values())
             else:
                 writer.begin(plan.info)

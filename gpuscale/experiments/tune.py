@@ -1,6 +1,6 @@
 """Tries changes of settings in turn, each measured side by side with the best so far."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import chain, count
 from pathlib import Path
@@ -20,11 +20,13 @@ from gpuscale.model.report import Advice, Comparison, Point, Series, Tuning, Tun
 from gpuscale.model.run import StoredRun
 from gpuscale.model.setting import Setting
 from gpuscale.model.spec import Spec
+from gpuscale.model.typed import plain
 from gpuscale.render.progress import Progress
 from gpuscale.store.atomic import write_text
 from gpuscale.store.folders import new_folder, require_unused
-from gpuscale.store.secrets import REDACTED
-from gpuscale.store.settings import merged, validated
+from gpuscale.store.hidden import require_secrets, without_secrets
+from gpuscale.store.secrets import redact
+from gpuscale.store.settings import merged, nested, validated
 from gpuscale.workloads.jobs import SetupFunction, find_job
 
 CLUSTER_SETTINGS = (Setting.SHUFFLE, Setting.TRANSPORT, Setting.MEMORY_LIMIT, Setting.THREADS)
@@ -91,7 +93,12 @@ def _first_candidates(
 ) -> list[Candidate]:
     found = _candidates(point.remedies)
     if change:
-        return [next((each for each in found if each[:2] == change), Candidate(*change))]
+        return [
+            next(
+                (each for each in found if each[:2] == (change[0], plain(change[1]))),
+                Candidate(*change),
+            )
+        ]
     if not found:
         why = "It has no remedy."
         why = f"Its remedy is not a setting: {point.advice.text}" if point.advice else why
@@ -101,13 +108,22 @@ def _first_candidates(
     return found
 
 
-def _values(run: StoredRun, series: Series, point: Point, by_function: bool) -> dict[str, Any]:
-    """The stored config, cut down to one workload and size."""
-    stored = run.info.spec
-    if stored.scaling == "weak" or REDACTED in stored.model_dump_json():
+def with_secrets(run: StoredRun, secrets: Mapping[str, Any]) -> Spec:
+    """The run's config, with the values that it hid. A param's key needs no `params.` before it."""
+    values = run.info.spec.model_dump()
+    for key, value in secrets.items():
+        is_param = key.partition(".")[0] in run.info.spec.params
+        values = merged(values, nested(f"params.{key}" if is_param else key, value))
+    return validated(Spec, values, "tune")
+
+
+def _values(
+    run: StoredRun, stored: Spec, series: Series, point: Point, by_function: bool
+) -> dict[str, Any]:
+    """The run's config, cut down to one workload and size."""
+    if stored.scaling == "weak":
         raise InputError(
-            "tune repeats a strong-scaling run from its stored config, and this one is weak or "
-            "held secrets. Sweep twice and use compare."
+            "tune repeats a strong-scaling run, and this one is weak. Sweep twice and use compare."
         )
     names = [name for name in stored.workloads if find_job(name).name == series.workload]
     script = stored.script if Path(stored.script or "").name == series.workload else None
@@ -118,13 +134,14 @@ def _values(run: StoredRun, series: Series, point: Point, by_function: bool) -> 
         "workload": [] if by_function else names,
         "script": script,
         "script_args": stored.script_args if script else (),
-        "params": {k: v for k, v in stored.params.items() if k in takes or "**" in takes},
+        "params": {k: v for k, v in stored.params_as_typed.items() if k in takes or "**" in takes},
         "device": series.device,
         "transport": series.transport,
         "workers": point.workers,
     }
     if len(stored.dataset) > 1 and point.data:
         values |= {"dataset": [], "data": point.data.source}
+    require_secrets(validated(Spec, values, "tune"), "--secret")
     return values
 
 
@@ -171,6 +188,10 @@ def search(
     return first, steps, queue
 
 
+def _shown(setting: str, value: Any) -> Any:
+    return redact({setting: plain(value)})[setting]
+
+
 def tune(
     run: StoredRun,
     progress: Progress,
@@ -181,8 +202,12 @@ def tune(
     out: Path | None = None,
     functions: Sequence[Callable[..., Any]] = (),
     budget: float = 600.0,
+    given: Spec | None = None,
 ) -> Tuning:
-    """Try the settings that the run's remedies name, or only the given change."""
+    """Try the settings that the run's remedies name, or only the given change.
+
+    `given` is the run's config with its secrets, if it has any.
+    """
     if run.info.once:
         raise InputError(
             f"{run.path} is one run on the job's own cluster, which tune cannot start again. "
@@ -197,12 +222,15 @@ def tune(
         )
     setups = [each for each in functions if isinstance(each, SetupFunction)]
     functions = [each for each in functions if getattr(each, "__name__", None) == series.workload]
-    values = _values(run, series, point, bool(functions))
+    values = _values(run, given or stored, series, point, bool(functions))
     protocol = {"repeats": repeats or max(stored.repeats, LEAST_REPEATS)}
     protocol["rounds"] = max(stored.rounds, 3)
     folder = out or new_folder("tune")
     require_unused(folder)
     folders = chain([folder], (folder / f"change-{number}" for number in count(2)))
+
+    ran: dict[int, dict[str, Any]] = {}
+    """The params as the job got them, by the number of changes."""
 
     def changed(settings: dict[str, Any]) -> dict[str, Any]:
         return reduce(lambda so_far, pair: with_setting(so_far, *pair), settings.items(), values)
@@ -214,6 +242,7 @@ def tune(
             for side, settings in sides.items()
         ]
         before, after = run_sweeps(specs, progress, functions=[*functions, *setups])
+        ran[len(kept)], ran[len(kept) + 1] = before.info.spec.params, after.info.spec.params
         comparison = compare_sides(before, after, new.setting)
         (measured,) = measure(after, 0)
         return comparison, () if change else diagnosed(after, 0, measured, measured).remedies
@@ -221,13 +250,16 @@ def tune(
     comparison, steps, untried = search(candidates, attempt, budget)
     settings = {step.setting: step.value for step in steps if step.kept}
     config = validated(Spec, changed(settings) | {"out": None}, "tune")
+    config = without_secrets(config.with_params(config.params | ran.get(len(settings), {})))[0]
+    steps = [step.model_copy(update={"value": _shown(step.setting, step.value)}) for step in steps]
+    settings = {step.setting: step.value for step in steps if step.kept}
     write_text(folder / "config.yaml", config.model_dump_json(indent=1, exclude_defaults=True))
     result = comparison.series[0].points[0]
     tuning = Tuning(
         series=comparison.series[0].before,
         workers=point.workers,
         setting=setting,
-        value=value,
+        value=_shown(setting, value),
         reason=advice.text if advice else "You asked for this change.",
         expected_gain_seconds=advice.gain_seconds if advice else None,
         observed_gain_seconds=result.before_seconds - result.after_seconds,

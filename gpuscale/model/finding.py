@@ -26,6 +26,10 @@ STAND_IN = Finding(
 )
 
 
+def no_effect(setting: str, why: str) -> Finding:
+    return Finding(code=Code.NO_EFFECT, message=f"{setting} has no effect: {why}.")
+
+
 class Flagged(Record):
     """A result that carries findings."""
 

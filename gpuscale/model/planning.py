@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from gpuscale.model.base import Record, Settings
-from gpuscale.model.finding import Flagged
+from gpuscale.model.finding import Finding, Flagged
 from gpuscale.model.hardware import OnWorkers
 from gpuscale.model.snapshot import Compression
 from gpuscale.model.spec import Count, Duration, Pause, Size, Spec
@@ -80,7 +80,7 @@ class Measurement(Record):
 
     source: str
     device: str
-    """`cpu`, `unknown` (a table), or the GPU's name."""
+    """`cpu`, the GPU's name, or else `gpu`; `unknown` if a table does not say."""
     gpu_memory_bytes: int | None = None
     transport: str | None = None
     workers: int
@@ -89,6 +89,15 @@ class Measurement(Record):
     startup_seconds: float = 0.0
     cost_per_hour: float | None = None
     data_bytes: int | None = None
+    work: float = 1.0
+    """How many times the smallest size's work it did."""
+    jobs_per_hour: float | None = None
+    """None if a table gives only a throughput, and not of jobs."""
+    throughput_unit: str = ""
+
+    @property
+    def from_table(self) -> bool:
+        return self.transport is None and self.device in ("unknown", "cpu", "gpu")
 
 
 class Needs(Settings):
@@ -176,9 +185,13 @@ class Demand(Record):
     name: str
     times: tuple[float, ...]
     rates: tuple[float, ...]
+    findings: Annotated[tuple[Finding, ...], Field(exclude=True)] = ()
+    """On how its table was read. A plan has them among its own."""
 
 
 class PolicyOutcome(Record):
+    """Latencies are the worst of three draws of the demand; the cost is that of the first."""
+
     name: str
     policy: Policy
     p50_seconds: float

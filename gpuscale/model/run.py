@@ -13,6 +13,8 @@ from gpuscale.model.spec import Spec
 from gpuscale.model.trace import Trace
 
 RUN_FORMAT = 1
+REASON_CHARACTERS = 700
+"""Of a stored reason. It is cut only after its secrets are gone, or half of one could stay."""
 
 
 class Answer(Record):
@@ -63,6 +65,8 @@ class RunInfo(Record):
     gpu_memory: GpuMemory | None = None
     series: tuple[SeriesPlan, ...]
     findings: tuple[Finding, ...] = ()
+    hidden: dict[str, str] = {}
+    """A fingerprint of each value of `spec` and `environment` that held a secret, by dotted key."""
     once: bool = False
     """One run on the job's own cluster, which `spec` describes but did not define."""
 

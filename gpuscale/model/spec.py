@@ -3,13 +3,14 @@
 import math
 import re
 import shlex
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from dask.utils import parse_bytes, parse_timedelta
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from gpuscale.model.base import Settings
 from gpuscale.model.errors import InputError
+from gpuscale.model.typed import plain
 
 MAX_WORKERS = 1024
 
@@ -204,6 +205,7 @@ class Spec(Settings):
     memory_limit: Size | None = None
     shuffle: Literal["auto", "p2p", "tasks"] = "auto"
     page_cache: Literal["warm", "cold"] = "warm"
+    data_check: Literal["quick", "full"] = "quick"
     time_unsynced: bool = False
     performance_report: bool = False
     ignore_checks: bool = False
@@ -215,6 +217,26 @@ class Spec(Settings):
     ucx: UcxOptions = UcxOptions()
     cluster: ClusterOptions = ClusterOptions()
     criteria: Criteria = Criteria()
+    _typed: dict[str, Any] = PrivateAttr({})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _keep_texts(cls, values: Any, build: Any) -> "Spec":
+        if not isinstance(values, dict):
+            return build(values)
+        spec = build(plain(values))
+        spec._typed = dict(values.get("params") or {})
+        return spec
+
+    @property
+    def params_as_typed(self) -> dict[str, Any]:
+        """`params`, with a Typed in place of each value that came from a flag or a file."""
+        return {name: self._typed.get(name, value) for name, value in self.params.items()}
+
+    def with_params(self, params: dict[str, Any]) -> Self:
+        spec = self.model_copy(update={"params": params})
+        spec._typed = {}
+        return spec
 
     @property
     def workloads(self) -> tuple[str, ...]:

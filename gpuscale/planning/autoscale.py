@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from gpuscale.planning.simulator import simulate
 STEPS = 100
 MAX_TICKS = 200_000
 CONFIRMATIONS = 2
-"""A policy picked from many must also hold on this many demands that it was not picked on."""
+"""Further draws of the demand. Among many policies, some hold on a single draw by luck."""
+_LATENCIES = ("p50_seconds", "p95_seconds", "p99_seconds", "mean_seconds", "seconds_outside_slo")
 
 
 class Judge:
@@ -64,6 +66,30 @@ class Judge:
         )
 
 
+class Panel:
+    """The one test of the SLO: a policy meets it only if it does on every draw of the demand."""
+
+    def __init__(self, judges: Sequence[Judge]) -> None:
+        self.judges, self.first = judges, cache(judges[0].outcome)
+
+    def outcome(self, policy: Policy) -> PolicyOutcome:
+        draws = [self.first(policy), *(judge.outcome(policy) for judge in self.judges[1:])]
+        worst = {name: max(getattr(each, name) for each in draws) for name in _LATENCIES}
+        meets = all(each.meets_slo for each in draws)
+        return draws[0].model_copy(update=worst | {"meets_slo": meets})
+
+    def first_to_meet(self, policies: Iterable[Policy]) -> PolicyOutcome | None:
+        hopeful = (self.outcome(each) for each in policies if self.first(each).meets_slo)
+        return next((each for each in hopeful if each.meets_slo), None)
+
+    def meets_with_instant_starts(self, policy: Policy) -> bool:
+        instant = self.judges[0].service.model_copy(update={"startup_seconds": 0.0})
+        draws = (
+            (simulate(policy, instant, j.arrivals, j.sizes, j.seconds), j.slo) for j in self.judges
+        )
+        return all(np.quantile(history.latency, 0.95) <= slo for history, slo in draws)
+
+
 def _fixed(workers: int, like: Policy) -> Policy:
     return Policy(signal="fixed", floor=workers, ceiling=workers, interval=like.interval)
 
@@ -100,8 +126,10 @@ def adaptive_settings(policy: Policy, service: Service) -> tuple[dict[str, Any],
 
 
 def _summary(
-    given: PolicyOutcome, fixed: PolicyOutcome, best: PolicyOutcome | None, judge: Judge
+    given: PolicyOutcome, fixed: PolicyOutcome, best: PolicyOutcome | None, panel: Panel
 ) -> str:
+    judge = panel.judges[0]
+
     def against_fixed(outcome: PolicyOutcome) -> str:
         change = outcome.worker_hours / fixed.worker_hours - 1
         return f"costs {abs(change):.0%} {'more' if change > 0 else 'less'} than {fixed.name}"
@@ -109,16 +137,16 @@ def _summary(
     text = f"Your policy {against_fixed(given)} and "
     text += f"{'meets' if given.meets_slo else 'breaks'} the SLO: p95 is {given.p95_seconds:.3g} s "
     text += f"against {judge.slo:.3g} s."
-    if not given.meets_slo and judge.service.startup_seconds:
-        instant = judge.service.model_copy(update={"startup_seconds": 0.0})
-        history = simulate(given.policy, instant, judge.arrivals, judge.sizes, judge.seconds)
-        if np.quantile(history.latency, 0.95) <= judge.slo:
-            text += (
-                f" Workers take {judge.service.startup_seconds:.3g} s to start, and jobs queue "
-                "meanwhile; with instant starts it would hold."
-            )
+    startup = judge.service.startup_seconds
+    if not given.meets_slo and startup and panel.meets_with_instant_starts(given.policy):
+        text += (
+            f" Workers take {startup:.3g} s to start, and jobs queue meanwhile; with instant "
+            "starts it would hold."
+        )
     if best is None:
         return text + f" No policy with up to {given.policy.ceiling} workers was found to meet it."
+    if best.policy == given.policy:
+        return text + " No other policy tried meets it for less."
     if best.policy.signal == "fixed":
         return text + f" No scaling policy tried meets it for less than {best.name}."
     return text + f" The cheapest found that meets it is {best.name}, which {against_fixed(best)}."
@@ -133,30 +161,22 @@ def plan_autoscale(
     seed: int = 0,
     findings: Sequence[Finding] = (),
 ) -> AutoscalePlan:
-    judge, *others = (
-        Judge(demand, service, slo, price, seed + extra) for extra in range(1 + CONFIRMATIONS)
-    )
+    panel = Panel([Judge(demand, service, slo, price, seed + n) for n in range(1 + CONFIRMATIONS)])
+    judge = panel.judges[0]
     longest = judge.seconds + len(judge.arrivals) * max(service.seconds.values())
     if (longest + service.startup_seconds) / policy.interval > MAX_TICKS * policy.ceiling:
         raise InputError(
             f"An interval of {policy.interval:g} s is too short here. Raise --interval."
         )
 
-    def holds(outcome: PolicyOutcome) -> bool:
-        return outcome.meets_slo and all(each.outcome(outcome.policy).meets_slo for each in others)
-
     mean_load = len(judge.arrivals) * min(service.seconds.values()) / judge.seconds
     least = min(max(int(mean_load), 1), policy.ceiling)
-    top = judge.outcome(_fixed(policy.ceiling, policy))
+    top = panel.outcome(_fixed(policy.ceiling, policy))
     counts = range(least, policy.ceiling + 1 if top.meets_slo else min(policy.ceiling, least + 16))
-    fixed = next(filter(holds, (judge.outcome(_fixed(n, policy)) for n in counts)), top)
-    given = judge.outcome(policy)
-    tried = [
-        given,
-        fixed,
-        *map(judge.outcome, _alternatives(policy, fixed.policy.floor, service, slo)),
-    ]
-    best = next(filter(holds, sorted(tried, key=lambda each: each.worker_hours)), None)
+    fixed = panel.first_to_meet(_fixed(count, policy) for count in counts) or top
+    given = panel.outcome(policy)
+    tried = [policy, fixed.policy, *_alternatives(policy, fixed.policy.floor, service, slo)]
+    best = panel.first_to_meet(sorted(tried, key=lambda each: panel.first(each).worker_hours))
     adaptive, gaps = adaptive_settings(best.policy, service) if best else (None, ())
     return AutoscalePlan(
         demand=demand,
@@ -165,8 +185,8 @@ def plan_autoscale(
         given=given,
         fixed=fixed,
         best=best,
-        summary=_summary(given, fixed, best, judge),
+        summary=_summary(given, fixed, best, panel),
         adaptive=adaptive,
         not_expressed=gaps,
-        findings=tuple(findings),
+        findings=(*findings, *demand.findings),
     )

@@ -16,7 +16,7 @@ from gpuscale.model.planning import (
     Measurement,
     Needs,
 )
-from gpuscale.model.units import duration, money, plural
+from gpuscale.model.units import duration, listed, money, plural
 
 
 def same_device(instance: Instance, measured: Measurement) -> bool:
@@ -131,7 +131,7 @@ def _candidates(
     for measured in measurements:
         if (price := _own_price(measured, needs)) and measured.seconds:
             yield _judged(measured, None, price, needs)
-    if all(_own_price(each, needs) or each.device == "unknown" for each in measurements):
+    if all(_own_price(each, needs) or each.from_table for each in measurements):
         return
     for instance in catalogue.instances:
         options = [
@@ -178,12 +178,26 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
     return " ".join(sentences)
 
 
+def _efficiencies(points: Sequence[CostPoint]) -> str:
+    largest = {point.source: point for point in sorted(points, key=lambda each: each.workers)}
+    names = dict.fromkeys(point.source for point in points)
+    parts = (
+        f"{point.efficiency:.0%} at {plural(point.workers, 'worker')}"
+        + f" for {name}" * (len(names) > 1)
+        for name in names
+        for point in [largest[name]]
+    )
+    return f"Efficiency is {listed(list(parts))}."
+
+
 def plan_cost(
     measurements: Sequence[Measurement],
     catalogue: Catalogue,
     needs: Needs,
     findings: Sequence[Finding] = (),
+    one_job: bool = True,
 ) -> CostPlan:
+    """Unless all measurements are of `one_job`, none can stand for another, so nothing is ranked."""
     bases = {m.source: m for m in sorted(measurements, key=lambda each: -each.workers)}
     points = tuple(_point(each, bases[each.source], catalogue, needs) for each in measurements)
 
@@ -193,7 +207,7 @@ def plan_cost(
         status = ("meets", "misses", "unmeasured", "unfit").index(each.status)
         return status, *(goals[::-1] if fastest_first else goals)
 
-    ranked = sorted(_candidates(measurements, catalogue, needs), key=rank)
+    ranked = sorted(_candidates(measurements, catalogue, needs) if one_job else (), key=rank)
     meeting = [each for each in ranked if each.status == "meets"]
     from_catalogue = any(each.nvlink for each in ranked)
     read_first = [each for each in findings if each == STAND_IN or each.code == Code.SIZE_FAILED]
@@ -213,7 +227,12 @@ def plan_cost(
         candidates=tuple(ranked),
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
-        summary=" ".join([*map(str, read_first), _summary(points, ranked, needs)]),
+        summary=" ".join(
+            [
+                *map(str, read_first),
+                _summary(points, ranked, needs) if one_job else _efficiencies(points),
+            ]
+        ),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

@@ -52,6 +52,7 @@ def measurements_of(report: Report, series: Series, label: str) -> list[Measurem
             workers=point.workers,
             seconds=point.seconds,
             throughput=3600 / point.seconds,
+            jobs_per_hour=3600 / point.seconds,
             startup_seconds=(point.startup_seconds or 0)
             + max((point.cold_seconds or 0) - point.seconds, 0),
             data_bytes=point.data.uncompressed_bytes if point.data else None,

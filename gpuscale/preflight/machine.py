@@ -16,7 +16,8 @@ import gpuscale
 from gpuscale.model.hardware import Hardware
 from gpuscale.preflight.nvml import read_gpus
 from gpuscale.probes.threads import usable_cores
-from gpuscale.store.secrets import redact
+from gpuscale.store.hidden import fingerprints
+from gpuscale.store.secrets import Secrets
 
 _PACKAGES = re.compile(
     r"(dask|distributed|numpy|pandas|pyarrow|fsspec|bokeh|dask-cuda|cuda-bindings|cupy|dask-cudf"
@@ -44,9 +45,18 @@ def versions() -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
+def _variables() -> dict[str, str]:
+    return {k: v for k, v in sorted(os.environ.items()) if _VARIABLES.fullmatch(k)}
+
+
 def environment() -> dict[str, str]:
     """Only variables that change performance, and never a secret."""
-    return redact({k: v for k, v in sorted(os.environ.items()) if _VARIABLES.fullmatch(k)})
+    return Secrets.here().distinct().redact(_variables())
+
+
+def hidden_variables() -> dict[str, str]:
+    """The fingerprints of what `environment` hides."""
+    return fingerprints({"environment": _variables()}, {"environment": environment()})
 
 
 def _cpu_name() -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import combinations, islice
+from itertools import combinations, islice, takewhile
 from pathlib import Path
 
 from gpuscale.model.errors import InputError
@@ -13,6 +13,8 @@ MAX_BYTES = 2**20
 _ESCAPE = re.compile(r"(\x1b|\^\[)?\[\d{1,3}(;\d{1,3}){0,5}m")
 _ROW = re.compile(r"[\s>|]*GPU(\d{1,4})[\s|]+(.*)", re.IGNORECASE)
 _CELL = re.compile(r"X|NV\d{1,3}|PIX|PXB|PHB|NODE|SYS|SOC")
+_PEER_ACCESS = {"OK", "NS", "CNS", "GNS", "TNS", "DR", "U"}
+"""The cells of `nvidia-smi topo -p2p`, which is often saved in the same file."""
 _RANKS = {"PIX": 4, "PXB": 3, "PHB": 2, "NODE": 1}
 
 
@@ -23,7 +25,13 @@ def parse_topology(text: str, source: str) -> Topology:
     for line in _ESCAPE.sub("", text).splitlines():
         row = _ROW.match(line)
         cells = row[2].upper().replace("|", " ").split() if row else []
-        if row and cells and _CELL.fullmatch(cells[0]):
+        if _PEER_ACCESS.intersection(cells):
+            continue
+        if (
+            row
+            and (cells := list(takewhile(_CELL.fullmatch, cells)) or cells)
+            and _CELL.fullmatch(cells[0])
+        ):
             if rows.setdefault(int(row[1]), cells) != cells:
                 raise InputError(
                     f"{source} has two different rows for GPU{row[1]}. Keep one matrix."

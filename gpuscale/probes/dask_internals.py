@@ -251,6 +251,10 @@ def tasks_running(worker: Any) -> int:
     return int(worker.state.executing_count)
 
 
+def threads_busy(dask_worker: Any) -> int:
+    return len(dask_worker.active_keys)
+
+
 def worker_shape(worker: Any) -> tuple[int, int | None]:
     """Threads and memory limit."""
     return worker.state.nthreads, worker.memory_manager.memory_limit

@@ -1,6 +1,7 @@
 """Joins what client, scheduler and workers recorded into one trace, on one clock."""
 
 import math
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +22,9 @@ from gpuscale.model.trace import (
 from gpuscale.recording.faults import findings
 from gpuscale.recording.raw_events import RawEvents
 from gpuscale.recording.source_tables import TaskOrigins, client_positions, code_tables
-from gpuscale.store.secrets import redact
+from gpuscale.store.secrets import Secrets
+from gpuscale.store.source_secrets import secrets_in_source
+from gpuscale.store.trace_secrets import redact_trace
 
 
 def _submissions(raw: RawEvents) -> list[int]:
@@ -149,8 +152,8 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
                 rows["marks"].append((task, label, start - zero, stop - zero))
         for number, file, *facts in events["opened"]:
             if (worker, number) in tasks.row_of:
-                rows["opened"].append((tasks.row_of[worker, number], redact(file), *facts))
-        rows["footers"] += [(redact(file), count) for file, count in events["footers"]]
+                rows["opened"].append((tasks.row_of[worker, number], file, *facts))
+        rows["footers"] += events["footers"]
         for name in ("load", "telemetry"):
             rows[name].extend((worker, time - zero, *values) for time, *values in events[name])
         rows["metrics"].extend((worker, *row) for row in events["metrics"])
@@ -218,4 +221,8 @@ def assemble(raw: RawEvents, early: str | None = None) -> Trace:
         **_worker_tables(raw, tasks),
         **_source_tables(raw, tasks),
     }
-    return Trace(info, tables)
+    secrets = Secrets.here(sys.argv)
+    secrets.add(
+        s for text in list(raw.watch.tree.sources.values()) for s in secrets_in_source(text)
+    )
+    return redact_trace(Trace(info, tables), secrets)

@@ -18,7 +18,6 @@ from gpuscale.probes.fusion import Part, name_of
 from gpuscale.recording.arguments import of_columns, words_in_use
 from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.store.cells import cell_name
-from gpuscale.store.secrets import redact
 from gpuscale.store.source_secrets import MOST_CHARACTERS, redact_source
 
 _TOKEN = re.compile(r"[0-9a-f]{32}")
@@ -57,7 +56,7 @@ def code_tables(watch: ClientWatch, root: str | None) -> dict[str, pd.DataFrame]
     names = {file: shown_name(file, root) for file in files}
     loops = {file: _loops(text) for file, text in texts.items()}
     rows = [
-        (caller, names[file], line, code.co_name, back, loops[file].get(line, ""), redact(span))
+        (caller, names[file], line, code.co_name, back, loops[file].get(line, ""), span)
         for caller, code, line, back, span in frames
         for file in [code.co_filename]
     ]

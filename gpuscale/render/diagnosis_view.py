@@ -16,7 +16,7 @@ from gpuscale.model.units import listed, plural
 from gpuscale.render import code_view
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.remedy_view import promise_blocks, remedy_blocks, step_blocks
-from gpuscale.render.words import MISSING, number, percent, scaled
+from gpuscale.render.words import MISSING, number, percent, scaled, where_they_differ
 
 OUTCOMES = {
     "faster": "It helped",
@@ -129,7 +129,9 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
     yield Text(f"Before: {result.before}")
     yield Text(f"After: {result.after}")
     if result.differences:
-        rows = [(key, str(a)[:40], str(b)[:40]) for key, (a, b) in result.differences.items()]
+        rows = [
+            (key, *where_they_differ(str(a), str(b))) for key, (a, b) in result.differences.items()
+        ]
         yield Table("What differs", ("setting", "before", "after"), rows)
     else:
         yield Text("Environment, config and data are the same.")

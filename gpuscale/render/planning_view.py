@@ -81,11 +81,15 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
         yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
-    for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
+    sources = dict.fromkeys((point.source, point.device) for point in plan.points)
+    several = len(sources) > 1
+    for source, device in sources:
         origin = measured_on(source, device)
         yield Table(
-            "From your table (device unknown)"
+            f"From your table{f': {source}' * several} (device unknown)"
             if device == "unknown"
+            else f"From your table{f': {source}' * several}, measured on {device.upper()} workers"
+            if any(finding.code == Code.NO_CAUSE for finding in plan.findings)
             else f"{origin}. Throughput is warm jobs an hour; $/job and GPU-hours include start-up",
             (
                 *("workers", "seconds", "throughput", "efficiency", "instance", "$/hour"),
@@ -146,7 +150,8 @@ def autoscale_blocks(plan: AutoscalePlan) -> Iterator[Block]:
     yield Table(
         f"Simulated, not measured, for {service.workers_kind}: {plan.demand.name} demand "
         f"over {plan.demand.times[-1]:.0f} s; jobs of {service.seconds[min(service.seconds)]:.3g} s "
-        f"({service.variability}); workers start in {service.startup_seconds:.3g} s",
+        f"({service.variability}); workers start in {service.startup_seconds:.3g} s. "
+        "Latencies are the worst of three draws of the demand",
         ("", "policy", "p50 s", "p95 s", "p99 s", "outside SLO s", "worker-hours", "cost"),
         [
             (

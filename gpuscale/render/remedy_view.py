@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from gpuscale.model.codes import Code
 from gpuscale.model.report import ComparedPoint, Explanation, Point, Tuning
 from gpuscale.model.units import listed, plural
 from gpuscale.model.verdicts import Verdict
@@ -16,7 +17,12 @@ def remedy_blocks(result: Point | Explanation, can_tune: bool = False) -> Iterat
     for place, remedy in enumerate(result.remedies):
         tune = " `gpuscale tune` can try it." * bool(remedy.setting and can_tune)
         yield Text(f"{'Also' if place else 'Next'}: {remedy.text}{tune}")
-    if not result.remedies and result.verdict not in (None, Verdict.NONE, Verdict.UNKNOWN):
+    resized = any(finding.code == Code.SIZE_CHANGED for finding in result.findings)
+    if not (result.remedies or resized) and result.verdict not in (
+        None,
+        Verdict.NONE,
+        Verdict.UNKNOWN,
+    ):
         yield Text(NO_CURE)
 
 

@@ -48,11 +48,15 @@ def protocol_line(report: Report) -> str:
     clusters += ", shared by the workloads" * config["share_clusters"]
     if config["cluster"]["address"] or config["cluster"]["scheduler_file"]:
         clusters = "an existing cluster"
+    how = {"quick": "by its sizes, times and footers", "full": "by a full hash"}[
+        config["data_check"]
+    ]
+    checked = f" The data was checked {how}." * bool(config["data"])
     return (
         f"{config['scaling'].capitalize()} scaling. Each time is the lower median of "
         f"{plural(config['repeats'], 'repeat')} on {clusters}, after "
         f"{plural(config['warmup'], 'warm-up')} on each. Shuffle: {report.series[0].shuffle}. "
-        f"Page cache: {cache}."
+        f"Page cache: {cache}.{checked}"
     )
 
 
@@ -318,7 +322,7 @@ def report_rows(report: Report) -> list[dict[str, Any]]:
         "trial_seconds",
         "traceback",
     }
-    nested |= {"lines", "steps", "left_out", "partial", "partial_seconds"}
+    nested |= {"lines", "steps", "remedies", "left_out", "partial", "partial_seconds"}
     return [
         {
             key: getattr(series, key)

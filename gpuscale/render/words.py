@@ -11,6 +11,20 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def where_they_differ(one: str, other: str, width: int = 48) -> tuple[str, str]:
+    """Both, cut to about `width` characters from just before their first difference."""
+    unlike = (at for at, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    start = max(next(unlike, min(len(one), len(other))) - width // 4, 0)
+    start = min(start, max(len(one), len(other), width) - width)
+
+    def part(text: str) -> str:
+        return (
+            "..." * (start > 0) + text[start : start + width] + "..." * (len(text) > start + width)
+        )
+
+    return part(one), part(other)
+
+
 def number(value: float | None, pattern: str = ".2f") -> str:
     if value is None:
         return MISSING

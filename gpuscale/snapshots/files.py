@@ -6,6 +6,7 @@ import os
 import posixpath
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import fsspec
@@ -14,9 +15,11 @@ import pyarrow.parquet as pq
 
 from gpuscale.model.errors import InputError
 from gpuscale.model.snapshot import DataFile, Manifest
-from gpuscale.store.secrets import redact
+from gpuscale.store.secrets import Secrets, redact
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+NO_TIME = "None"
+_TIMES = ("mtime", "ETag", "etag", "LastModified", "last_modified", "updated", "created")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,24 @@ def _hidden(relative: str) -> bool:
     return any(
         p.startswith(".") or (p.startswith("_") and "=" not in p) for p in relative.split("/")
     )
+
+
+def holds(source: str, folder: Path) -> bool:
+    """Whether files written in this folder would count as part of the data."""
+    root, inside = Path(source).resolve(), folder.resolve()
+    return (
+        root.is_dir()
+        and inside.is_relative_to(root)
+        and not _hidden("/".join(inside.relative_to(root).parts))
+    )
+
+
+def _stamp(name: str, info: dict[str, Any], local: bool) -> tuple[int, str]:
+    """A program can set a file's time of modification back, but not that of its last change."""
+    if local:
+        status = os.stat(name)
+        return status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    return info["size"], str(next(filter(None, map(info.get, _TIMES)), NO_TIME))
 
 
 def list_files(source: str) -> Listing:
@@ -58,12 +79,11 @@ def list_files(source: str) -> Listing:
                 inner = list_files(name + "/.").stamps
                 stamps |= {f"{relative}/{key}": value for key, value in inner.items()}
             elif name == path or not _hidden(relative):
-                size = os.path.getsize(name) if info.get("islink") else info["size"]
-                stamps[relative] = (size, str(info.get("mtime") or info.get("ETag")))
+                stamps[relative] = _stamp(name, info, "file" in fs.protocol)
     except ImportError as error:
         raise InputError(f"Cannot read {redact(source)}: {error} (for S3, the s3 extra).") from None
     except Exception as error:  # Each file system has errors of its own.
-        raise InputError(f"Cannot list {redact(source)}: {error}") from None
+        raise InputError(Secrets(source).redact(f"Cannot list {source}: {error}")) from None
     local = "file" in fs.protocol
     return Listing(fs, root if local else fs.unstrip_protocol(root), stamps)
 
@@ -73,7 +93,7 @@ def digest_of(listing: Listing, relative: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _describe(listing: Listing, relative: str) -> tuple[DataFile, list[str] | None]:
+def _describe(listing: Listing, relative: str, hashed: bool) -> tuple[DataFile, list[str] | None]:
     size, rows, groups, raw, columns = listing.stamps[relative][0], 0, 0, 0, None
     try:
         with listing.fs.open(f"{listing.root}/{relative}", "rb") as file:
@@ -82,10 +102,10 @@ def _describe(listing: Listing, relative: str) -> tuple[DataFile, list[str] | No
                 footer, columns = parquet.metadata, parquet.schema_arrow.names
                 rows, groups = footer.num_rows, footer.num_row_groups
                 raw = sum(footer.row_group(index).total_byte_size for index in range(groups))
-        digest = digest_of(listing, relative)
+        digest = digest_of(listing, relative) if hashed else ""
     except (OSError, pa.ArrowException) as error:
         raise InputError(
-            f"{listing.root}/{relative} is not readable Parquet: {error} Repair or remove it."
+            f"{redact(listing.root)}/{relative} is not readable Parquet: {error} Repair or remove it."
         ) from None
     described = DataFile(
         path=relative,
@@ -98,13 +118,13 @@ def _describe(listing: Listing, relative: str) -> tuple[DataFile, list[str] | No
     return described, columns
 
 
-def build_manifest(source: str) -> Manifest:
-    """Reads every byte and changes none. Raises InputError if there are no files."""
-    listing = list_files(source)
+def build_manifest(source: str, listing: Listing | None = None, hashed: bool = True) -> Manifest:
+    """Reads every byte, or else only footers. Raises InputError if there are no files."""
+    listing = listing or list_files(source)
     if not listing.stamps:
         raise InputError(f"There are no files at {redact(source)}. Give a file, folder or glob.")
     with ThreadPoolExecutor() as pool:
-        described = list(pool.map(lambda name: _describe(listing, name), listing.stamps))
+        described = list(pool.map(lambda name: _describe(listing, name, hashed), listing.stamps))
     schemas = [columns for _, columns in described if columns is not None]
     return Manifest(
         source=source,
@@ -113,24 +133,6 @@ def build_manifest(source: str) -> Manifest:
         others=tuple(file.path for file, columns in described if columns is None and schemas),
         columns=tuple(next(filter(None, schemas), ())),
     )
-
-
-def differences(manifest: Manifest) -> list[str]:
-    """Each changed, missing or extra file. Content is hashed: size and time can lie."""
-    listing = list_files(manifest.source)
-    pinned = {file.path: file for file in manifest.files}
-
-    def problem(file: DataFile) -> str | None:
-        if file.path not in listing.stamps:
-            return f"missing: {file.path}"
-        same_size = listing.stamps[file.path][0] == file.bytes
-        same = same_size and digest_of(listing, file.path) == file.sha256
-        return None if same else f"changed: {file.path}"
-
-    with ThreadPoolExecutor() as pool:
-        problems = list(filter(None, pool.map(problem, pinned.values())))
-    known = {*pinned, *manifest.others}
-    return problems + [f"extra: {name}" for name in listing.stamps if name not in known]
 
 
 def paths_of(manifest: Manifest) -> list[str]:

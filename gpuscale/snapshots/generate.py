@@ -15,6 +15,8 @@ from filelock import FileLock
 from gpuscale.model.errors import InputError
 from gpuscale.model.snapshot import TABLE_COLUMNS, Manifest, Recipe
 from gpuscale.probes.threads import usable_cores
+from gpuscale.snapshots.checks import note_as_hashed
+from gpuscale.snapshots.files import list_files
 from gpuscale.snapshots.pins import MANIFEST, read_manifest, require_unchanged, seal
 from gpuscale.store.atomic import PARTIAL, atomically, remove
 from gpuscale.store.places import cache_dir, find_shipped
@@ -91,7 +93,7 @@ def cached_folder(recipe: Recipe, copies: int = 1) -> Path:
     return cache_dir() / "snapshots" / f"{recipe.shape}-{digest[:16]}"
 
 
-def make(recipe: Recipe, copies: int = 1, out: Path | None = None) -> Manifest:
+def make(recipe: Recipe, copies: int = 1, out: Path | None = None, full: bool = False) -> Manifest:
     """Make the snapshot, or verify and reuse it. Of two processes, the second waits and reuses."""
     folder = (out or cached_folder(recipe, copies)).absolute()
     try:
@@ -104,11 +106,13 @@ def make(recipe: Recipe, copies: int = 1, out: Path | None = None) -> Manifest:
             manifest = read_manifest(folder / MANIFEST)
             if (manifest.recipe, manifest.copies) != (recipe, copies):
                 raise InputError(f"{folder} holds another snapshot. Choose another --out.")
-            require_unchanged(manifest, "Delete that folder to have it made again.")
+            require_unchanged(manifest, "Delete that folder to have it made again.", full)
             return manifest
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not an empty folder. Choose another --out.")
         for leftover in folder.parent.glob(f"{PARTIAL}{folder.name}-" + "?" * 8):
             remove(leftover)
         _generate(recipe, copies, folder)
-    return read_manifest(folder / MANIFEST)
+        manifest = read_manifest(folder / MANIFEST)
+        note_as_hashed(manifest, list_files(manifest.source))
+    return manifest

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.snapshot import MANIFEST_FORMAT, Manifest
-from gpuscale.snapshots.files import build_manifest, differences
+from gpuscale.snapshots.checks import differences, note_as_hashed
+from gpuscale.snapshots.files import build_manifest, list_files
 from gpuscale.store.atomic import write_text
 from gpuscale.store.places import cache_dir
-from gpuscale.store.secrets import redact
+from gpuscale.store.secrets import REDACTED, redact
 from gpuscale.store.text import read_text
 
 MANIFEST = "_manifest.json"
@@ -52,9 +54,12 @@ def seal(folder: Path, **fields: object) -> None:
 
 def pin(source: str, output: Path | None = None) -> tuple[Manifest, Path]:
     """Record the data as it is now: in `output`, or in the cache, where sweeps look for it."""
-    manifest = build_manifest(_normal(source))
-    path = output or _pin_path(source)
-    write_text(path, manifest.model_dump_json(indent=1))
+    listing = list_files(_normal(source))
+    manifest, path = build_manifest(_normal(source), listing), output or _pin_path(source)
+    where = {"source": manifest.source, "root": manifest.root}
+    stored = manifest.model_copy(update=redact(where) if "://" in source else {})
+    write_text(path, stored.model_dump_json(indent=1))
+    note_as_hashed(manifest, listing)
     return manifest, path
 
 
@@ -65,11 +70,20 @@ def find_manifest(source: str) -> Manifest | None:
         with open(source, "rb") as file:
             if b'"format"' in file.read(64):
                 candidates.insert(0, Path(source))
-    return next((read_manifest(path) for path in candidates if os.path.isfile(path)), None)
+    found = next((read_manifest(path) for path in candidates if os.path.isfile(path)), None)
+    if found is None or REDACTED not in found.source:
+        return found
+    if "://" not in source:
+        raise InputError(
+            f"{source} does not store the secret in {found.source}. Give that URL itself."
+        )
+    return found.model_copy(update={"source": _normal(source), "root": list_files(source).root})
 
 
-def require_unchanged(manifest: Manifest, fix: str) -> None:
-    if problems := differences(manifest):
+def require_unchanged(
+    manifest: Manifest, fix: str, full: bool = False, say: Callable[[str], None] = lambda text: None
+) -> None:
+    if problems := differences(manifest, full, say):
         more = f"; and {len(problems) - 10} more" if len(problems) > 10 else ""
         raise GpuscaleError(
             f"The data at {redact(manifest.source)} is not as it was pinned "
@@ -77,11 +91,14 @@ def require_unchanged(manifest: Manifest, fix: str) -> None:
         )
 
 
-def pinned(source: str) -> Manifest:
-    """Pins data on first use, and checks it on every later one."""
+def pinned(
+    source: str, full: bool = False, say: Callable[[str], None] = lambda text: None
+) -> Manifest:
+    """Pins data on first use, and checks it on every later one. `say` hears of any hashing."""
     manifest = find_manifest(source)
     if manifest is None:
+        say(f"Hashing {redact(source)}, to pin it")
         return pin(source)[0]
     fix = f"If that is intended, run: gpuscale snapshot pin '{redact(manifest.source)}'"
-    require_unchanged(manifest, fix)
+    require_unchanged(manifest, fix, full, say)
     return manifest

@@ -11,13 +11,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.planning import Layout
 from gpuscale.model.snapshot import Manifest
 from gpuscale.snapshots.files import list_files
 from gpuscale.snapshots.pins import MANIFEST, pin, read_manifest, seal
+from gpuscale.snapshots.tables import tables_in
 from gpuscale.store.atomic import atomically
+from gpuscale.store.secrets import redact
 
 MAX_PARTITIONS = 4096
 IN_ORDER = (
@@ -30,13 +33,27 @@ def _batches(dataset: Any, **options: Any) -> Iterator[pa.RecordBatch]:
     return dataset.to_batches(batch_readahead=1, fragment_readahead=2, **options)
 
 
-def _partitioning(manifest: Manifest) -> Any:
+def _columns(manifest: Manifest) -> dict[str, frozenset[str]]:
+    fs, base = fsspec.core.url_to_fs(manifest.root)
+    remote = None if "file" in fs.protocol else fs
+    schemas = {
+        f.path: pq.read_schema(f"{base}/{f.path}", filesystem=remote) for f in manifest.files
+    }
+    return {path: frozenset(schema.names) for path, schema in schemas.items()}
+
+
+def tables_of(manifest: Manifest) -> dict[str, list[str]]:
+    """The files of each table, by its folder in a rewrite. That of a sole table is ""."""
+    return tables_in(_columns(manifest))
+
+
+def _partitioning(path: str, columns: frozenset[str]) -> Any:
     """Polars keeps a hive key in the files too, where its type is known rather than guessed."""
-    folders = manifest.files[0].path.split("/")[:-1]
+    folders = path.split("/")[:-1]
     keys = [folder.partition("=")[0] for folder in folders if "=" in folder]
-    if set(keys).isdisjoint(manifest.columns):
+    if set(keys).isdisjoint(columns):
         return "hive"
-    others = [(key, pa.string()) for key in keys if key not in manifest.columns]
+    others = [(key, pa.string()) for key in keys if key not in columns]
     return ds.partitioning(pa.schema(others), flavor="hive")
 
 
@@ -99,9 +116,7 @@ def row_fingerprint(dataset: Any, columns: list[str]) -> tuple[int, int]:
 
 def _write(source: Any, rows: int, layout: Layout, target: str) -> None:
     key, partitioning = layout.partition_by, None
-    if key:
-        if key not in source.schema.names:
-            raise InputError(f"partition_by is {key!r}, but the columns are {source.schema.names}.")
+    if key in source.schema.names:
         partitioning = ds.partitioning(pa.schema([source.schema.field(key)]), flavor="hive")
     fs, base = fsspec.core.url_to_fs(target)
     per_file = max(math.ceil(rows / layout.files), 1)
@@ -120,32 +135,51 @@ def _write(source: Any, rows: int, layout: Layout, target: str) -> None:
         max_rows_per_group=per_group,
         **IN_ORDER,
     )
+    if not rows:  # Arrow writes no file then, and the table would be lost.
+        fs.makedirs(base, exist_ok=True)
+        pq.write_table(source.schema.empty_table(), f"{base}/part-0.parquet", filesystem=fs)
+        return
     columns = source.schema.names
     written = _dataset(target, list(list_files(target).stamps), partitioning)
     if row_fingerprint(written, columns) != row_fingerprint(source, columns):
         raise GpuscaleError("The rewritten rows differ from the original's, which is untouched.")
 
 
+def _write_tables(manifest: Manifest, layout: Layout, target: str) -> None:
+    """`files` counts for each table, and `partition_by` for those that have that column."""
+    columns, rows = _columns(manifest), {file.path: file.rows for file in manifest.files}
+    tables = tables_in(columns)
+    sources = {
+        name: _dataset(manifest.root, paths, _partitioning(paths[0], columns[paths[0]]))
+        for name, paths in tables.items()
+    }
+    names = list(dict.fromkeys(name for source in sources.values() for name in source.schema.names))
+    if layout.partition_by and layout.partition_by not in names:
+        raise InputError(f"partition_by is {layout.partition_by!r}, but the columns are {names}.")
+    for name, source in sources.items():
+        _write(
+            source, sum(map(rows.__getitem__, tables[name])), layout, f"{target}/{name}".rstrip("/")
+        )
+
+
 def rewrite(manifest: Manifest, layout: Layout, target: str) -> Manifest:
     """`target` is a new or empty folder or URL. The original is only read."""
-    rows = sum(file.rows for file in manifest.files)
-    if not rows:
-        raise InputError(f"{manifest.source} holds no Parquet rows to rewrite.")
+    if not any(file.rows for file in manifest.files):
+        raise InputError(f"{redact(manifest.source)} holds no Parquet rows to rewrite.")
     local = "://" not in target
     target = str(Path(target).expanduser().absolute()) if local else target.rstrip("/")
     inside = manifest.source == manifest.root and f"{target}/".startswith(f"{manifest.root}/")
     if inside or list_files(target).stamps:
         raise InputError(f"{target} should be a new folder outside the data. Choose another.")
     try:
-        source = _dataset(
-            manifest.root, [file.path for file in manifest.files], _partitioning(manifest)
-        )
         if not local:
-            _write(source, rows, layout, target)
+            _write_tables(manifest, layout, target)
             return pin(target)[0]
         with atomically(Path(target)) as partial:
-            _write(source, rows, layout, str(partial))
+            _write_tables(manifest, layout, str(partial))
             seal(partial)
     except pa.ArrowException as error:
-        raise InputError(f"Cannot rewrite {manifest.source} as {layout!r}: {error}") from None
+        raise InputError(
+            f"Cannot rewrite {redact(manifest.source)} as {layout!r}: {error}"
+        ) from None
     return read_manifest(Path(target, MANIFEST))

@@ -110,6 +110,8 @@ def open_run(path: str | Path) -> StoredRun:
     if version != RUN_FORMAT:
         raise _damaged(folder / "run.json", "names no format version")
     info = _record(RunInfo, folder / "run.json")
+    if "data_check" not in info.spec.model_fields_set:  # A run without the key hashed all its data.
+        info = info.model_copy(update={"spec": info.spec.model_copy(update={"data_check": "full"})})
     trials = {
         int(each.name): _record(Trial, each / "trial.json")
         for each in sorted((folder / "trials").glob("*"))

@@ -1,42 +1,166 @@
-"""Keeps credentials out of stored runs."""
+"""Finds credentials by their names and their forms, and keeps them out of what is stored."""
 
+import html
+import json
+import os
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from gpuscale.store.secret_names import holds_secret, looks_secret
 
 REDACTED = "<redacted>"
-_NAME = r"secret|passw|token|credential|auth(?!or)|signature|(api|access|account|private)[-_]?key"
-_SECRET_NAME = re.compile(_NAME, re.IGNORECASE)
-_ASSIGNMENT = re.compile(rf"((?:{_NAME})[\w-]*\"?\s*[=:]\s*)('[^']*'|\"[^\"]*\"|[^\s&,}}]+)", re.I)
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s]+:[^/\s]+@")
-_URL_QUERY = re.compile(r"(https?://[^\s?]+\?)[^\s'\"]+")
-_CREDENTIAL = re.compile(
-    r"\b(A[KS]IA[A-Z0-9]{16}|(gh[pousr]|github_pat|hf)_\w{20,}|(sk|xox[a-z])-[\w-]{20,}|AIza[\w-]{35}"
-    r"|eyJ[\w-]{10,}\.[\w.-]{10,})|(?<=Bearer )[\w.~+/=-]{8,}|(?<=PRIVATE KEY-----)[^-]{20,}"
+SHORTEST = 4
+"""Characters. A shorter secret goes where it is named, but is not searched for in other text."""
+DISTINCT = 8
+"""Characters. A shorter secret is searched for only as a whole word."""
+_QUOTED = r"""[bfr]?(?P<quote>\\?['"])(?P<inner>(?:\\.|[^\n]){0,4096}?)(?P=quote)"""
+_NAMED = re.compile(
+    r"""(?<![\w.-])(?:(?P<name>[\w.-]{1,80})\\?['"]?[ \t]{0,40}[=:](?![=:]|//)[ \t]{0,40}"""
+    r"""|(?P<flag>--[\w-]{1,80})(?: |['"], ['"])(?!-))"""
 )
-"""Keys that their issuers' prefixes give away, whatever they are called."""
+_VALUE = re.compile(
+    rf"""{_QUOTED}|(?P<group>[(\[{{][^\n)\]}}]{{0,4096}}[)\]}}])"""
+    r"""|(?:(?:Bearer|Basic|Token) )?(?P<bare>[^\s&,;}'")]{1,4096})"""
+)
+_FORMS = re.compile(
+    # A password in a URL may hold / and @. A port before a path is none.
+    r"""://[^\s/:@'"]{0,200}:(?!\d{2,5}(?:/[^\s@]{0,200}@[\w=-]{0,200}(?![\w.:=-])|[,;)]))"""
+    r"""([^\s'"]{1,400})@"""
+    r"""|https?://([^\s/:@'"]{12,400})@"""
+    r"|\b(A[KS]IA[A-Z0-9]{16}|(?:gh[pousr]|github_pat|hf)_\w{20,}|(?:sk|xox[a-z]|glpat)-[\w-]{20,}"
+    r"|AIza[\w-]{35}|eyJ[\w-]{10,4096}\.[\w.-]{10,})"
+    r"|\bBearer ([\w.~+/=-]{8,})|PRIVATE KEY-----([^-]{20,})"
+)
+"""Logins in URLs, and keys that their issuers' prefixes give away, whatever they are called."""
+_QUERY = re.compile(r"""https?://[^\s?'"]{1,2000}\?([^\s'"]+)""")
 
 
-def looks_secret(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    for found in _FORMS.finditer(text):
+        yield found.span(found.lastindex or 0)
+    for named in _NAMED.finditer(text):
+        name = named["name"] or named["flag"]
+        if (name.lower().endswith("key") or looks_secret(name)) and (
+            value := _VALUE.match(text, named.end())
+        ):
+            part = next(each for each in ("inner", "group", "bare") if value[each] is not None)
+            switch = value[part] in ("None", "True", "False", "true", "false", "null")
+            if not switch and holds_secret(name, value[part]):
+                yield value.span(part)
 
 
-def _secret_flag(value: Any) -> bool:
-    return isinstance(value, str) and value[:1] == "-" and "=" not in value and looks_secret(value)
+def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    pieces, done = [], 0
+    for start, stop in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], REDACTED]
+        done = max(done, stop)
+    return "".join([*pieces, text[done:]])
+
+
+def _secret_flag(flag: Any, value: Any) -> bool:
+    is_flag = isinstance(flag, str) and flag[:1] == "-" and "=" not in flag
+    return is_flag and not str(value).startswith("--") and holds_secret(flag, value)
+
+
+def _assigned(argument: Any) -> tuple[str, str] | None:
+    """For an argument NAME=SECRET, whose secret goes to its end, spaces and all."""
+    found = isinstance(argument, str) and re.fullmatch(r"((?:--\w+=)?[\w.-]+)=(.*)", argument, re.S)
+    return (found[1], found[2]) if found and holds_secret(found[1], found[2]) else None
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, Mapping | list | tuple):
+        for inner in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(inner)
+    elif not isinstance(value, bool | None):
+        yield str(value)
+
+
+def secrets_in(value: Any) -> Iterator[str]:
+    """The secrets in a text, a mapping, or a list such as a command's arguments."""
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _leaves(inner) if holds_secret(str(key), inner) else ()
+            yield from secrets_in(inner)
+    elif isinstance(value, list | tuple):
+        for flag, each in zip((None, *value), value, strict=False):
+            yield from _leaves(each) if _secret_flag(flag, each) else (_assigned(each) or ())[1:]
+            yield from secrets_in(each)
+    elif isinstance(value, str):
+        yield from (value[start:stop] for start, stop in _spans(value))
+
+
+class Secrets:
+    """Removes credentials: those that it has been told of, wherever they turn up, and all that
+    their names or forms give away.
+
+        Secrets({"password": "made-up"}).redact("No login with made-up")
+    """
+
+    def __init__(self, *holders: Any) -> None:
+        self.known: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+        self.learn(*holders)
+
+    @classmethod
+    def here(cls, *holders: Any) -> "Secrets":
+        """With those of this process's environment too."""
+        secrets = cls(*holders)
+        secrets.add(each for each in secrets_in(os.environ) if len(each) > SHORTEST + 1)
+        return secrets
+
+    def learn(self, *holders: Any) -> None:
+        self.add(secret for holder in holders for secret in secrets_in(holder))
+
+    def add(self, secrets: Iterable[str]) -> None:
+        """Each also as Python, JSON, URLs and HTML would write it."""
+        for each in (each for each in secrets if len(each) >= SHORTEST and each not in REDACTED):
+            spellings = (repr(each)[1:-1], json.dumps(each)[1:-1], html.escape(each))
+            each = each.encode(errors="replace").decode()
+            in_urls = (quote(each), quote(each, safe=""), quote_plus(each), unquote(each))
+            self.known |= {each, *spellings, *in_urls}
+        choices = (
+            re.escape(each) if len(each) >= DISTINCT else rf"(?<![^\W_]){re.escape(each)}(?![^\W_])"
+            for each in sorted(self.known, key=len, reverse=True)
+        )
+        self._pattern = re.compile("|".join(choices)) if self.known else None
+
+    def distinct(self) -> "Secrets":
+        """Without those that are short enough to be ordinary words."""
+        secrets = Secrets()
+        secrets.add(each for each in self.known if len(each) >= DISTINCT)
+        return secrets
+
+    def without_known(self, text: str) -> str:
+        """For text such as a page's scripts, which a search by names would break."""
+        return self._pattern.sub(REDACTED, text) if self._pattern else text
+
+    def redact(self, value: Any) -> Any:
+        """A copy of a text, mapping or list. Any query of a web address goes too: it may be signed."""
+        if isinstance(value, dict):
+            return {
+                key: REDACTED if holds_secret(str(key), inner) else self.redact(inner)
+                for key, inner in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [
+                REDACTED
+                if _secret_flag(flag, each)
+                else f"{pair[0]}={REDACTED}"
+                if (pair := _assigned(each))
+                else self.redact(each)
+                for flag, each in zip((None, *value), value, strict=False)
+            ]
+        if not isinstance(value, str):
+            return value
+        known = (found.span() for found in self._pattern.finditer(value)) if self._pattern else ()
+        queries = (found.span(1) for found in _QUERY.finditer(value))
+        return _without(value, [*_spans(value), *known, *queries])
 
 
 def redact(value: Any) -> Any:
-    """A copy without the values of secret-looking keys and flags, and without logins in URLs."""
-    if isinstance(value, dict):
-        return {
-            key: REDACTED
-            if _SECRET_NAME.search(str(key)) and isinstance(inner, str | dict | list)
-            else redact(inner)
-            for key, inner in value.items()
-        }
-    if isinstance(value, list | tuple):
-        pairs = zip((None, *value), value, strict=False)
-        return [REDACTED if _secret_flag(flag) else redact(each) for flag, each in pairs]
-    if isinstance(value, str):
-        value = _URL_QUERY.sub(rf"\1{REDACTED}", _URL_LOGIN.sub(f"{REDACTED}@", value))
-        return _ASSIGNMENT.sub(rf"\1{REDACTED}", _CREDENTIAL.sub(REDACTED, value))
-    return value
+    """A copy without the secrets that it gives away itself, by their names or forms."""
+    return Secrets().redact(value)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from gpuscale.model.errors import InputError
+from gpuscale.model.typed import Typed
+from gpuscale.store.secrets import redact
 from gpuscale.store.text import read_text
 
 MAX_BYTES = 2**20
@@ -18,20 +20,41 @@ M = TypeVar("M", bound=BaseModel)
 def read_mapping(path: Path, what: str) -> dict[str, Any]:
     from gpuscale.store.yaml import parse_yaml  # Here, so that opening a run does not import it.
 
-    content = parse_yaml(read_text(path, what, MAX_BYTES), str(path))
+    text = read_text(path, what, MAX_BYTES)
+    content = parse_yaml(text, str(path))
     if content is None:
         raise InputError(f"{path} is empty. A {what} holds `key: value` lines.")
     if not isinstance(content, dict):
-        raise InputError(f"{path} should hold `key: value` lines, not {str(content)[:60]!r}.")
+        raise InputError(
+            f"{path} should hold `key: value` lines, not {redact(str(content))[:60]!r}."
+        )
+    if isinstance(content.get("params"), dict):
+        content["params"] = parse_yaml(text, str(path), keep_texts=True)["params"]
     return content
+
+
+def _opened(value: Any) -> Any:
+    """A mapping that was typed as one value, such as `{a: 1}`, with each of its own values Typed."""
+    from gpuscale.store.yaml import typed_value
+
+    if isinstance(value, Typed) and isinstance(value.value, dict):
+        return typed_value(value.text, keep_texts=True)
+    return value
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     result = dict(base)
     for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if both else value
+        pair = [_opened(each) for each in (result.get(key), value)]
+        both = all(isinstance(each, Mapping) for each in pair)
+        result[key] = merged(*pair) if both else value
     return result
+
+
+def nested(key: str, value: Any) -> dict[str, Any]:
+    """From a dotted key."""
+    first, _, rest = key.partition(".")
+    return {first: nested(rest, value) if rest else value}
 
 
 def _keys(model: type[BaseModel], prefix: str = "") -> list[str]:
@@ -71,8 +94,6 @@ def validated(model: type[M], values: Mapping[str, Any], source: str) -> M:
             elif isinstance(each["input"], dict) and each["type"] == "value_error":
                 problem = f"{key}: {reason}." if key else f"{reason}."
             else:
-                problem = (
-                    f"{key} is {repr(each['input'])[:80]}, but {reason[0].lower()}{reason[1:]}."
-                )
+                problem = f"{key} is {redact(repr(each['input']))[:80]}, but {reason[0].lower()}{reason[1:]}."
             problems.setdefault(key, problem)
         raise InputError(f"{source}: " + " Also, ".join(list(problems.values())[:5])) from None

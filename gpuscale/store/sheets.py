@@ -8,123 +8,266 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
 
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
+from gpuscale.model.finding import Finding
+from gpuscale.model.units import plural
+from gpuscale.store import workbooks
+from gpuscale.store.headers import Names, Row, words
+from gpuscale.store.text import read_text
+from gpuscale.store.workbooks import Number
 
 MAX_BYTES = 10 * 2**20
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1000
 MAX_CELL = 200
 HEADER_WITHIN = 50
+NAMED_ROWS = 20
+"""Of the rows that are left out, so many are quoted, and the others given by their lines."""
 _DELIMITERS = ",;\t| "
 _NUMBER = re.compile(r"([^\d.,+-]*)([-+]?[.,]?\d(?:[\d.,'_ ]*\d)?\.?(?:e[-+]?\d+)?)(\D*)")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_REMARK = re.compile(r"#|(grand |sub)?total|sum\b|average|mean\b|note|source")
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}|\d{4}\.\d\d\.\d\d")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|avg|mean|median):?")
+_REMARK = re.compile(rf"({_SUMMARY.pattern}|notes?|sources?)\b")
+_CURRENCIES = ("", "$", "us$", "usd", "€", "eur", "£", "gbp")
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     line: int
     column: str
     text: str
     header_unit: str
 
 
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about how to read a table."""
+
+    decimal: str | None = None
+    sheet: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Headers, by the column that each is to be taken for."""
+    where: Mapping[str, str] = field(default_factory=dict)
+    """Only rows that have these values, by header, are read."""
+
+
 def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
-    text = re.sub("[\u200b-\u200d\ufeff]", "", text)
+    if isinstance(text, Number) or (text.isdigit() and text.isascii()):
+        return text
+    text = text[: MAX_CELL + 1]
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
+        text = re.sub("[\u200b-\u200d\ufeff]", "", text)
     return " ".join(text.lower().split()).removeprefix("=").strip("\"'“”*` ")
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, delimiter: str, source: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    for row in reader:
-        yield reader.line_num, [_plain(cell[: MAX_CELL + 1]) for cell in row]
+    try:
+        for row in reader:
+            yield reader.line_num, row
+    except csv.Error as error:
+        raise InputError(f"{source} is not a readable table: {error}.") from None
+
+
+def _cleaned(rows: Iterable[Row], source: str) -> Iterator[Row]:
+    for line, row in rows:
+        if any(row[MAX_COLUMNS:]):
+            raise InputError(
+                f"{source}, line {line} has more than the limit of {MAX_COLUMNS} columns."
+            )
+        yield line, [_plain(cell) for cell in row[:MAX_COLUMNS]]
+
+
+def _ranges(lines: list[int]) -> str:
+    starts = [line for at, line in enumerate(lines) if not at or lines[at - 1] != line - 1]
+    ends = [line for at, line in enumerate(lines) if lines[at + 1 : at + 2] != [line + 1]]
+    return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
 
 
 class Sheet:
-    """`names` maps each column to a pattern for its header; what follows the match is its unit."""
+    """The rows under the header, in lower case. The first of `names` that it has is its key column.
+
+    `content` is the text of a table, or the sheets of a workbook.
+    """
 
     def __init__(
-        self, text: str, source: str, names: Mapping[str, str], decimal: str | None
+        self,
+        content: str | dict[str, list[Row]],
+        source: str,
+        names: Mapping[str, str],
+        decimal: str | Reading | None,
     ) -> None:
-        self.source, self.patterns = source, names
-        if text.startswith("PK\x03\x04") or "\0" in text:
-            raise InputError(f"{source} is not a text table. Save it as CSV.")
-        try:
-            self.delimiter, line, header = self._find_header(text)
-            self.columns = self._columns(header)
-            self.ignored = [cell for cell in header if cell and not self._name(cell)]
-            rows = [each for each in _rows(text, self.delimiter) if each[0] > line]
-        except csv.Error as error:
-            raise InputError(f"{source} is not a readable table: {error}.") from None
-        self.rows = [self._cells(at, row, header) for at, row in rows if self._is_data(row, header)]
-        if not self.rows:
+        self.reading = decimal if isinstance(decimal, Reading) else Reading(decimal)
+        self.source, self.delimiter = source, ""
+        self.names = Names(names, {k.lower(): _plain(v) for k, v in self.reading.columns.items()})
+        self.left_out: list[tuple[int, str]] = []
+        found = self._in_text(content) if isinstance(content, str) else self._in_workbook(content)
+        if not found:
+            raise InputError(
+                f"{source} has no header row that names at least two of the columns "
+                f"{', '.join(names)}. Name yours, as with --column {next(iter(names))}=HEADER."
+            )
+        (line, self.header), rows = found
+        below = list(_cleaned((each for each in rows if each[0] > line), source))
+        self.columns = self.names.columns(self.header, below, self.source)
+        self.lines = self._chosen(self._data(below))
+        if not self.lines:
             raise InputError(f"{source} has a header but no rows.")
-        self.decimal = decimal or self._decimal_mark()
+        self.decimal = self.reading.decimal or self._decimal_mark()
 
-    def _name(self, cell: str) -> tuple[str, str] | None:
-        words = " ".join(re.sub(r"[_()\[\],:.-]", " ", cell).split())
-        for name, pattern in self.patterns.items():
-            if found := re.match(rf"(?:{pattern})(?![a-z])", words):
-                return name, words[found.end() :].strip()
+    @classmethod
+    def of_file(
+        cls, path: str | Path, what: str, names: Mapping[str, str], reading: Reading
+    ) -> "Sheet":
+        if Path(path).suffix.lower() in workbooks.SUFFIXES:
+            return cls(workbooks.read_workbook(path, MAX_BYTES), str(path), names, reading)
+        if Path(path).suffix.lower() in (".xls", ".ods", ".numbers", ".parquet"):
+            raise InputError(f"{path} is not a text table or an .xlsx workbook. Save it as either.")
+        return cls(read_text(path, what, MAX_BYTES), str(path), names, reading)
+
+    def _header(self, rows: Iterable[Row]) -> Row | None:
+        top = [(line, row[:MAX_COLUMNS]) for line, row in islice(rows, HEADER_WITHIN)]
+        return self.names.header_among(list(_cleaned(top, self.source)))
+
+    def _in_text(self, text: str) -> tuple[Row, Iterable[Row]] | None:
+        if text.startswith("PK\x03\x04") or "\0" in text:
+            raise InputError(
+                f"{self.source} is not a text table. Save it as CSV, or name it .xlsx."
+            )
+        if self.reading.sheet:
+            raise InputError(f"--sheet is for an .xlsx workbook, and {self.source} is none.")
+        if text.count("\n") > MAX_ROWS + 1:
+            raise InputError(f"{self.source} has more than the limit of {MAX_ROWS:,} rows.")
+        top = "\n".join(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN])
+        for self.delimiter in _DELIMITERS:
+            if header := self._header(_rows(top, self.delimiter, self.source)):
+                return header, _rows(text, self.delimiter, self.source)
         return None
 
-    def _find_header(self, text: str) -> tuple[str, int, list[str]]:
-        top = "\n".join(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN])
-        for delimiter in _DELIMITERS:
-            rows = list(_rows(top, delimiter))
-            # A title may use the same words; the header is the last such line above numbers.
-            for index, (line, row) in enumerate(rows):
-                named = {found[0] for found in map(self._name, row) if found}
-                below = next(
-                    (r for _, r in rows[index + 1 :] if any(c.strip("-: ") for c in r)), []
-                )
-                if len(named) >= 2 and (below == row or sum(map(bool, map(self._name, below))) < 2):
-                    return delimiter, line, row
-        raise InputError(
-            f"{self.source} has no header row that names at least two of the columns "
-            f"{', '.join(self.patterns)}."
-        )
-
-    def _columns(self, header: list[str]) -> dict[str, tuple[int, str]]:
-        columns: dict[str, tuple[int, str]] = {}
-        for index, cell in enumerate(header):
-            if found := self._name(cell):
-                if found[0] in columns:
-                    other = header[columns[found[0]][0]]
-                    raise InputError(
-                        f"In {self.source}, both {other!r} and {cell!r} could be the column "
-                        f"{found[0]}. Rename or remove one."
-                    )
-                columns[found[0]] = (index, found[1])
-        return columns
-
-    def _is_data(self, row: list[str], header: list[str]) -> bool:
-        filled = [cell for cell in row if cell.strip("-:= ")]
-        if not filled or row == header or _REMARK.match(filled[0]):
-            return False
-        return len(filled) > 1 or not filled[0][0].isalpha()  # A lone phrase is a footnote.
-
-    def _cells(self, line: int, row: list[str], header: list[str]) -> dict[str, Cell]:
-        if any(row[len(header) :]) or (not header[-1] and any(row[len(header) - 1 :])):
+    def _in_workbook(self, sheets: dict[str, list[Row]]) -> tuple[Row, Iterable[Row]] | None:
+        wanted = self.reading.sheet
+        named = [name for name in sheets if not wanted or name.lower() == wanted.lower()]
+        if wanted and not named:
+            raise InputError(f"{self.source} has no sheet {wanted!r}. It has: {', '.join(sheets)}.")
+        headers = {name: header for name in named if (header := self._header(sheets[name]))}
+        if len(headers) > 1:
             raise InputError(
-                f"{self.source}, line {line} has more cells than the header. If its numbers "
-                "have commas in them, quote them or separate the cells with semicolons."
+                f"{self.source} has such a table on each of the sheets {', '.join(headers)}. "
+                f"Choose one, as with --sheet '{next(iter(headers))}'."
             )
-        row = row + [""] * len(header)
-        return {name: Cell(line, name, row[at], unit) for name, (at, unit) in self.columns.items()}
+        return next(((header, sheets[name]) for name, header in headers.items()), None)
+
+    def leave_out(self, line: int, row: list[str]) -> None:
+        self.left_out.append((line, ", ".join(filter(None, row))[:60]))
+
+    def _data(self, rows: list[Row]) -> list[Row]:
+        """A label such as `total` marks a sum, unless it is on several rows: then it names a series."""
+        width, kept = len(self.header), []
+        key = next(self.columns[name].index for name in self.names.patterns if name in self.columns)
+        labels = Counter(cell for _, row in rows for cell in row[:3] if _SUMMARY.fullmatch(cell))
+        for line, row in rows:
+            filled = [cell for cell in row if cell.strip("-:= ")]
+            if not filled or row == self.header:
+                continue
+            keyed = any(map(str.isdigit, "".join(row[key : key + 1])))
+            in_key = filled[0] == "".join(row[key : key + 1])
+            footnote = len(filled) == 1 and filled[0][0].isalpha()
+            total = labels[filled[0]] == 1 or filled[0].startswith("subtotal")
+            if (
+                (filled[0][0] == "#" and (in_key or not keyed or filled[0][1:2] in " #"))
+                or footnote
+                or total
+                or (_REMARK.match(filled[0]) and (in_key or not keyed))
+            ):
+                self.leave_out(line, row)
+            elif any(row[width:]) or (not self.header[-1] and any(row[width - 1 :])):
+                raise InputError(
+                    f"{self.source}, line {line} has more cells than the header. If its numbers "
+                    "have commas in them, quote them or separate the cells with semicolons."
+                )
+            else:
+                kept.append((line, row))
+        return kept
+
+    def index_of(self, header: str) -> int | None:
+        wanted = words(_plain(header))
+        return next((at for at, cell in enumerate(self.header) if words(cell) == wanted), None)
+
+    def values(self, index: int) -> list[str]:
+        return [row[index] if index < len(row) else "" for _, row in self.lines]
+
+    def _chosen(self, rows: list[Row]) -> list[Row]:
+        self.lines = rows
+        for header, value in self.reading.where.items():
+            if (index := self.index_of(header)) is None:
+                raise InputError(
+                    f"{self.source} has no column {header!r}. It has: {', '.join(self.header)}."
+                )
+            values, wanted = self.values(index), _plain(value)
+            if wanted not in values:
+                some = ", ".join(list(dict.fromkeys(values))[:20])
+                raise InputError(
+                    f"In {self.source}, no row has {value!r} as {header}. There are: {some}."
+                )
+            self.lines = [
+                row for row, each in zip(self.lines, values, strict=True) if each == wanted
+            ]
+        return self.lines
+
+    def cells(self, line: int, row: list[str]) -> dict[str, Cell]:
+        columns = self.columns.items()
+        return {
+            name: Cell(line, name, row[at] if at < len(row) else "", unit)
+            for name, (at, unit) in columns
+        }
+
+    @property
+    def rows(self) -> list[dict[str, Cell]]:
+        return [self.cells(*each) for each in self.lines]
+
+    @property
+    def ignored(self) -> list[str]:
+        """The headers of the columns that have none of the names."""
+        used = {column.index for column in self.columns.values()}
+        return [cell for at, cell in enumerate(self.header) if cell and at not in used]
+
+    def findings(self) -> list[Finding]:
+        if not (rows := sorted(self.left_out)):
+            return []
+        named = "; ".join(f"line {line} ({text})" for line, text in rows[:NAMED_ROWS])
+        if rest := [line for line, _ in rows[NAMED_ROWS:]]:
+            named += f"; and lines {_ranges(rest)}"
+        message = f"Left out of {Path(self.source).name}: {plural(len(rows), 'row')}, {named}."
+        return [Finding(code=Code.ROWS_LEFT_OUT, message=message)]
+
+    def _digits(self, index: int) -> set[str]:
+        texts = {each for each in self.values(index) if not isinstance(each, Number)}
+        found = (_NUMBER.fullmatch(text) for text in texts if not _DATE.fullmatch(text))
+        return {each[2] for each in found if each}
 
     def _decimal_mark(self) -> str | None:
-        marks = set()
-        for cell in (cell for row in self.rows for cell in row.values()):
-            found = _NUMBER.fullmatch(cell.text)
-            used = re.findall("[.,]", found[2]) if found else []
-            if found and used and not _AMBIGUOUS.fullmatch(found[2]):
+        """Commas between cells make it the point, unless a column reads 950, 1.800, 3.200."""
+        marks, columns = set(), [self._digits(column.index) for column in self.columns.values()]
+        for digits in (each for column in columns for each in column):
+            if (used := re.findall("[.,]", digits)) and not _AMBIGUOUS.fullmatch(digits):
                 repeated = used.count(used[-1]) > 1
                 marks.add({".": ",", ",": "."}[used[-1]] if repeated else used[-1])
         if len(marks) > 1:
             raise InputError(f"{self.source} uses both '.' and ',' as decimal marks. Use one.")
+        self.point_is_plain = self.delimiter == "," and not any(
+            any(re.fullmatch(r"\d{3}", each) for each in column)
+            and any(re.fullmatch(r"\d\.\d{3}", each) for each in column)
+            for column in columns
+        )
         return marks.pop() if marks else None
 
     def refuse(self, cell: Cell, problem: str) -> InputError:
@@ -135,23 +278,25 @@ class Sheet:
     def number(self, cell: Cell) -> tuple[float, str]:
         """The value, and the cell's own unit."""
         found = _NUMBER.fullmatch(cell.text) if len(cell.text) <= MAX_CELL else None
-        if not found or found[1].strip() not in ("", "$", "us$", "usd", "€", "eur", "£", "gbp"):
+        if not found or found[1].strip() not in _CURRENCIES:
             raise self.refuse(cell, "it should be a number.")
-        digits, mark = found[2], self.decimal
+        digits, mark = found[2], "." if isinstance(cell.text, Number) else self.decimal
         if (
             mark is None
             and _AMBIGUOUS.fullmatch(digits)
-            and ("," in digits or self.delimiter == ";")
+            and ("," in digits or not self.point_is_plain)
         ):
             raise self.refuse(
                 cell, "that is ambiguous: a decimal mark, or thousands? Pass --decimal . or ,"
             )
         whole, _, fraction = digits.partition(mark or ".")
-        grouped = re.fullmatch(r"[-+]?(\d*|\d{1,3}([.,'_ ]\d{3})+)(e[-+]?\d+)?", whole)
+        grouped = re.fullmatch(
+            r"[-+]?(\d*|\d{1,3}([.,'_ ]\d{3})+|\d\d?(,\d\d)+,\d{3})(e[-+]?\d+)?", whole
+        )
         try:
             value = float(re.sub(r"[.,'_ ]", "", whole) + (f".{fraction}" if fraction else ""))
         except ValueError:
             value = math.nan
-        if not grouped or not (value == 0 or 1e-12 < abs(value) < 1e18):
+        if not grouped or not (value == 0 or 1e-12 < abs(value) < 1e19):
             raise self.refuse(cell, f"it should be a number with {mark or '.'!r} as decimal mark.")
         return value, f"{found[1]} {found[3]}".strip()

@@ -1,17 +1,16 @@
 """Keeps credentials out of the source code that a run stores."""
 
 import ast
+import contextlib
 import re
 from collections.abc import Iterator
+from typing import cast
 
-from gpuscale.store.secrets import REDACTED, looks_secret, redact
+from gpuscale.store.secret_names import KEY_CHARACTERS, holds_secret
+from gpuscale.store.secrets import DISTINCT, REDACTED, Secrets, secrets_in
 
 MOST_CHARACTERS = 2**20
 """Of one file. A longer one is not stored."""
-_LOGINS = ("pwd", "pw", "pass", "login", "sas")
-"""Too common inside other words, so they count only as the last word of a name."""
-KEY_CHARACTERS = 16
-"""A shorter `key` is the name of a column, not a credential."""
 _COMMENT = re.compile(rb"#.*")
 Literal = ast.Constant | ast.JoinedStr
 
@@ -24,13 +23,14 @@ def _holds_secret(node: ast.AST | str | None, literal: Literal) -> bool:
     name = node if isinstance(node, str) else ""
     for field in ("id", "arg", "attr", "value"):
         name = name or (found if isinstance(found := getattr(node, field, 0), str) else "")
-    last, text = name.lower().rpartition("_")[2], str(getattr(literal, "value", "formatted"))
-    long_key = last == "key" and len(text) >= KEY_CHARACTERS
-    return bool(text.strip()) and (looks_secret(name) or last in _LOGINS or long_key)
+    value = getattr(literal, "value", "formatted")
+    return holds_secret(
+        name, value.decode("latin-1") if isinstance(value, bytes) else str(value).strip()
+    )
 
 
 def _may_name_secret(node: ast.AST | str) -> bool:
-    return _holds_secret(node, ast.Constant("x" * KEY_CHARACTERS))
+    return _holds_secret(node, ast.Constant("X-" * KEY_CHARACTERS))
 
 
 def _named_values(node: ast.AST) -> Iterator[tuple[ast.AST | str | None, ast.AST | None]]:
@@ -60,18 +60,17 @@ def _named_values(node: ast.AST) -> Iterator[tuple[ast.AST | str | None, ast.AST
 
 def _literals(node: ast.AST | None, in_look_ups: bool = True) -> Iterator[Literal]:
     """Outside look-ups, `os.environ["TOKEN"]` has none."""
-    if isinstance(node, ast.JoinedStr) or (
-        isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
-    ):
-        yield node
+    value = getattr(node, "value", None) if isinstance(node, ast.Constant) else None
+    long_number = type(value) is int and value >= 1000
+    if isinstance(node, ast.JoinedStr) or isinstance(value, str | bytes) or long_number:
+        yield cast(Literal, node)
     elif node is not None and (in_look_ups or not isinstance(node, ast.Subscript)):
         for child in ast.iter_child_nodes(node):
             yield from _literals(child, in_look_ups)
 
 
-def _redacted_lines(source: str) -> list[bytes]:
-    tree = ast.parse(source)
-    secret = {
+def _secret_literals(tree: ast.AST) -> set[Literal]:
+    return {
         literal
         for node in ast.walk(tree)
         for name, value in _named_values(node)
@@ -79,6 +78,28 @@ def _redacted_lines(source: str) -> list[bytes]:
         for literal in _literals(value, in_look_ups=False)
         if _holds_secret(name, literal)
     }
+
+
+def secrets_in_source(source: str | bytes) -> list[str]:
+    """Those long enough to be looked for in what the job prints and raises.
+
+    Names in capitals are left out: in `token = getenv("HF_TOKEN")`, that is no secret.
+    """
+    found: list[str] = []
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+        tree = ast.parse(source if len(source) <= MOST_CHARACTERS else "")
+        named = (getattr(each, "value", "") for each in _secret_literals(tree))
+        found += (
+            each.decode("latin-1") if isinstance(each, bytes) else str(each) for each in named
+        )
+        found += secrets_in([[getattr(each, "value", "")] for each in _literals(tree)])
+    variable = re.compile(r"[A-Z_]*(TOKEN|PASSWORD|SECRET|KEY)[A-Z_]*|--[a-z-]+")
+    return [each for each in found if len(each) >= DISTINCT and not variable.fullmatch(each)]
+
+
+def _redacted_lines(source: str, secrets: Secrets) -> list[bytes]:
+    tree, redact = ast.parse(source), secrets.redact
+    secret = _secret_literals(tree)
     text = source.encode()  # The parser counts columns in bytes.
     starts = [0, 0, *(found.end() for found in re.finditer(b"\n", text))]
 
@@ -91,20 +112,21 @@ def _redacted_lines(source: str) -> list[bytes]:
         stop = starts[literal.end_lineno or 0] + (literal.end_col_offset or 0)
         old = text[start:stop].decode()
         new = f'"{REDACTED}"' if literal in secret else redact(old)
-        new += old[-1] * (new[-1] != old[-1] and literal not in secret)  # Its closing quote.
+        if literal not in secret and new[-1] != old[-1]:  # Its closing quote, or it was a number.
+            new = f'"{REDACTED}"' if old[-1].isdigit() else new + old[-1]
         new += "\n" * (old.count("\n") - new.count("\n"))
         pieces += [comments(text[done:start]), new.encode()]
         done = stop
     return b"".join([*pieces, comments(text[done:])]).split(b"\n")
 
 
-def redact_source(source: str) -> str:
+def redact_source(source: str, secrets: Secrets | None = None) -> str:
     """The same lines, without text that a secret-looking name holds or that looks like a credential.
 
-    Only strings and comments change. Source that cannot be parsed is not kept at all.
+    Only literals and comments change. Source that cannot be parsed is not kept at all.
     """
     try:
-        return b"\n".join(_redacted_lines(source)).decode()
+        return b"\n".join(_redacted_lines(source, secrets or Secrets())).decode()
     except (SyntaxError, ValueError, RecursionError):
         return ""
 

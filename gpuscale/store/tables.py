@@ -1,166 +1,273 @@
-"""The two tables that users type: timings for `plan`, and demand for `autoscale`."""
+"""The table of timings that `plan` and `autoscale` take."""
 
 import re
 import statistics
-from datetime import UTC, datetime
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
-from gpuscale.model.finding import Finding
-from gpuscale.model.planning import Demand, Measurement
-from gpuscale.store.sheets import MAX_BYTES, Cell, Sheet
-from gpuscale.store.text import read_text
+from gpuscale.model.finding import STAND_IN, Finding
+from gpuscale.model.planning import Measurement
+from gpuscale.model.units import listed
+from gpuscale.store.demand_tables import JOBS, SHORT_RATES
+from gpuscale.store.headers import words
+from gpuscale.store.sheets import Cell, Reading, Sheet
+from gpuscale.store.table_series import MAX_SERIES, series_of
+from gpuscale.store.table_times import SECONDS, per, seconds
 
-_SECONDS = {
-    name: seconds
-    for names, seconds in (
-        ("ms msec millisecond milliseconds", 1e-3),
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours hourly", 3600),
-        ("d day days", 86400),
-    )
-    for name in names.split()
-}
+_PER_TIME = rf" ?(?:/|per ) ?({'|'.join(SECONDS)})"
 TIMINGS = {
-    "workers": r"(# ?|n |num |number of |no )?(workers?|gpus?)( count)?$",
-    "seconds": r"(wall |run |elapsed |total )?(time|runtime|duration|elapsed)|seconds?|secs?",
-    "throughput": r"throughput",
+    "workers": r"(# ?|n ?|num ?|number of |no |nb |total )?(workers?|gpus?)( count)?$|world size$",
     "cost": r"(hourly )?(cost|price)|usd|\$",
+    "throughput": rf"throughput|(?P<unit>[rq]p[smh]|[a-z]+{_PER_TIME})$",
+    "seconds": r"(wall |run |elapsed |total |exec |execution )?(clock )?(time|runtime|duration|elapsed)"
+    r"|wall ?(clock|time)|(?P<unit>sec(ond)?s?|minutes|hours)",
+    "startup": r"start ?up( time)?",
+    "size": r"n ?bytes$|(data |dataset |input |problem )size\b|size$|(n ?|num |total )?(rows|bytes|samples)$",
 }
-DEMAND = {
-    "time": r"timestamp|datetime|time|seconds?|t$",
-    "rate": r"(arrival )?rate|demand|rps|(jobs|requests)(?= ?(per|/))",
-}
+_SAY_HOW = ("status", "scaling", "device", "stand in", "throughput unit")
+"""Columns of gpuscale's own CSV that say how the others are to be read."""
 _CURRENCY = re.compile(r"us\$|\$|usd|dollars?|€|eur|£|gbp")
 _EMPTY = ("", "-", "n/a", "na", "null", "none", "nan")
+_DID_NOT_RUN = re.compile(
+    r"oom|out of memory|dnf|fail\w*|error|crash\w*|timed? ?out|killed|skipped"
+)
+_BYTES = {
+    f"{prefix}{i}b": base ** (power + 1)
+    for power, prefix in enumerate("kmgt")
+    for i, base in (("", 1000), ("i", 1024))
+}
+_MULTIPLES = {"": 1, "b": 1, "rows": 1, "k": 1e3, "m": 1e6, "g": 1e9} | _BYTES
 
 
-def _per(sheet: Sheet, cell: Cell, unit: str, default: float) -> float:
-    """The seconds in a unit such as `min`, `in ms`, `/h` or `per hour`."""
-    word = re.sub(r"^(/|per\b|in\b)", "", unit.strip()).strip(" .")
-    if word and word not in _SECONDS:
-        raise sheet.refuse(cell, f"its unit {unit.strip()!r} is not one of time (ms, s, min, h).")
-    return _SECONDS.get(word, default)
+class _Row(NamedTuple):
+    cells: dict[str, Cell]
+    workers: int
+    values: dict[str, float]
+    unit: str
+    """Of its throughput."""
 
 
-def _seconds(sheet: Sheet, cell: Cell) -> float:
-    if clock := re.fullmatch(r"(\d{1,4}):(\d\d):(\d\d(?:\.\d+)?)", cell.text):
-        return int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3])
-    parts = re.fullmatch(r"(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+(?:\.\d+)?) ?s)?", cell.text)
-    if parts and sum(map(bool, parts.groups())) > 1:
-        return sum(float(p or 0) * s for p, s in zip(parts.groups(), (3600, 60, 1), strict=True))
-    if ":" in cell.text:
-        raise sheet.refuse(cell, "that is ambiguous. Write seconds, or h:mm:ss.")
+def _cost(sheet: Sheet, cell: Cell, workers: int) -> float:
+    """Of the whole row for an hour."""
     value, unit = sheet.number(cell)
-    return value * _per(sheet, cell, unit or cell.header_unit, 1)
-
-
-def _cost(sheet: Sheet, cell: Cell) -> float:
-    value, unit = sheet.number(cell)
-    hours = [
-        _per(sheet, cell, rest, 3600) / 3600
-        for each in (unit, cell.header_unit)
-        if (rest := _CURRENCY.sub("", each).strip().removesuffix("in"))
-    ]
-    return value / (hours[0] if hours else 1)
-
-
-def _throughput(sheet: Sheet, cell: Cell, units: set[str]) -> float:
-    value, unit = sheet.number(cell)
-    units.update([unit] if unit else [])
-    if len(units) > 1 or re.match(r"[kmg]\b|%", unit):
-        raise sheet.refuse(cell, "write all throughputs in full, and in one unit.")
+    for each in (unit, cell.header_unit):
+        rest, count = re.subn(r"(/|per) ?(gpu|worker)\b", "", _CURRENCY.sub("", each))
+        if (rest := rest.strip().removesuffix("in")) or count:
+            return value * (workers if count else 1) * 3600 / per(sheet, cell, rest, 3600)
     return value
+
+
+def _throughput(sheet: Sheet, cell: Cell, workers: int, stated: str) -> tuple[float, str]:
+    value, unit = sheet.number(cell)
+    if re.match(r"[kmg]\b|%", unit):
+        raise sheet.refuse(cell, "write all throughputs in full, and in one unit.")
+    unit, each = re.subn(r" ?(/|per) ?(gpu|worker)\b", "", unit or stated or cell.header_unit)
+    unit = unit.strip().removeprefix("in ")
+    return value * (workers if each else 1), SHORT_RATES.get(unit, unit)
+
+
+def _size(sheet: Sheet, cell: Cell) -> float | None:
+    """None for a name such as `small`, which may still tell series apart."""
+    try:
+        value, unit = sheet.number(cell)
+    except InputError:
+        if re.fullmatch(r"[\d.,]+", cell.text):
+            raise
+        return None
+    return value * _MULTIPLES[unit] if unit in _MULTIPLES and value > 0 else None
+
+
+def _row(sheet: Sheet, cells: dict[str, Cell], unit: str) -> _Row:
+    count, its_unit = sheet.number(cells["workers"])
+    if count < 1 or count % 1 or not re.fullmatch(r"x?|gpus?|workers?", its_unit):
+        raise sheet.refuse(cells["workers"], "it should be a whole number from 1 up.")
+    workers, values = int(count), {}
+    for name, cell in cells.items():
+        if name == "startup":
+            values[name] = 0 if cell.text in _EMPTY else seconds(sheet, cell)
+        elif name == "throughput":
+            values[name], unit = _throughput(sheet, cell, workers, unit)
+        elif name == "seconds":
+            values[name] = seconds(sheet, cell)
+        elif name == "cost" and cell.text not in _EMPTY:
+            values[name] = _cost(sheet, cell, workers)
+        elif name == "size" and (size := _size(sheet, cell)):
+            values[name] = size
+        if values.get(name, 1) < 0 or (values.get(name) == 0 and name != "startup"):
+            raise sheet.refuse(cell, "it should be above zero.")
+    return _Row(cells, workers, values, unit)
+
+
+def _measured_rows(sheet: Sheet) -> list[_Row]:
+    """Rows of runs that failed or have no time are left out, here and in the sheet."""
+    kept, rows = [], []
+    statuses, units = (_column(sheet, header) for header in ("status", "throughput_unit"))
+    for (line, row), status, unit in zip(sheet.lines, statuses, units, strict=True):
+        cells = sheet.cells(line, row)
+        times = [cells[name].text for name in ("seconds", "throughput") if name in cells]
+        if all(text in _EMPTY for text in times) or any(
+            map(_DID_NOT_RUN.fullmatch, (status, *times))
+        ):
+            sheet.leave_out(line, row)
+        else:
+            kept.append((line, row))
+            rows.append(_row(sheet, cells, unit))
+    sheet.lines = kept
+    if not rows:
+        raise InputError(f"No row of {sheet.source} has a time. {sheet.findings()[0]}")
+    return rows
+
+
+def _column(sheet: Sheet, header: str) -> list[str]:
+    index = sheet.index_of(header)
+    return [""] * len(sheet.lines) if index is None else sheet.values(index)
+
+
+def _labels(sheet: Sheet, rows: list[_Row]) -> list[dict[str, str]]:
+    """The size of the data tells series apart if it stays the same in each, or else grows alike."""
+    columns = {words(name): _column(sheet, name) for name in sheet.ignored}
+    if "size" in sheet.columns:
+        header = words(sheet.header[sheet.columns["size"].index])
+        columns[header] = [row.cells["size"].text for row in rows]
+        columns[f"{header} for each worker"] = [
+            f"{row.values.get('size', 0) / row.workers:.3g}" for row in rows
+        ]
+    return series_of([row.workers for row in rows], columns)
+
+
+def _jobs_per_hour(throughput: float, unit: str) -> float | None:
+    """None if it counts something else, such as rows."""
+    found = re.fullmatch(rf"(?:{JOBS})?{_PER_TIME}", unit)
+    return throughput * 3600 / SECONDS[found[1]] if found else None
+
+
+def _series(
+    sheet: Sheet, name: str, rows: list[_Row], weak: bool | None, device: str
+) -> Iterator[Measurement]:
+    """Repeated sizes give their median. `weak` is None if only the table's sizes can say."""
+    by_size: dict[int, list[_Row]] = {}
+    for row in rows:
+        by_size.setdefault(row.workers, []).append(row)
+    units = {row.unit for row in rows} - {""}
+    if len(units) > 1:
+        odd = next(row for row in rows if row.unit not in ("", min(units)))
+        raise sheet.refuse(
+            odd.cells["throughput"], "write all throughputs in full, and in one unit."
+        )
+    unit, least = next(iter(units), ""), min(by_size)
+    sized = weak is None and all("size" in row.values for row in rows)
+    for workers, repeats in sorted(by_size.items()):
+        values = {n: [r.values[n] for r in repeats if n in r.values] for n in TIMINGS}
+        for column, problem in (("cost", "cost"), ("size", "size of data")):
+            if max(values[column], default=0) > min(values[column], default=0) * (
+                1.05 if column == "size" else 1
+            ):
+                odd = next(
+                    r
+                    for r in repeats
+                    if r.values.get(column, values[column][0]) != values[column][0]
+                )
+                raise sheet.refuse(
+                    odd.cells[column],
+                    f"an earlier row gives {workers} another {problem}. Choose rows with --where.",
+                )
+        median = {column: statistics.median(each) for column, each in values.items() if each}
+        work = (
+            median["size"] / by_size[least][0].values["size"]
+            if sized
+            else workers / least
+            if weak
+            else 1.0
+        )
+        work = 1.0 if abs(work - 1) < 0.05 else work
+        jobs = _jobs_per_hour(median.get("throughput", 0), unit)
+        counts_jobs = jobs or "throughput" not in median
+        yield Measurement(
+            source=name,
+            device=device,
+            workers=workers,
+            seconds=median.get("seconds"),
+            throughput=(median.get("throughput") or 3600 / median["seconds"])
+            * (work if counts_jobs else 1),
+            cost_per_hour=median.get("cost"),
+            startup_seconds=median.get("startup", 0.0),
+            work=work,
+            jobs_per_hour=jobs or (3600 / median["seconds"] if "seconds" in median else None),
+            throughput_unit=unit,
+        )
+
+
+def _notes(
+    sheet: Sheet, found: list[Measurement], labels: list[str], repeats: int
+) -> Iterator[Finding]:
+    message = "Timings alone cannot say why efficiency is lost."
+    yield Finding(code=Code.NO_CAUSE, message=message, fix="A sweep can.", severity="note")
+    yield from sheet.findings()
+    yield from [STAND_IN] * ("true" in _column(sheet, "stand_in"))
+    if labels:
+        message = f"The rows are split into series by {listed(labels)}."
+        yield Finding(
+            code=Code.TABLE_READING,
+            message=message,
+            severity="note",
+            fix="Choose one with --where.",
+        )
+    if any(each.work != 1 for each in found):
+        message = (
+            "The data grows with the workers (weak scaling), so throughput counts the work done."
+        )
+        yield Finding(
+            code=Code.TABLE_READING, message=message, fix="If it does not, give --scaling strong."
+        )
+    if repeats:
+        message = (
+            "Rows with the same number of workers are taken for repeats, and give their median."
+        )
+        yield Finding(code=Code.TABLE_READING, message=message, severity="note")
+    used = {*_SAY_HOW, *labels, *map(words, sheet.reading.where)}
+    if ignored := [name for name in sheet.ignored if words(name) not in used]:
+        message = f"These columns were not used: {', '.join(ignored)}."
+        yield Finding(code=Code.IGNORED_COLUMNS, message=message)
+
+
+def timings_of(sheet: Sheet, scaling: str | None = None) -> tuple[list[Measurement], list[Finding]]:
+    """`scaling` is `strong` or `weak`. By default a column of that name says, or the data's size."""
+    if "workers" not in sheet.columns or not {"seconds", "throughput"} & set(sheet.columns):
+        raise InputError(
+            f"{sheet.source} needs the columns workers (or gpus), and seconds or throughput. "
+            "Name yours, as with --column workers=HEADER."
+        )
+    rows = _measured_rows(sheet)
+    labels, members = _labels(sheet, rows), dict[str, list[int]]()
+    for index, label in enumerate(labels):
+        name = ", ".join(v if v[:1].isalpha() else f"{k} {v or 'empty'}" for k, v in label.items())
+        members.setdefault(name or "worker", []).append(index)
+    if len(members) > MAX_SERIES:
+        raise InputError(
+            f"By {listed(list(labels[0]))}, {sheet.source} has more than the limit of {MAX_SERIES} "
+            "series. Choose some with --where."
+        )
+    scalings, devices, found = (
+        _column(sheet, "scaling"),
+        _column(sheet, "device"),
+        list[Measurement](),
+    )
+    for name, indices in members.items():
+        weak = {"weak": True, "strong": False}.get(scaling or scalings[indices[0]])
+        kinds = {devices[index] for index in indices}
+        device = kinds.pop() if kinds in ({"cpu"}, {"gpu"}) else "unknown"
+        found += _series(sheet, name, [rows[index] for index in indices], weak, device)
+    return found, list(_notes(sheet, found, list(labels[0]), len(rows) - len(found)))
 
 
 def parse_timings(
     text: str, source: str, decimal: str | None = None
 ) -> tuple[list[Measurement], list[Finding]]:
-    """Repeated sizes give their median."""
-    sheet = Sheet(text, source, TIMINGS, decimal)
-    if "workers" not in sheet.columns or not {"seconds", "throughput"} & set(sheet.columns):
-        raise InputError(
-            f"{source} needs the columns workers (or gpus), and seconds or throughput."
-        )
-    units: set[str] = set()
-    sizes: dict[int, dict[str, list[float]]] = {}
-    for row in sheet.rows:
-        workers, unit = sheet.number(row["workers"])
-        if workers < 1 or workers % 1 or not re.fullmatch(r"x?|gpus?|workers?", unit):
-            raise sheet.refuse(row["workers"], "it should be a whole number from 1 up.")
-        values = sizes.setdefault(int(workers), {})
-        for name, cell in row.items():
-            if name == "workers" or (name == "cost" and cell.text in _EMPTY):
-                continue
-            if name == "throughput":
-                value = _throughput(sheet, cell, units)
-            else:
-                value = (_seconds if name == "seconds" else _cost)(sheet, cell)
-            if value <= 0:
-                raise sheet.refuse(cell, "it should be above zero.")
-            if name == "cost" and values.get(name, [value]) != [value] * len(values.get(name, [0])):
-                raise sheet.refuse(cell, f"an earlier row gives {int(workers)} another cost.")
-            values.setdefault(name, []).append(value)
-    measurements = []
-    for workers, values in sorted(sizes.items()):
-        medians = {name: statistics.median(each) for name, each in values.items()}
-        measurements.append(
-            Measurement(
-                source="worker",
-                device="unknown",
-                workers=workers,
-                seconds=medians.get("seconds"),
-                throughput=medians.get("throughput") or 3600 / medians["seconds"],
-                cost_per_hour=medians.get("cost"),
-            )
-        )
-    message = "Timings alone cannot say why efficiency is lost."
-    findings = [Finding(code=Code.NO_CAUSE, message=message, fix="A sweep can.", severity="note")]
-    if sheet.ignored:
-        message = f"These columns were not used: {', '.join(sheet.ignored)}."
-        findings.append(Finding(code=Code.IGNORED_COLUMNS, message=message))
-    return measurements, findings
-
-
-def _instant(sheet: Sheet, cell: Cell) -> float:
-    if not re.match(r"\d{1,4}[-/.]\d+[-/.]\d+|.*[a-z]{3}.* \d{4}", cell.text):
-        return _seconds(sheet, cell)
-    try:
-        moment = datetime.fromisoformat(cell.text.upper())
-    except ValueError:
-        raise sheet.refuse(cell, "write dates as 2026-01-31 09:00, or give seconds.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-
-def parse_demand(text: str, source: str, decimal: str | None = None) -> Demand:
-    """Each rate holds until the next row; the last, for as long as the one before it."""
-    sheet = Sheet(text, source, DEMAND, decimal)
-    points = {}
-    for row in sheet.rows:
-        time, (rate, unit) = _instant(sheet, row["time"]), sheet.number(row["rate"])
-        if rate < 0 or time in points:
-            raise sheet.refuse(row["rate"], "give each time once, with a rate of 0 or more.")
-        unit = re.sub(r"^(jobs?|req(uests?)?)", "", unit or row["rate"].header_unit)
-        points[time] = rate / _per(sheet, row["rate"], unit, 1)
-    if len(points) < 2:
-        raise InputError(f"{source} needs at least two rows, to show how long a rate holds.")
-    times = sorted(points)
-    if 30_000 < times[0] < 70_000 and times[1] - times[0] <= 1 and not sheet.columns["time"][1]:
-        problem = "that may be a spreadsheet's date. Write 2026-01-31 09:00, or seconds from 0."
-        raise sheet.refuse(sheet.rows[0]["time"], problem)
-    edges = [*times, 2 * times[-1] - times[-2]]
-    return Demand(
-        name=Path(source).name,
-        times=tuple(time - times[0] for time in edges),
-        rates=tuple(points[time] for time in times),
-    )
+    return timings_of(Sheet(text, source, TIMINGS, decimal))
 
 
 def read_timings(path: str | Path, decimal: str | None) -> tuple[list[Measurement], list[Finding]]:
-    return parse_timings(read_text(path, "table", MAX_BYTES), str(path), decimal)
-
-
-def read_demand(path: str | Path, decimal: str | None) -> Demand:
-    return parse_demand(read_text(path, "demand table", MAX_BYTES), str(path), decimal)
+    return timings_of(Sheet.of_file(path, "table", TIMINGS, Reading(decimal)))

@@ -22,6 +22,7 @@ from gpuscale.store.text import read_text
 MAX_BYTES = 512 * 2**20
 MAX_DEPTH = 200
 MAX_WORKERS = 10_000
+MAX_RECTANGLES = 2_000_000
 COLUMNS = ("start", "duration", "name", "worker")
 DASK_BUFFER = 100_000
 _ACTION = re.compile(r"(transfer|disk-write|disk-read|deserialize)-")
@@ -76,7 +77,9 @@ def _column(value: Any) -> Any:
         return packed
     raw = base64.b64decode(packed if isinstance(packed, str) else packed["data"])
     if raw.startswith(b"\x1f\x8b\x08"):
-        raw = zlib.decompressobj(wbits=31).decompress(raw, MAX_BYTES)
+        raw = zlib.decompressobj(wbits=31).decompress(raw, 8 * (MAX_RECTANGLES + 1))
+    if len(raw) > MAX_RECTANGLES * min(np.dtype(value["dtype"]).itemsize, 8):
+        raise ValueError(f"it has more than the limit of {MAX_RECTANGLES:,} intervals")
     order = ">" if value.get("order") == "big" else "<"
     return np.frombuffer(raw, np.dtype(value["dtype"]).newbyteorder(order)).astype(float)
 

@@ -1,5 +1,6 @@
 """Reads text files as people save them."""
 
+import os
 import re
 from math import inf
 from pathlib import Path
@@ -34,9 +35,10 @@ def read_text(path: str | Path, what: str, limit: int) -> str:
     """Raises InputError if the file cannot be read or has more than `limit` bytes."""
     try:
         with open(path, "rb") as file:
-            raw = file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size  # Of a pipe it is 0.
+            raw = b"" if size > limit else file.read(limit + 1)
     except OSError as error:
         raise InputError(f"Cannot read the {what} {path}: {error.strerror}.") from None
-    if len(raw) > limit:
+    if max(size, len(raw)) > limit:
         raise InputError(f"{path} is too large for a {what}: the limit is {format_bytes(limit)}.")
     return decode(raw, str(path))

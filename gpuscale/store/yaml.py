@@ -1,5 +1,6 @@
 """YAML 1.2 as users type it, within limits, with mistakes named."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -10,11 +11,13 @@ from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 
 from gpuscale.model.errors import InputError
+from gpuscale.model.typed import Typed, plain
 
 MAX_DEPTH = 32
 MAX_VALUES = 20_000
 _SWITCH = re.compile("[Yy]es|YES|[Nn]o|[Oo]n|[Oo]ff|OFF")
 """Text in YAML 1.2, but a job would take the text "no" for true. NO and ON are also places."""
+_NULLS = ("null", "Null", "NULL", "~")
 
 
 class _Resolver(VersionedResolver):
@@ -30,9 +33,21 @@ class _Constructor(SafeConstructor):
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def _reader() -> YAML:
+class _KeepingTexts(_Constructor):
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        value = super().construct_object(node, deep)
+        return Typed(value, node.value) if isinstance(node, ScalarNode) else value
+
+
+def _plain_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {plain(key): _plain_keys(inner) for key, inner in value.items()}
+    return list(map(_plain_keys, value)) if isinstance(value, list) else value
+
+
+def _reader(keep_texts: bool = False) -> YAML:
     reader = YAML(typ="safe", pure=True)
-    reader.Resolver, reader.Constructor = _Resolver, _Constructor
+    reader.Resolver, reader.Constructor = _Resolver, _KeepingTexts if keep_texts else _Constructor
     return reader
 
 
@@ -67,12 +82,15 @@ def _mistake(error: MarkedYAMLError) -> str:
     return f"{error.problem}." + " Indent with spaces, not tabs." * ("'\\t'" in str(error.problem))
 
 
-def parse_yaml(text: str, source: str) -> Any:
-    """Raises InputError that names `source` and the line."""
+def parse_yaml(text: str, source: str, keep_texts: bool = False) -> Any:
+    """Raises InputError that names `source` and the line. With `keep_texts`, scalars are Typed."""
     text = text.replace("\u00a0", " ")
     try:
         _check_size(text, source)
         documents = [each for each in _reader().load_all(text) if each is not None]
+        if keep_texts:
+            kept = _reader(keep_texts).load_all(text)
+            documents = [_plain_keys(each) for each in kept if plain(each) is not None]
     except InputError:
         raise
     except MarkedYAMLError as error:
@@ -83,3 +101,26 @@ def parse_yaml(text: str, source: str) -> Any:
     if len(documents) > 1:
         raise InputError(f"{source} holds several YAML documents. Keep one.")
     return documents[0] if documents else None
+
+
+def typed_value(text: str, keep_texts: bool = False) -> Any:
+    """The value after `KEY=`: a number, a switch, null, a quoted text, `[a, b]` or `{a: b}`.
+
+    All else is the text itself, whatever YAML would make of `*.csv`, `a: b` or `#1`.
+    """
+    if re.fullmatch(r"""[\w.+~-]*|\[.*\]|\{.*\}|'.*'|".*\"""", text.strip(), re.DOTALL):
+        with contextlib.suppress(InputError):
+            value = parse_yaml(text, "The value", keep_texts)
+            if (
+                text.strip()[:1] in "[{'\""
+                or isinstance(value, int | float)
+                or text.strip() in _NULLS
+            ):
+                return value
+    return text
+
+
+def typed(text: str) -> Typed:
+    """Quotes around the whole of it are no part of the text."""
+    value = typed_value(text)
+    return Typed(value, value if isinstance(value, str) else text)

@@ -21,7 +21,8 @@ import cloudpickle
 
 from gpuscale.model.errors import InputError
 from gpuscale.store.cells import Cell, cells_in, lend
-from gpuscale.store.source_secrets import redact_quoted
+from gpuscale.store.secrets import Secrets
+from gpuscale.store.source_secrets import redact_quoted, secrets_in_source
 from gpuscale.workloads.catalogue import BUILTINS, Builtin
 from gpuscale.workloads.scripts import checked_script, exit_reason
 
@@ -51,6 +52,12 @@ class Job:
     @property
     def builtin(self) -> Builtin | None:
         return None if self.pickled or self.script else BUILTINS.get(self.name)
+
+    def secrets(self) -> list[str]:
+        """Those that are written in its source."""
+        files = (Path(self.root or "", file).read_bytes() for file in self.files)
+        sources: list[str | bytes] = [*files, *(cell.source for cell in self.cells)]
+        return [secret for source in sources for secret in secrets_in_source(source)]
 
 
 @dataclass(frozen=True)
@@ -168,19 +175,25 @@ def user_traceback(error: BaseException) -> str:
     return "".join(summary.format())
 
 
+def _sources_quoted(traceback_text: str) -> list[str]:
+    files = set(re.findall(r'File "([^"]+)", line', traceback_text))
+    return ["".join(linecache.getlines(file)) for file in files if "site-packages" not in file]
+
+
 def without_secrets(traceback_text: str) -> str:
     """A traceback quotes source, from which secrets are removed as from the stored files."""
-    for file in set(re.findall(r'File "([^"]+)", line', traceback_text)):
-        if "site-packages" not in file:
-            traceback_text = redact_quoted(traceback_text, "".join(linecache.getlines(file)))
+    for source in _sources_quoted(traceback_text):
+        traceback_text = redact_quoted(traceback_text, source)
     return traceback_text
 
 
 def failure_of(error: BaseException) -> tuple[str, str]:
-    """The reason and the traceback that a run stores."""
+    """The reason and the traceback, without the secrets that this process can know of."""
     reason = f"{type(error).__name__}: {error}"
     reason = exit_reason(error) if isinstance(error, SystemExit) else reason
-    return reason[:500], without_secrets(user_traceback(error))
+    text, secrets = user_traceback(error), Secrets.here()
+    secrets.add(each for source in _sources_quoted(text) for each in secrets_in_source(source))
+    return secrets.redact(reason), secrets.redact(without_secrets(text))
 
 
 def _import(job: Job) -> Any:
@@ -210,7 +223,7 @@ def load_job(job: Job) -> Callable[..., Any]:
             return cloudpickle.loads(job.pickled)
         module = _import(job)
     except BaseException as error:
-        raise InputError(f"Cannot load {job.name}:\n{user_traceback(error)}") from None
+        raise InputError(f"Cannot load {job.name}:\n{failure_of(error)[1]}") from None
     function = getattr(module, job.function, None)
     if not callable(function):
         own = [k for k, v in vars(module).items() if getattr(v, "__module__", 0) == module.__name__]

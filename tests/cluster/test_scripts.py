@@ -110,7 +110,7 @@ def test_a_script_runs_as_python_would_run_it_and_afresh_each_time(sweep, folder
     assert "TOKEN = " in stored and "made-up-secret" not in stored
     assert "beside.read" in run.render("html")
     shared = run.render("html", anonymize=True) + run.render("json", anonymize=True)
-    assert "whole.py" in shared and "beside.read" not in shared and str(folder) not in shared
+    assert ".py:" in shared and "beside.read" not in shared and str(folder) not in shared
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Each remedy on a job that it cures, on that job once it is cured, and on near misses."""
 
+import re
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -291,7 +292,7 @@ def test_with_no_remedy_the_report_says_so():
 def test_a_shared_report_keeps_the_remedy_but_not_its_folders():
     run = gpuscale.load(folder("weights_in_graph"))
     shared = run.render("json", anonymize=True)
-    assert '"scatter_large_argument"' in shared and '"text": "graphs.py:' in shared
+    assert '"scatter_large_argument"' in shared and re.search(r'"text": "\w+\.py:\d', shared)
 
 
 def test_set_up_is_predicted_for_each_worker():

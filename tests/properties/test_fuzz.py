@@ -8,8 +8,9 @@ from gpuscale import InputError
 from gpuscale.analysis.report.explain import explain
 from gpuscale.model.spec import Spec
 from gpuscale.preflight.topology import parse_topology
+from gpuscale.store.demand_tables import parse_demand
 from gpuscale.store.settings import validated
-from gpuscale.store.tables import parse_demand, parse_timings
+from gpuscale.store.tables import parse_timings
 from gpuscale.store.task_streams import parse_task_stream
 from gpuscale.store.text import decode
 from gpuscale.store.yaml import parse_yaml
@@ -39,7 +40,7 @@ PARSERS = {
     "config": (CONFIG, lambda text: validated(Spec, parse_yaml(text, "f"), "f").repeats),
     "timings": (TABLE, lambda text: all(m.throughput > 0 for m in parse_timings(text, "f")[0])),
     "demand": (
-        "time,rate\n0,1\n60,2.5\n2026-01-01,3\n",
+        "time,rate\n0,1\n60,2.5\n2m30s,3\n",
         lambda text: parse_demand(text, "f").rates,
     ),
     "topology": (TOPO, lambda text: parse_topology(text, "f").gpus),

@@ -4,7 +4,7 @@ import pytest
 from distributed.deploy import Adaptive
 
 import gpuscale
-from gpuscale.store.tables import parse_demand
+from gpuscale.store.demand_tables import parse_demand
 from tests.helpers import STORED_RUN
 
 SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}

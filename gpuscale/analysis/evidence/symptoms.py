@@ -44,7 +44,8 @@ def starved_loops(trace: Trace) -> float:
     work = max(float(tasks["cpu"].sum()), thresholds.UPKEEP_FOR_A_TASK * len(tasks))
     moved = float(tasks["nbytes"].sum()) + trace.shuffled_bytes + trace["payloads"]["nbytes"].sum()
     small = moved < thresholds.SMALL_RESULT * len(tasks)
-    if waiting > running > work and small and oversubscribed(trace):
+    offered = trace.seconds * (trace.info.cores or np.inf)
+    if waiting > offered and running > max(work, thresholds.UPKEEP_SHARE * offered) and small:
         return waiting / (waiting + running)
     return 0.0
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.transport import transport_used
@@ -26,6 +26,11 @@ _CHANGES = re.compile(r"job\.|data\.|config\.(params|shuffle|transport|threads|m
 """The differences by which a remedy may have been applied."""
 
 
+class _Hidden(NamedTuple):
+    stored: Any
+    fingerprint: str
+
+
 def _flat(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, inner in value.items():
@@ -41,7 +46,9 @@ def _digests(series: SeriesPlan) -> set[str]:
 def _facts(run: StoredRun) -> dict[str, Any]:
     info, machine = run.info, run.info.hardware
     parts = {
-        "config": info.spec.model_dump(mode="json", exclude={"out", "dashboard", "criteria"}),
+        "config": info.spec.model_dump(
+            mode="json", exclude={"out", "dashboard", "criteria", "data_check"}
+        ),
         "versions": info.versions,
         "environment": info.environment,
         "hardware": machine.model_dump(include={"host", "cpu", "cores", "memory_bytes", "driver"})
@@ -49,7 +56,22 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "data": {s.workload: sorted(digest[:12] for digest in _digests(s)) for s in info.series},
         "job": {s.workload: (s.job_digest or "")[:12] for s in info.series},
     }
-    return dict(pair for name, part in parts.items() for pair in _flat(name, part))
+    facts = dict(pair for name, part in parts.items() for pair in _flat(name, part))
+    for key, fingerprint in info.hidden.items():
+        key = key if key.startswith("environment.") else f"config.{key}"
+        facts[key] = _Hidden(facts.get(key), fingerprint)
+    return facts
+
+
+def _shown(before: Any, after: Any) -> tuple[Any, Any]:
+    old, new = (each.stored if isinstance(each, _Hidden) else each for each in (before, after))
+    if old != new:
+        return old, new
+    known = isinstance(before, _Hidden) and isinstance(after, _Hidden)
+    return (
+        old,
+        f"{new} ({'another secret' if known else 'one run does not show whether it is the same'})",
+    )
 
 
 def _pairs(before: StoredRun, after: StoredRun, force: bool) -> list[tuple[int, int]]:
@@ -173,7 +195,7 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
         after=str(after.path),
         confidence=thresholds.CONFIDENCE,
         differences={
-            key: (facts[0].get(key), facts[1].get(key))
+            key: _shown(facts[0].get(key), facts[1].get(key))
             for key in sorted(facts[0].keys() | facts[1].keys())
             if facts[0].get(key) != facts[1].get(key)
         },

@@ -20,7 +20,7 @@ class DaskReport(contextlib.AbstractContextManager[None]):
         try:
             yield
         except Exception as error:
-            self.problem = f"{type(error).__name__}: {error}"[:500]
+            self.problem = f"{type(error).__name__}: {error}"
 
     def __enter__(self) -> None:
         with self._noting_problems():

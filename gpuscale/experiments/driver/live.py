@@ -6,10 +6,11 @@ from typing import Any
 
 from gpuscale.experiments.driver.runner import TrialRunner
 from gpuscale.model.errors import GpuscaleError
-from gpuscale.probes.dask_internals import add_dashboard_page
+from gpuscale.probes.dask_internals import add_dashboard_page, threads_busy
 from gpuscale.render.dashboard import PAGE, build_page
 
 RESIZE_SECONDS = 120
+SETTLE_SECONDS = 0.5
 
 
 class LiveCluster:
@@ -28,6 +29,12 @@ class LiveCluster:
 
             cluster.sync(add)
         self.page = html
+
+    def is_idle(self, workers: int) -> bool:
+        """Whether all these workers answer, and none is still in a task of the last round."""
+        time.sleep(SETTLE_SECONDS)
+        running = self.runner.client.run(threads_busy)
+        return len(running) == workers and not any(running.values())
 
     def resize(self, workers: int) -> None:
         client: Any = self.runner.client

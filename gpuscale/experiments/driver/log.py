@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from gpuscale.render.words import printable
-from gpuscale.store.secrets import redact
+from gpuscale.store.secrets import Secrets
 
 LOGGER = logging.getLogger("gpuscale.cluster")
 """At the level DEBUG, it gets each line as it is printed."""
@@ -16,7 +16,8 @@ POLL_SECONDS = 0.2
 
 
 class ClusterLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, secrets: Secrets) -> None:
+        self.secrets = secrets
         self.file = open(path, "a+b")  # noqa: SIM115
         self.taken = 0
         self.closing = threading.Event()
@@ -28,17 +29,18 @@ class ClusterLog:
     def _after(self, offset: int) -> tuple[bytes, int]:
         size = os.fstat(self.file.fileno()).st_size
         first = max(offset, size - MOST_BYTES)
-        return os.pread(self.file.fileno(), size - first, first), size
+        text = os.pread(self.file.fileno(), size - first, first)
+        return text if first == offset else text.partition(b"\n")[2], size
 
     def peek(self) -> str:
-        """What has been printed since the last `take`."""
+        """What has been printed since the last `take`, with any secrets still in it."""
         return "" if self.file.closed else self._after(self.taken)[0].decode(errors="replace")
 
     def take(self) -> str:
         if self.file.closed:
             return ""
         text, self.taken = self._after(self.taken)
-        return text.decode(errors="replace")
+        return self.secrets.redact(text.decode(errors="replace"))
 
     def _follow(self) -> None:
         """Only whole lines are passed on, so that a secret is never cut in two before `redact`."""
@@ -50,7 +52,9 @@ class ClusterLog:
             if not last:
                 offset -= len(lines.pop())
             for line in filter(None, lines):
-                LOGGER.debug("%s", printable(redact(line.decode(errors="replace").rstrip())))
+                LOGGER.debug(
+                    "%s", printable(self.secrets.redact(line.decode(errors="replace").rstrip()))
+                )
 
     def close(self) -> None:
         self.closing.set()

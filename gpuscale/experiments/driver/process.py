@@ -27,6 +27,8 @@ from gpuscale.experiments.driver.proxy import Proxy, RemoteCall
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.spec import Spec
 from gpuscale.model.trace import Trace
+from gpuscale.store.hidden import secrets_of
+from gpuscale.store.secrets import Secrets
 
 if TYPE_CHECKING:
     from gpuscale.experiments.driver.services import Services
@@ -69,7 +71,9 @@ class Driver:
         fork = "fork" if self.local and device == "cpu" else "spawn"
         command = "from gpuscale.experiments.driver.main import main; main()"
         arguments = map(str, (theirs.fileno(), listening.fileno(), self.scratch, fork))
-        self.log = ClusterLog(self.scratch / "log")
+        self.secrets = Secrets()
+        """Of every job that it has been given. Its log and its errors pass through them."""
+        self.log = ClusterLog(self.scratch / "log", self.secrets)
         variables[VERBOSE] = "1" * self.log.verbose
         self.in_call = False
         self.on_progress: Callable[[str], None] = lambda text: None
@@ -120,13 +124,13 @@ class Driver:
             code = self.process.wait()
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
             hint = " It may have run out of memory." if code == -signal.SIGKILL else ""
-            tail = self.log.peek()[-1500:].strip()
+            tail = self.secrets.redact(self.log.peek())[-1500:].strip()
             raise DriverLost(
                 f"The client process ended with {how}.{hint}\n{tail}".strip()
             ) from None
         self.in_call = False
         if status == "error":
-            raise value
+            raise type(value)(self.secrets.redact(str(value)))
         return value
 
     def stacks(self) -> str:
@@ -167,6 +171,8 @@ class Drivers(contextlib.AbstractContextManager["Drivers"]):
 
     def __init__(self) -> None:
         self.running: dict[object, Driver] = {}
+        self.secrets = Secrets()
+        """Those in the source of the jobs, for each driver to know."""
 
     def get(
         self, spec: Spec, device: str, transport: str, root: str | None, client_gpu: str = ""
@@ -176,6 +182,7 @@ class Drivers(contextlib.AbstractContextManager["Drivers"]):
             self.running.pop(key).close()
         if key not in self.running:
             self.running[key] = Driver(spec, device, transport, client_gpu)
+        self.running[key].secrets.add(secrets_of(spec).known | self.secrets.known)
         return self.running[key]
 
     def free_gpus_for(self, driver: Driver) -> None:

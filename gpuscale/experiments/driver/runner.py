@@ -31,6 +31,7 @@ from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
 from gpuscale.model.run import Answer
 from gpuscale.model.trace import Trace
+from gpuscale.model.typed import Expected
 from gpuscale.probes.cuda import gpu_state, wait_for_device
 from gpuscale.probes.dask_internals import clusters_here
 from gpuscale.probes.modules import JobModules, SchedulerJobModules
@@ -51,6 +52,7 @@ from gpuscale.workloads.jobs import (
     parameters_of,
     without_secrets,
 )
+from gpuscale.workloads.params import converted, expected_of
 from gpuscale.workloads.results import finish
 from gpuscale.workloads.scripts import execute
 
@@ -85,6 +87,22 @@ class TrialRunner:
         if job not in self.functions:
             self.functions[job] = load_job(job)
         return parameters_of(self.functions[job])
+
+    def expected(self, job: Job) -> dict[str, Expected]:
+        """The types of a loaded job's parameters."""
+        return {} if job.script or job.builtin else expected_of(self.functions[job])
+
+    def check_arguments(self, trial: TrialRequest) -> None:
+        """Raises InputError if a param cannot be made into what the loaded job takes."""
+        for each in filter(None, (trial, trial.setup)):
+            self._arguments(each)
+
+    def _arguments(self, request: TrialRequest) -> dict[str, Any]:
+        arguments, job = copy.deepcopy(request.arguments), request.job
+        if job.script or job.builtin:
+            return arguments
+        self.load(job)
+        return converted(self.functions[job], arguments)
 
     def imported(self, names: list[str]) -> set[str]:
         """Which of these modules the jobs loaded so far have brought in."""
@@ -153,7 +171,7 @@ class TrialRunner:
 
     def _call(self, request: TrialRequest) -> Callable[[], Any]:
         """The job with its arguments."""
-        arguments = copy.deepcopy(request.arguments)
+        arguments = self._arguments(request)
         arguments |= {"client": self.client} if request.wants_client else {}
         arguments |= {PREPARED: self.prepared.for_a_trial()} if request.wants_prepared else {}
         if request.job.script:

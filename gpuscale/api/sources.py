@@ -1,0 +1,116 @@
+"""The measurements in what `plan` and `autoscale` are given: runs, or a table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from gpuscale.api.recording import Recording
+from gpuscale.api.runs import Run, load
+from gpuscale.model.codes import Code
+from gpuscale.model.errors import InputError
+from gpuscale.model.finding import Finding
+from gpuscale.model.planning import Measurement
+from gpuscale.planning.measurements import chosen_series, measurements_of, warnings
+from gpuscale.store.demand_tables import DEMAND
+from gpuscale.store.sheets import Reading, Sheet
+from gpuscale.store.tables import TIMINGS, timings_of
+
+Source: TypeAlias = Run | Recording | str | Path | pd.DataFrame
+
+
+def reading_of(
+    decimal: str | None,
+    sheet: str | None,
+    columns: Mapping[str, str] | None,
+    where: Mapping[str, Any] | None,
+) -> Reading:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal is {decimal!r}, but should be '.' or ','.")
+    return Reading(decimal, sheet, columns or {}, {k: str(v) for k, v in (where or {}).items()})
+
+
+def _is_run(source: Source | None) -> bool:
+    if isinstance(source, str | Path):
+        return Path(source).is_dir() or Path(source).name == "run.json"
+    if not isinstance(source, Run | Recording | pd.DataFrame | None):
+        raise InputError(f"Give a run, a path or a pandas table, not a {type(source).__name__}.")
+    return isinstance(source, Run | Recording)
+
+
+def readings_of(
+    source: Source | None, demand_table: bool, given: Reading
+) -> tuple[Reading, Reading]:
+    """What is meant for the table of timings, and what for that of demand."""
+    plain = Reading(given.decimal)
+    if source is None or _is_run(source):
+        if not demand_table and given != plain:
+            raise InputError("--where, --column and --sheet are for a table, and none was given.")
+        return plain, given
+    theirs = {
+        name: header for name, header in given.columns.items() if demand_table and name in DEMAND
+    }
+    ours = {name: header for name, header in given.columns.items() if name not in theirs}
+    return replace(given, columns=ours), replace(plain, columns=theirs)
+
+
+def _in_table(
+    table: Source, workload: str | None, reading: Reading, scaling: str | None
+) -> tuple[list[Measurement], list[Finding]]:
+    if scaling not in (None, "strong", "weak"):
+        raise InputError(f"scaling is {scaling!r}, but should be strong or weak.")
+    if workload:
+        reading = replace(reading, where={**reading.where, "workload": workload})
+    if isinstance(table, pd.DataFrame):
+        text = table.to_csv(index=any(table.index.names))
+        return timings_of(
+            Sheet(text, "The data frame", TIMINGS, replace(reading, decimal=".")), scaling
+        )
+    return timings_of(Sheet.of_file(str(table), "table", TIMINGS, reading), scaling)
+
+
+def _in_runs(runs: Sequence[Run], workload: str | None) -> tuple[list[Measurement], list[Finding]]:
+    measurements, findings, jobs = [], [], set()
+    for run in runs:
+        chosen = chosen_series(run._record, workload)
+        if others := {s.workload for s in chosen} - {chosen[0].workload}:
+            message = f"This is for {chosen[0].workload}; the run also has {', '.join(others)}."
+            findings.append(Finding(code=Code.ONE_WORKLOAD, message=message, fix="See --workload."))
+        workload = chosen[0].workload
+        for series in (each for each in chosen if each.workload == workload):
+            label = f"{workload} over {series.transport}" + f" ({run.path})" * (len(runs) > 1)
+            measurements += measurements_of(run._record, series, label)
+            findings += warnings(series)
+            params = repr(run.config["params"])
+            jobs |= {(point.data and point.data.digest, params) for point in series.measured[:1]}
+    if len(jobs) > 1:
+        raise InputError("These runs had different data or params, so their costs do not compare.")
+    return measurements, list(dict.fromkeys(findings))
+
+
+def measured_in(
+    sources: Sequence[Source], workload: str | None, reading: Reading, scaling: str | None = None
+) -> tuple[list[Measurement], list[Finding]]:
+    if not all(map(_is_run, sources)):
+        if len(sources) > 1:
+            raise InputError("Give one table, or one or more runs.")
+        return _in_table(sources[0], workload, reading, scaling)
+    if scaling or reading != Reading(reading.decimal):
+        raise InputError("--where, --column, --sheet and --scaling are for a table, not a run.")
+    runs = [
+        s.run if isinstance(s, Recording) else s if isinstance(s, Run) else load(str(s))
+        for s in sources
+    ]
+    return _in_runs(runs, workload)
+
+
+def why_not_one_job(measurements: Sequence[Measurement]) -> str | None:
+    """A table may hold several series, or work that grows with the workers."""
+    names = list(dict.fromkeys(each.source for each in measurements if each.from_table))
+    if len(names) > 1:
+        return f"The table has the series {'; '.join(names[:10])}. Choose one with --where COLUMN=VALUE."
+    if any(each.work != 1 for each in measurements):
+        return "In this table the work grows with the workers, so each size ran another job."
+    return None
