@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from dask.utils import key_split
 
+from gpuscale.model.thinning import thinned
 from gpuscale.model.trace import (
     CLIENT,
     CLIENT_RUN,
@@ -225,4 +226,4 @@ def assemble(raw: RawEvents, early: str | None = None) -> Trace:
     secrets.add(
         s for text in list(raw.watch.tree.sources.values()) for s in secrets_in_source(text)
     )
-    return redact_trace(Trace(info, tables), secrets)
+    return redact_trace(thinned(Trace(info, tables)), secrets)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -51,6 +52,21 @@ def _record(model: type[M], path: Path) -> M:
         raise _damaged(path, f"has a missing or wrong value at {where or 'its top'}") from None
 
 
+def _frame(file: pq.ParquetFile, schema: dict[str, str]) -> pd.DataFrame:
+    """Tables of numbers can have millions of rows, so those are never in memory twice."""
+    if not set(schema.values()) <= {"int64", "float64"}:
+        return file.read(list(schema)).to_pandas().astype(schema)
+    columns = {name: np.empty(file.metadata.num_rows, kind) for name, kind in schema.items()}
+    for name, values in columns.items():
+        done = 0
+        for batch in file.iter_batches(columns=[name], use_threads=False):
+            values[done : done + len(batch)] = batch[name].to_numpy(zero_copy_only=False)
+            done += len(batch)
+        if done != len(values):
+            raise ValueError(name)
+    return pd.DataFrame(columns, copy=False)
+
+
 class _Tables(Mapping[str, pd.DataFrame]):
     """Reads each table when it is first needed."""
 
@@ -67,7 +83,7 @@ class _Tables(Mapping[str, pd.DataFrame]):
         path = self.folder / f"{name}.parquet"
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                frame = file.read(list(SCHEMAS[name])).to_pandas().astype(SCHEMAS[name])
+                frame = _frame(file, SCHEMAS[name])
         except (OSError, pa.ArrowException, KeyError, ValueError):
             raise _damaged(path, "is missing or corrupt") from None
         if len(frame) != self.rows[name]:

@@ -17,6 +17,7 @@ from gpuscale.analysis.evidence.task_lines import TaskLines
 from gpuscale.analysis.intervals import Floats, spans
 from gpuscale.model.causes import Cause
 from gpuscale.model.finding import Finding
+from gpuscale.model.thinning import thinned
 from gpuscale.model.trace import Trace
 
 
@@ -25,7 +26,7 @@ class Evidence:
 
     def __init__(self, trace: Trace, device: str | None = None) -> None:
         """`device` is what the workers were meant to be. Without it, the trace says what they were."""
-        self.trace = trace
+        self.trace = trace = thinned(trace)
         self.start, self.stop = spans(trace["tasks"])
         seen = "gpu" if any(worker.gpu_uuid for worker in trace.info.workers) else "cpu"
         self.device = device or ("unknown" if trace.info.stream_only else seen)
