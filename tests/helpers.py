@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 JOBS = ROOT / "tests" / "jobs.py"
+CARELESS_JOBS = ROOT / "tests" / "careless_jobs.py"
 FIXTURES = ROOT / "tests" / "fixtures"
 STORED_RUN = FIXTURES / "run-format-1"
 GPUSCALE = [sys.executable, "-m", "gpuscale"]

@@ -159,7 +159,13 @@ class Sheet:
         if wanted and not named:
             raise InputError(f"{self.source} has no sheet {wanted!r}. It has: {', '.join(sheets)}.")
         headers = {name: header for name in named if (header := self._header(sheets[name]))}
-        if len(headers) > 1:
+        key = next(iter(self.names.patterns))
+        keyed = {
+            name: header
+            for name, header in headers.items()
+            if any(found[0] == key for found in filter(None, map(self.names.of, header[1])))
+        }
+        if len(headers := keyed or headers) > 1:
             raise InputError(
                 f"{self.source} has such a table on each of the sheets {', '.join(headers)}. "
                 f"Choose one, as with --sheet '{next(iter(headers))}'."

@@ -110,11 +110,17 @@ def _zone(name: str | None, offset: int | None) -> int | None:
 def _through_midnight(sheet: Sheet, cells: Sequence[Cell], times: list[float]) -> list[float]:
     """Times of day, oldest or newest first. A jump back by over 12 hours is a midnight."""
     steps = [later - earlier for earlier, later in pairwise(times)]
-    if max(times) >= DAY or all(step > 0 for step in steps):
+    if (
+        max(times) >= DAY
+        or all(step > 0 for step in steps)
+        or all(-DAY / 2 < step < 0 for step in steps)
+    ):
         return times
     for sign in (1, -1):
         gaps = [sign * step % DAY for step in steps]
-        if all(gap <= DAY / 2 or sign * step > 0 for gap, step in zip(gaps, steps, strict=True)):
+        if all(
+            gap <= DAY / 2 or (sign > 0 and step > 0) for gap, step in zip(gaps, steps, strict=True)
+        ):
             return [sign * each for each in accumulate(gaps, initial=0.0)]
     if max(times) - min(times) > DAY / 2:
         late = next(cell for cell, step in zip(cells[1:], steps, strict=True) if step < 0)

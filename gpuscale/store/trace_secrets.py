@@ -32,7 +32,12 @@ def _column(column: pd.Series, secrets: Secrets) -> pd.Series:
 
 
 def redact_trace(trace: Trace, secrets: Secrets) -> Trace:
-    tables = dict(trace.tables)
+    """Dask cuts a task's key short to name its group. `secrets` learns the names cut within one."""
+    tables, tasks = dict(trace.tables), trace["tasks"]
+    keys = _column(tasks["key"], secrets)
+    changed = keys != tasks["key"]
+    named = zip(tasks["group"][changed], keys[changed], strict=True)
+    secrets.add({group for group, key in named if secrets.redact(group) not in key})
     for name in _USERS_TEXT.keys() & tables.keys():
         clean = {column: _column(tables[name][column], secrets) for column in _USERS_TEXT[name]}
         tables[name] = tables[name].assign(**clean)

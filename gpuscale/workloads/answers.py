@@ -45,7 +45,9 @@ def _plainer(value: Any) -> Any:
     if isinstance(value, pa.Scalar):
         return value.as_py()
     if isinstance(value, pd.Index):
-        return value.to_frame(index=False, allow_duplicates=True)
+        return pd.DataFrame(
+            {level: value.get_level_values(level) for level in range(value.nlevels)}
+        )
     if isinstance(value, pd.api.extensions.ExtensionArray):
         return pd.Series(value)
     if isinstance(value, np.ma.MaskedArray):

@@ -60,7 +60,10 @@ def test_live_takes_changes_from_the_terminal():
         try:
             link = next(line for line in process.stderr if "Dashboard" in line).split()[-1]
             assert b'href="gpuscale"' in urlopen(link.replace("/gpuscale", "/status")).read()
-            process.stdin.write("workers=1\n")
+            for typed in ("self=1", "seconds=soon", "workers=", "=", "tasks=[", "workers=1000"):
+                process.stdin.write(f"{typed}\n")
+                assert next(line for line in process.stderr if "Not changed" in line)
+            process.stdin.write("workers = 1\n")
             assert next(line for line in process.stderr if "workers=1" in line and "Round" in line)
             time.sleep(0.1)
             out, _ = process.communicate("quit\n", timeout=30)

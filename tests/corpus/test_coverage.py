@@ -26,6 +26,12 @@ NOT_RECORDED = {
     Code.TRUNCATED: "tests/unit/test_explain.py",  # It needs 100,000 tasks.
     Code.COARSE_LINES: "tests/cluster/test_lines.py",  # It needs a Dask of another shape.
     Code.SECOND_CLIENT: "tests/cluster/test_lines.py",
+    Code.TASKS_FAILED: "tests/cluster/test_finishing.py",
+    Code.ANSWER_NOT_COMPARED: "tests/cluster/test_finishing.py",
+    Code.SIZE_CHANGED: "tests/cluster/test_resizing.py",
+    Code.NO_EFFECT: "tests/unit/test_no_effect.py",
+    Code.ROWS_LEFT_OUT: "tests/unit/test_tables.py",
+    Code.TABLE_READING: "tests/unit/test_tables.py",
     Code.IMPRECISE: "tests/unit/test_verdict.py",
     Code.NOTHING_CHANGED: "tests/unit/test_verdict.py",
     Code.NO_COLD_RUNS: "tests/unit/test_layout.py",

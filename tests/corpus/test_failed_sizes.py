@@ -105,3 +105,13 @@ def test_a_second_run_with_nothing_but_a_crash_is_compared_too():
     assert "ZeroDivisionError" in comparison.render("html") and comparison.to_frame().empty
     with pytest.raises(gpuscale.InputError, match="The first run failed at 4 workers"):
         gpuscale.compare(bad, good)
+
+
+def test_long_params_are_shown_where_they_differ():
+    def run(ending):
+        old = stored("crashes_nowhere")
+        spec = old.info.spec.with_params({"path": "/a/long/way/down" * 9 + ending})
+        return gpuscale.Run(replace(old, info=old.info.model_copy(update={"spec": spec})))
+
+    text = gpuscale.compare(run("/may.csv"), run("/june.csv")).render()
+    assert "down/may.csv" in text and "down/june.csv" in text

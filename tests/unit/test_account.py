@@ -221,3 +221,28 @@ def test_several_tasks_stolen_from_behind_a_straggler_are_no_imbalance():
         paper.task(1, start, start + 0.5)
     causes = account(paper.trace).causes
     assert (causes["imbalance"], causes["straggler"]) == pytest.approx((0, 8))
+
+
+@pytest.mark.parametrize(("waited", "contention"), [(1.8, 0.9), (0.05, 0)])
+def test_small_results_wait_for_event_loops_that_have_no_core(waited, contention):
+    paper = Paper(3, 32, cores=2)
+    for worker in range(32):
+        paper.task(worker, 0.5, 2.5)
+        paper.rows["load"] += [(worker, 0, 0, 0, 0, 0), (worker, 3, 0.2, waited, 0, 0)]
+    paper.client(("gather", 0, 3))
+    causes = account(paper.trace).causes
+    assert causes["core_wait"] / 32 == pytest.approx(contention)
+    assert [causes["gather"], causes["dispatch"]] == pytest.approx([16 * (1 - contention)] * 2)
+
+
+def test_a_worker_has_slots_only_while_it_is_there():
+    paper = Paper(10, 2)
+    stays, visits = paper.info.workers
+    visits = visits.model_copy(update={"joined": 2, "left": 6})
+    paper.info = paper.info.model_copy(update={"workers": (stays, visits)})
+    paper.task(0, 0, 10)
+    paper.task(1, 2, 5, submitted=2)
+    booked = account(paper.trace, bins=10)
+    assert (booked.slots, booked.findings, paper.trace.slots) == (1.4, (), 2)
+    assert (booked.classes["useful"], booked.classes["scheduling"]) == pytest.approx((13, 1))
+    assert booked.timeline[1].sum(axis=1).tolist() == [0, 0, 1, 1, 1, 1, 0, 0, 0, 0]

@@ -1,9 +1,11 @@
 import inspect
 
+import pandas as pd
 import pytest
 from distributed.deploy import Adaptive
 
 import gpuscale
+from gpuscale.planning.autoscale import Judge
 from gpuscale.store.demand_tables import parse_demand
 from tests.helpers import STORED_RUN
 
@@ -44,3 +46,15 @@ def test_bad_input(cli):
         parse_demand("time,rate\n46035.375,1\n46035.382,1", "d")
     assert "--startup" in cli("autoscale", "--service-time", "1s").err
     assert "above ceiling" in cli("autoscale", STORED_RUN, "--floor", 9).err
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_every_policy_takes_the_same_test_of_the_slo(seed):
+    table = pd.DataFrame({"workers": [1, 2], "seconds": [0.39, 0.2062]})
+    plan = gpuscale.autoscale(table, demand="spike", startup="90s", slo="5s", price=1, seed=seed)
+    judges = [Judge(plan.demand, plan.service, 5, 1, seed + draw) for draw in range(3)]
+    for outcome in (plan.given, plan.fixed, plan.best):
+        worst = max(judge.outcome(outcome.policy).p95_seconds for judge in judges)
+        assert (outcome.p95_seconds, outcome.meets_slo) == (worst, worst <= 5)
+        assert outcome.cost >= plan.best.cost or not outcome.meets_slo
+    assert ("meets the SLO" in plan.summary) == plan.given.meets_slo

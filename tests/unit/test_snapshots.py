@@ -14,6 +14,7 @@ import gpuscale
 from gpuscale import GpuscaleError, InputError
 from gpuscale.model.planning import Layout
 from gpuscale.model.snapshot import Recipe
+from gpuscale.snapshots import checks
 from gpuscale.snapshots import rewrite as rewriting
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import load_recipe, make
@@ -193,3 +194,45 @@ def test_a_rewrite_that_alters_rows_is_refused_and_removed(tmp_path, monkeypatch
     with pytest.raises(GpuscaleError, match="rows differ"):
         rewriting.rewrite(make(RECIPE), Layout(), str(tmp_path / "new"))
     assert not list(tmp_path.iterdir())
+
+
+def test_unchanged_data_is_not_read_again(tmp_path, monkeypatch):
+    shutil.copytree(
+        make(RECIPE).root, data := tmp_path / "data", ignore=shutil.ignore_patterns("_*")
+    )
+    first, second, _ = sorted(data.iterdir())
+    pinned(str(data))
+    hashed, digest = [], checks.digest_of
+    monkeypatch.setattr(checks, "digest_of", lambda *file: hashed.append(file[1]) or digest(*file))
+    assert pinned(str(data)) and hashed == []
+    os.utime(first, (1, 1))
+    assert pinned(str(data)) and pinned(str(data)) and hashed == [first.name]
+    assert pinned(str(data), full=True) and len(hashed) == 4
+    stat, content = second.stat(), bytearray(second.read_bytes())
+    content[100] ^= 1
+    second.write_bytes(content)
+    os.utime(second, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+    for _ in range(2):
+        with pytest.raises(GpuscaleError, match=f"changed: {second.name}"):
+            pinned(str(data))
+
+
+@pytest.mark.parametrize(
+    ("files", "folders"),
+    [
+        ({"orders.parquet": "id x", "customers.parquet": "id name"}, ["orders", "customers"]),
+        ({"orders.parquet": "id x", "ids.parquet": "id"}, ["orders", "ids"]),
+        ({"train/0.parquet": "id x", "test/0.parquet": "id x"}, ["train", "test"]),
+        ({"a/day=1/0.parquet": "id", "b.parquet": "x"}, ["a", "b"]),
+        ({"0.parquet": "id", "1.parquet": "x"}, ["table", "table_"]),
+    ],
+)
+def test_a_rewrite_keeps_tables_apart(cli, tmp_path, files, folders):
+    for name, columns in files.items():
+        (path := tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table({column: [name] for column in columns.split()}), path)
+    result = cli("snapshot", "rewrite", "data", "--out", "new")
+    assert result.status == 0 and "2 tables" in result.err
+    for (name, columns), folder in zip(files.items(), folders, strict=True):
+        (row,) = pq.read_table(f"new/{folder}").to_pylist()
+        assert row == dict.fromkeys(columns.split(), name) | ({"day": 1} if "day" in name else {})

@@ -28,6 +28,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
     evidence = Evidence.of(trace)
     trace, device, booked = evidence.trace, evidence.device, account(evidence, lines=True)
     worked = len(trace["tasks"]) or trace.works_through_client_run
+    worked = worked or any(each.code == Code.WORKER_DIED for each in trace.info.findings)
     findings = [*([] if worked else [NO_TASKS]), *evidence.findings, *booked.findings]
     verdict, reason = single_verdict(booked, findings)
     sound = all(finding.severity != "unsound" for finding in findings)

@@ -1,0 +1,205 @@
+"""Tables of timings and of demand, as people keep them."""
+
+import datetime
+import zipfile
+
+import openpyxl
+import pytest
+
+import gpuscale
+from gpuscale.store.demand_tables import parse_demand, read_demand
+from gpuscale.store.tables import parse_timings
+from tests.corpus.reading import folder
+from tests.helpers import FIXTURES, codes
+
+TABLES = FIXTURES / "tables"
+
+
+def efficiencies(plan):
+    return {(point.source, point.workers): round(point.efficiency, 3) for point in plan.points}
+
+
+def test_no_row_is_dropped_for_its_label():
+    plan = gpuscale.plan(TABLES / "labels.csv")
+    assert [point.seconds for point in plan.points] == [100, 55, 30, 20]
+
+
+def test_a_row_that_is_left_out_is_named():
+    text = "where,gpus,seconds\na,1,10\n# b,2,7\nb,2,6\nb,4,OOM\nb,8,\nTotal,15,16\nSource: me\n"
+    found, findings = parse_timings(text, "t.csv")
+    (said,) = (each.message for each in findings if each.code == "rows_left_out")
+    assert [each.seconds for each in found] == [10, 6]
+    assert all(f"line {line} (" in said for line in (3, 5, 6, 7, 8))
+
+
+def test_thousands_or_decimals_are_asked_about():
+    with pytest.raises(gpuscale.InputError, match=r"'1\.800'; that is ambiguous"):
+        gpuscale.plan(TABLES / "german_tab.tsv")
+    plan = gpuscale.plan(TABLES / "german_tab.tsv", decimal=",")
+    assert [point.throughput for point in plan.points] == [950, 1800, 3200]
+    with pytest.raises(gpuscale.InputError, match="ambiguous"):
+        parse_timings("gpus,throughput\n1,950\n2,1.800", "t.csv")
+    assert parse_timings("gpus,seconds\n1,10\n2,5.125", "t.csv")[0][1].seconds == 5.125
+
+
+def test_steps_are_series_and_growing_data_is_weak_scaling(cli):
+    plan = gpuscale.plan(table := TABLES / "two_steps_weak.csv", price=1)
+    assert efficiencies(plan) == {
+        ("smooth", 1): 1,
+        ("smooth", 4): 0.8,
+        ("total", 1): 1,
+        ("total", 4): 0.5,
+    }
+    assert (
+        plan.choice is None and "weak scaling" in plan.render() and "table_reading" in codes(plan)
+    )
+    one = cli("plan", table, "--where", "step=Total", "--scaling", "strong", "--format", "json")
+    assert [point["efficiency"] for point in one.json()["points"]] == [1, 0.125]
+    assert "There are: smooth, total" in cli("plan", table, "--where", "step=sum").err
+    assert "--where" in cli("plan", table, "--deadline", "1h").err
+    assert "--where" in cli("autoscale", table, "--startup", 5).err
+
+
+@pytest.mark.parametrize(
+    ("text", "series"),
+    [
+        ("run,gpus,seconds\n1,1,8\n2,1,8\n1,2,5\n2,2,5", 1),
+        ("gpus,seconds,memory\n1,8,31\n1,8,32\n2,5,17\n2,5,16", 1),
+        ("batch,gpus,seconds\n32,1,8\n64,1,16\n32,2,5\n64,2,10", 2),
+        ("gpu,gpus,seconds\nA100,1,8\nH100,1,16\nA100,2,5\nH100,2,10", 2),
+        ("rows,gpus,seconds\n10,1,8\n20,1,16\n10,2,5\n20,2,10", 2),
+        ("rows,gpus,seconds\n10,1,8\n30,1,24\n20,2,10\n60,2,30", 2),
+    ],
+)
+def test_repeats_are_told_from_series(tmp_path, text, series):
+    (tmp_path / "t.csv").write_text(text)
+    assert sorted(efficiencies(gpuscale.plan("t.csv")).values()) == [0.8] * series + [1] * series
+
+
+def test_means_beside_their_deviations():
+    assert list(efficiencies(gpuscale.plan(TABLES / "mean_and_std.csv")).values()) == [1, 0.8]
+
+
+def test_any_header_can_be_named(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("Nodes,Dauer (min)\n1,2\n2,1.25")
+    assert "--column workers=HEADER" in cli("plan", "t.csv").err
+    flags = ("--column", "workers=Nodes", "--column", "seconds=Dauer (min)", "--format", "json")
+    assert [p["seconds"] for p in cli("plan", "t.csv", *flags).json()["points"]] == [120, 75]
+
+
+@pytest.mark.parametrize("name", ["crashes_at_4", "gpu_kernels", "first_contact"])
+def test_gpuscale_reads_its_own_csv(name):
+    run = gpuscale.load(folder(name))
+    run.save("run.csv")
+    plan, measured = gpuscale.plan("run.csv"), [p for s in run.series for p in s.measured]
+    assert [p.efficiency for p in plan.points] == pytest.approx([p.efficiency for p in measured])
+    left_out = len(measured) < sum(len(series.points) for series in run.series)
+    assert ("rows_left_out" in codes(plan)) == left_out
+    assert ("stand_in" in codes(plan)) == run.series[0].stand_in
+
+
+def job_seconds(table):
+    return gpuscale.autoscale(table, startup=1, duration="1m", rate=1, ceiling=1).service.seconds[1]
+
+
+def test_a_throughput_is_read_in_its_unit(tmp_path):
+    assert job_seconds(TABLES / "per_second.csv") == pytest.approx(0.1)
+    for header, value in (("Jobs per minute", 600), ("qps", 10), ("seconds,rows/s", "0.1,5000")):
+        (tmp_path / "t.csv").write_text(f"gpus,{header}\n1,{value}")
+        assert job_seconds("t.csv") == pytest.approx(0.1)
+    (tmp_path / "t.csv").write_text("gpus,throughput (MB/s)\n1,10")
+    with pytest.raises(gpuscale.InputError, match="is in mb/s"):
+        job_seconds("t.csv")
+
+
+def test_midnight_and_milliseconds_since_1970():
+    night = read_demand(TABLES / "midnight.csv", None)
+    assert (night.times, night.rates) == ((0, 1800, 3600, 5400, 7200), (0.2, 0.5, 0.1, 0.05))
+    assert read_demand(TABLES / "epoch_ms.csv", None).times == (0, 60, 120, 180)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "23:30|00:00|00:30",
+        "11:30 PM|12:00 AM|12:30 AM",
+        "28.02.2026 23:30|01.03.2026 00:00|01.03.2026 00:30",
+        "2/28/2026 11:30 PM|3/1/2026 12:00 AM|3/1/2026 12:30 AM",
+        "28/02/26 23:30|01/03/26 00:00|01/03/26 00:30",
+        "28 Feb 2026 23:30|1 Mar 2026 00:00|1 March 2026 0:30",
+        "2026/02/28 23:30|2026/03/01 00:00|2026/03/01 00:30",
+        "2026-03-29T01:00+01:00|2026-03-29T01:30+01:00|2026-03-29T03:00+02:00",
+        "202602282330|202603010000|202603010030",
+        "1772614800|1772616600|1772618400",
+        "1772614800000000000|1772616600000000000|1772618400000000000",
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_half_hours_however_they_are_written(times, order):
+    rows = [f"{time},{rate}" for rate, time in enumerate(times.split("|"))][::order]
+    demand = parse_demand("\n".join(["time,rate", *rows]), "d.csv")
+    assert demand.times == pytest.approx((0, 1800, 3600, 5400)) and demand.rates == (0, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("time,rate\n22:00,1\n01:00,1\n23:00,1\n00:30,1\n00:10,1", "out of order"),
+        ("time,rate\n2026-01-01 09:00Z,1\n2026-01-01 10:00,1", "time zone"),
+        ("time,rate\n0,1\n2026-01-01,1", "write dates as"),
+        ("time,rate (MB/s)\n0,1\n60,1", "not one of time"),
+    ],
+)
+def test_a_demand_that_could_be_misread_is_refused(text, words):
+    with pytest.raises(gpuscale.InputError, match=words):
+        parse_demand(text, "d.csv")
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+
+
+def test_tables_in_a_workbook(cli):
+    timings = [
+        ["Scaling"],
+        [],
+        [None, "GPUs", "Time"],
+        [None, 1, 2.125],
+        [None, 2, datetime.time(0, 0, 2)],
+    ]
+    day = datetime.datetime(2026, 2, 28)
+    demand = [["Date", "Time", "Jobs per minute"], [day, datetime.time(23, 59), 30]]
+    demand.append([day + datetime.timedelta(1), datetime.time(0, 0), 60])
+    workbook("book.xlsx", Timings=timings, Demand=demand)
+    flags = ("--demand", "book.xlsx", "--startup", 1, "--format", "json")
+    result = cli("autoscale", "book.xlsx", *flags).json()
+    assert result["service"]["seconds"] == {"1": 2.125, "2": 4}
+    assert (result["demand"]["times"], result["demand"]["rates"]) == ([0, 60, 120], [0.5, 1])
+    workbook("two.xlsx", May=timings, June=timings[:4])
+    assert "--sheet 'May'" in cli("plan", "two.xlsx").err
+    assert len(gpuscale.plan("two.xlsx", sheet="june").points) == 1
+
+
+def test_input_past_a_limit_is_refused(cli, tmp_path):
+    with zipfile.ZipFile("large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(2**25 + 1))
+    (tmp_path / "rows.csv").write_text("gpus,seconds\n" + "1,1\n" * 1_000_001)
+    (tmp_path / "wide.csv").write_text("gpus,seconds" + ",x" * 999 + "\n1,1" + ",1" * 999)
+    series = "".join(f"s{n},{size},1\n" for n in range(101) for size in (1, 2))
+    (tmp_path / "series.csv").write_text(f"step,gpus,seconds\n{series}")
+    for name in ("large.xlsx", "rows.csv", "wide.csv", "series.csv"):
+        assert "the limit of" in cli("plan", name).err
+    (tmp_path / "text.xlsx").write_text("gpus,seconds\n1,1")
+    assert "not a readable workbook" in cli("plan", "text.xlsx").err
+
+
+def test_a_topology_with_the_peer_matrix_below_it(cli):
+    found = cli("doctor", "--topo", TABLES / "topo_then_p2p.txt", "--format", "json").json()[
+        "topology"
+    ]
+    assert found["gpus"] == 2 and found["links"] == [["X", "PHB"], ["PHB", "X"]]
