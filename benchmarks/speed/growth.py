@@ -149,7 +149,7 @@ def past_the_limits(folder: Path, times: int) -> Iterator[list[str]]:
         return str(path)
 
     yield ["plan", file("large.csv", size=times * 10 * 2**20 + 1)]
-    yield ["plan", file("rows.csv", "gpus,seconds\n" + "1,1\n" * min(times * 1_000_002, 2_500_000))]
+    yield ["plan", file("rows.csv", "gpus,seconds\n" + "1,1\n" * min(times * 250_002, 2_500_000))]
     yield ["explain", file("large.html", size=times * 2**29 + 1)]
     yield ["doctor", "--topo", file("topo.txt", size=times * 2**20 + 1)]
     aliases = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(15 * times))

@@ -197,6 +197,8 @@ def autoscale(
     )
     measured = [each for each in measured if each.from_table or each.source == measured[0].source]
     findings += [no_effect("workload", "no run was given")] * bool(workload and source is None)
+    tables = demand not in SHAPES or any(each.from_table for each in measured)
+    findings += [no_effect("decimal", "it is for a table")] * bool(decimal and not tables)
     if rules.get("signal") == "fixed":
         findings += [
             no_effect(key, "the signal is fixed") for key in ("target", "cooldown") if key in rules
@@ -216,6 +218,11 @@ def autoscale(
     if known and policy.ceiling > known:
         message = f"Above {known} workers, efficiency is assumed to stay as measured there."
         findings.append(Finding(code=Code.BEYOND_MEASURED, message=message))
+    if known and (least := min(service.seconds)) > 1:
+        message = f"Below {least} workers, efficiency is assumed to be as measured there."
+        findings.append(Finding(code=Code.BEYOND_MEASURED, message=message))
+    if any(each.cost_per_hour for each in measured):
+        findings.append(no_effect("The table's cost", "autoscale counts worker-hours, at --price"))
     if scenario.startup is None:
         message = "Start-up is that of a worker process; a new machine takes minutes more."
         findings.append(Finding(code=Code.PROCESS_STARTUP, message=message, fix="Give --startup."))

@@ -151,7 +151,8 @@ def typed_assignment(text: str) -> tuple[str, Typed]:
 
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
-        raise InputError(f"{redact(text)[:80]!r} should be KEY=VALUE, such as workers=2.")
+        shown = redact("".join(text.split()[:1]))[:80]  # What follows a name may be its secret.
+        raise InputError(f"{shown!r} should be KEY=VALUE, such as workers=2.")
     return key.strip(), typed(value)
 
 

@@ -83,4 +83,6 @@ def rewrite(path: str, out: str, form: str | None, **flags: Any) -> None:
         click.echo(
             f"Each of its {len(tables)} tables has its own folder: {', '.join(tables)}.", err=True
         )
+    if original.others:
+        click.echo(f"Not Parquet, and so not copied: {', '.join(original.others[:20])}.", err=True)
     _show(copy, form)

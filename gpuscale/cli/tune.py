@@ -43,5 +43,7 @@ def command(
     from gpuscale.api import tune
 
     changes = dict([options.typed_assignment(change)]) if change else None
+    if not all("=" in each for each in flags["secrets"]):
+        raise click.BadParameter("write KEY=VALUE.", param_hint="--secret")
     flags["secrets"] = dict(map(options.typed_assignment, flags["secrets"]))
     options.emit(tune(run, changes, **flags), form, output)

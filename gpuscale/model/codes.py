@@ -162,7 +162,8 @@ class Code(Term):
     TABLE_READING = "table_reading", "How a table was read, where it does not say so itself."
     NVLINK_UNVERIFIED = "nvlink_unverified", "The catalogue's NVLink column has not been verified."
     SPOT = "spot", "The price is for spot capacity, which can be taken away."
-    BEYOND_MEASURED = "beyond_measured", "Efficiency above the largest measured size is assumed."
+    BEYOND_MEASURED = "beyond_measured", "Efficiency outside the measured sizes is assumed."
+    OVERLOADED = "overloaded", "The demand is more than the most workers can serve."
     PROCESS_STARTUP = (
         "process_startup",
         "Start-up is that of a worker process, not of a new machine.",

@@ -26,6 +26,8 @@ class Answer(Record):
     """The absolute tolerance of each number."""
     not_compared: tuple[str, ...] = ()
     """The types of the parts that it leaves out."""
+    method: int = 1
+    """Summaries made in two ways, as in a run resumed by a later release, say nothing of each other."""
 
 
 class PointPlan(Record):

@@ -67,6 +67,8 @@ class Manifest(Record):
     files: tuple[DataFile, ...]
     others: tuple[str, ...] = ()
     """Files beside the data that are not Parquet, or are empty."""
+    other_files: tuple[DataFile, ...] = ()
+    """Their sizes and hashes. An older manifest has none, and only knows that they were there."""
     columns: tuple[str, ...]
     """Empty if the data is not Parquet at all."""
     recipe: Recipe | None = None

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuscale.analysis.intervals import union_seconds
+from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.planning import AutoscalePlan, Demand, Policy, PolicyOutcome, Service
@@ -177,6 +178,15 @@ def plan_autoscale(
     given = panel.outcome(policy)
     tried = [policy, fixed.policy, *_alternatives(policy, fixed.policy.floor, service, slo)]
     best = panel.first_to_meet(sorted(tried, key=lambda each: panel.first(each).worker_hours))
+    if mean_load > policy.ceiling:
+        message = (
+            f"On average this demand keeps {mean_load:.3g} workers busy, and the ceiling is "
+            f"{policy.ceiling}: the queue grows for as long as the demand lasts."
+        )
+        findings = [
+            *findings,
+            Finding(code=Code.OVERLOADED, message=message, fix="Raise --ceiling."),
+        ]
     adaptive, gaps = adaptive_settings(best.policy, service) if best else (None, ())
     return AutoscalePlan(
         demand=demand,

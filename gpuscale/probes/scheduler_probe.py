@@ -44,6 +44,12 @@ class ClientBound(SchedulerPlugin):
 
 
 class SchedulerProbe(ClientBound):
+    """Unless the cluster is `shared`, the tasks of every client are the job's."""
+
+    def __init__(self, name: str, client: str, shared: bool = True) -> None:
+        super().__init__(name, client)
+        self.shared = shared
+
     async def start(self, scheduler: Any) -> None:
         if any(name.startswith(RECORDING) for name in scheduler.plugins):
             raise RuntimeError("This cluster is already being recorded. End that recording first.")
@@ -64,7 +70,7 @@ class SchedulerProbe(ClientBound):
         self.cpu_before = thread_time()
 
     def update_graph(self, scheduler: Any, *, client: str, tasks: list[Any], **kwargs: Any) -> None:
-        if client != self.client and not client.startswith("Client-worker"):
+        if self.shared and client != self.client and not client.startswith("Client-worker"):
             self.of_others.add(len(self.graphs))
         self.graphs.append((monotonic(), client == self.client, list(new_tasks(scheduler, tasks))))
 

@@ -89,6 +89,8 @@ class ClientWatch:
                 self.origins.remove()
 
     def submitted(self, nbytes: int) -> None:
+        if not math.isnan(self.stopped):  # A thread that outlives the job.
+            return
         number, call, stack = NO_FRAME, "", []
         if self.lines:
             frame: FrameType | None = sys._getframe(1)

@@ -67,18 +67,14 @@ def _unfinished(raw: RawEvents) -> Iterator[Finding]:
         )
 
 
-def _size_changed(workers: Sequence[WorkerInfo], seconds: float, recomputed: int) -> Finding:
-    steps = counts_over_time(workers)
-    counts = [count for _, count in steps]
+def _size_changed(workers: Sequence[WorkerInfo], recomputed: int) -> Finding:
+    counts = [count for _, count in counts_over_time(workers)]
     joined = sum(worker.joined > 0 for worker in workers)
     left = sum(worker.left is not None for worker in workers)
-    ends = [*(time for time, _ in steps[1:]), seconds]
-    empty = sum(end - time for (time, count), end in zip(steps, ends, strict=True) if not count)
     message = (
         f"The cluster's size changed: {joined} joined and {left} left, so it had between "
         f"{min(counts)} and {plural(max(counts), 'worker')}. Each counts only while it was there."
     )
-    message += f" For {empty:.2f} s there was none." * (empty > 0)
     message += f" {plural(recomputed, 'result')} left too, and had to be computed again." * bool(
         recomputed
     )
@@ -105,7 +101,7 @@ def _membership(
         message = f"{plural(recomputed, 'task')} had to be computed twice."
         yield _unsound(Code.RECOMPUTED, message, "Their results were lost; see the workers' logs.")
     if changed and raw.chosen is None:
-        yield _size_changed(workers, raw.stop - raw.start, recomputed)
+        yield _size_changed(workers, recomputed)
 
 
 def _strays(raw: RawEvents) -> Iterator[Finding]:

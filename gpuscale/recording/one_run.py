@@ -42,20 +42,28 @@ class OneRun:
     def start(self) -> None:
         """Call it from the function that runs the job."""
         self.watch.tree.base = sys._getframe(1).f_code
-        wrapt.register_post_import_hook(lambda _: self.watch.follow_dask(), "dask")
+        wrapt.register_post_import_hook(self._follow_dask, "dask")
         wrapt.register_post_import_hook(self._follow, "distributed")
         self.watch.start()
+
+    def _follow_dask(self, _: Any) -> None:
+        """If it is `distributed` that imports Dask, this waits until that has been imported too."""
+        importing = "distributed" in sys.modules and not hasattr(
+            sys.modules["distributed"], "Client"
+        )
+        if not (importing or self.watch.origins.patches):
+            self.watch.follow_dask()
 
     def _follow(self, distributed: Any) -> None:
         def before(owner: type, name: str, act: Callable[[Any], None]) -> None:
             method = vars(owner)[name]
 
-            @functools.wraps(method)
             def preceded(target: Any, *arguments: Any, **keywords: Any) -> Any:
                 act(target)
                 return method(target, *arguments, **keywords)
 
-            self.patches.put(owner, name, preceded)
+            preceded.__code__ = preceded.__code__.replace(co_name=name)  # It names the step.
+            self.patches.put(owner, name, functools.wraps(method)(preceded))
 
         if not self.ended:
             for name in _WORKS:
@@ -64,6 +72,7 @@ class OneRun:
                 before(distributed.Client, name, self._closing)
             for owner in (distributed.deploy.Cluster, distributed.SpecCluster):
                 before(owner, "close", self._closing)
+            self._follow_dask(distributed)
 
     def _used(self, client: Any) -> None:
         # A worker's own client, on a cluster of threads, is part of a task.

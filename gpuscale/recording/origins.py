@@ -84,9 +84,10 @@ class Origins:
             self._follow_spans(patches)
             self._follow_expressions(patches)
             self._follow_layers(patches)
-            self._follow_scatters(patches)
-        this = weakref.ref(self)  # The hook is kept for as long as dask.array is not imported.
-        wrapt.register_post_import_hook(functools.partial(_arrays_imported, this), "dask.array")
+        this = weakref.ref(self)  # A hook is kept for as long as its module is not imported.
+        later = {"dask.array": Origins._follow_arrays, "distributed": Origins._follow_scatters}
+        for module, follow in later.items():
+            wrapt.register_post_import_hook(functools.partial(_imported, this, follow), module)
 
     def remove(self) -> None:
         if self.patches:
@@ -203,17 +204,15 @@ class Origins:
 
         patches.put(HighLevelGraph, "from_collections", classmethod(extended))
 
-    def _follow_scatters(self, patches: Patches) -> None:
-        from distributed import Client
-
-        scatter = Client.scatter
+    def _follow_scatters(self, patches: Patches, distributed: Any) -> None:
+        scatter = distributed.Client.scatter
 
         @functools.wraps(scatter)
         def scattered(client: Any, data: Any, *rest: Any, **keywords: Any) -> Any:
             self._keep_for_caller("scatter", arguments.of_scattered(data))
             return scatter(client, data, *rest, **keywords)
 
-        patches.put(Client, "scatter", scattered)
+        patches.put(distributed.Client, "scatter", scattered)
 
     def _keep_for_caller(self, operation: str, rows: Iterable[arguments.Row]) -> None:
         frame: FrameType | None = sys._getframe(1)
@@ -262,10 +261,10 @@ class Origins:
         return (code.co_name, code.co_firstlineno) if isinstance(code, CodeType) else None
 
 
-def _arrays_imported(reference: "weakref.ref[Origins]", arrays: Any) -> None:
+def _imported(reference: "weakref.ref[Origins]", follow: Any, module: Any) -> None:
     if (origins := reference()) and origins.patches:
         with origins._giving_up():
-            origins._follow_arrays(origins.patches, arrays)
+            follow(origins, origins.patches, module)
 
 
 def _models(new: Any, rewrite: FrameType, base: type[Any]) -> Iterator[Any]:

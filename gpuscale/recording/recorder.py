@@ -55,6 +55,7 @@ class Recorder:
 
     `workers` names the addresses to account for, when a run uses only part of a cluster.
     `label` names the run's NVTX range on each worker. Files are named relative to `root`.
+    On a `shared` cluster, other clients' tasks may fail or go on without failing the job.
     A caller whose `watch` outlasts the cluster uses `attach`, `collect` and `detach` instead.
     """
 
@@ -65,10 +66,12 @@ class Recorder:
         label: str = "recording",
         watch: ClientWatch | None = None,
         root: str | None = None,
+        shared: bool = True,
     ) -> None:
         if not hasattr(client, "run_on_scheduler") or client.asynchronous:
             raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
         self.client, self.workers, self.label = client, workers, label
+        self.shared = shared
         self.watch = watch or ClientWatch()
         self.raw = RawEvents({}, workers, self.watch, root or os.getcwd())
         self.name = RECORDING + uuid.uuid4().hex
@@ -90,7 +93,9 @@ class Recorder:
             raw.offsets |= measure_offsets(
                 lambda: {"scheduler": client.run_on_scheduler(read_clock)}
             )
-            client.register_plugin(SchedulerProbe(self.name, client.id), name=self.name)
+            client.register_plugin(
+                SchedulerProbe(self.name, client.id, self.shared), name=self.name
+            )
             stack.callback(self._remove, client.unregister_scheduler_plugin)
             stack.callback(self._remove, client.unregister_worker_plugin)
             client.register_plugin(WorkerProbe(self.label, os.getpid(), self.name), name=self.name)

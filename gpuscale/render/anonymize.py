@@ -23,7 +23,7 @@ _PATTERNS = (
     (re.compile(r"(?<![\w/])(~|\.\.?|[A-Za-z]:)?[/\\][^\s'\"/\\,;]+[/\\][^\s'\",;]*"), "<path>"),
     (re.compile(r"\b(GPU|MIG)-[0-9a-f-]{20,}"), "<gpu>"),
 )
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(r"\d+(?:-\d+){2,}|\w+")
 _FIGURE = re.compile(r"\d{1,5}([a-zA-Z]{1,4}\d?)?")
 _ERROR_TEXT = re.compile(
     r"((?:^|: )[A-Z]\w+: |exited: |in \S+: (?![A-Z]\w+: )|did not start\. |\n).*", re.DOTALL

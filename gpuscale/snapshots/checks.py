@@ -58,7 +58,9 @@ def _keep(manifest: Manifest, stamps: dict[str, str]) -> None:
 
 def note_as_hashed(manifest: Manifest, listing: Listing) -> None:
     """`listing` is from before the hashing, so a file that was written to meanwhile is hashed again."""
-    _keep(manifest, _stamps(listing, [file.path for file in manifest.files]))
+    _keep(
+        manifest, _stamps(listing, [file.path for file in (*manifest.files, *manifest.other_files)])
+    )
 
 
 def differences(
@@ -71,7 +73,8 @@ def differences(
     """
     listing, hashed = list_files(manifest.source), dict[str, str]()
     sizes = {name: size for name, (size, _) in listing.stamps.items()}
-    alike = [file for file in manifest.files if sizes.get(file.path) == file.bytes]
+    pinned = (*manifest.files, *manifest.other_files)
+    alike = [file for file in pinned if sizes.get(file.path) == file.bytes]
     stamps = _stamps(listing, [file.path for file in alike])
     with contextlib.suppress(OSError, ValueError):
         hashed = {} if full else json.loads(_stamps_path(manifest).read_bytes())
@@ -82,7 +85,7 @@ def differences(
 
     same = {file.path for file in alike}
     if doubted:
-        say(f"Hashing {len(doubted):,} of the data's {len(manifest.files):,} files")
+        say(f"Hashing {len(doubted):,} of the data's {len(pinned):,} files")
         with ThreadPoolExecutor() as pool:
             same -= {
                 f.path
@@ -94,7 +97,7 @@ def differences(
     return [
         *(
             f"{'changed' if f.path in sizes else 'missing'}: {f.path}"
-            for f in manifest.files
+            for f in pinned
             if f.path not in same
         ),
         *(f"extra: {name}" for name in sizes if name not in known),

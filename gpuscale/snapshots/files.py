@@ -131,6 +131,7 @@ def build_manifest(source: str, listing: Listing | None = None, hashed: bool = T
         root=listing.root,
         files=tuple(file for file, columns in described if columns is not None or not schemas),
         others=tuple(file.path for file, columns in described if columns is None and schemas),
+        other_files=tuple(file for file, columns in described if columns is None and schemas),
         columns=tuple(next(filter(None, schemas), ())),
     )
 

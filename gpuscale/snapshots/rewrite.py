@@ -1,6 +1,7 @@
 """Stores a snapshot's rows in another layout, in a new place, and proves that they are the same."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -34,12 +35,26 @@ def _batches(dataset: Any, **options: Any) -> Iterator[pa.RecordBatch]:
 
 
 def _columns(manifest: Manifest) -> dict[str, frozenset[str]]:
+    """By file. Raises InputError if the files alone do not hold the rows."""
     fs, base = fsspec.core.url_to_fs(manifest.root)
-    remote = None if "file" in fs.protocol else fs
-    schemas = {
-        f.path: pq.read_schema(f"{base}/{f.path}", filesystem=remote) for f in manifest.files
-    }
-    return {path: frozenset(schema.names) for path, schema in schemas.items()}
+    if any(fs.exists(f"{base}/{log}") for log in ("_delta_log", ".hoodie")):
+        raise InputError(
+            f"{redact(manifest.source)} has a transaction log, so its files may hold rows that were "
+            "deleted. Export the table as plain Parquet first."
+        )
+    columns = {}
+    for file in manifest.files:
+        schema = pq.read_schema(
+            f"{base}/{file.path}", filesystem=None if "file" in fs.protocol else fs
+        )
+        for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+            if isinstance(index, dict) and index.get("name") is not None:
+                raise InputError(
+                    f"{file.path} keeps its index {index['name']!r} as a range and not as a column, so a "
+                    "rewrite would lose it. Save it with to_parquet(index=True) first."
+                )
+        columns[file.path] = frozenset(schema.names)
+    return columns
 
 
 def tables_of(manifest: Manifest) -> dict[str, list[str]]:
@@ -47,11 +62,13 @@ def tables_of(manifest: Manifest) -> dict[str, list[str]]:
     return tables_in(_columns(manifest))
 
 
-def _partitioning(path: str, columns: frozenset[str]) -> Any:
-    """Polars keeps a hive key in the files too, where its type is known rather than guessed."""
-    folders = path.split("/")[:-1]
-    keys = [folder.partition("=")[0] for folder in folders if "=" in folder]
-    if set(keys).isdisjoint(columns):
+def _partitioning(paths: list[str], columns: frozenset[str]) -> Any:
+    """Polars keeps a hive key in the files too, where its type is known rather than guessed.
+
+    Nor is it guessed if it has values such as 01234, which a number would not keep.
+    """
+    keys = [folder.partition("=")[0] for folder in paths[0].split("/")[:-1] if "=" in folder]
+    if set(keys).isdisjoint(columns) and not any(re.search(r"=0\d+/", path) for path in paths):
         return "hive"
     others = [(key, pa.string()) for key in keys if key not in columns]
     return ds.partitioning(pa.schema(others), flavor="hive")
@@ -150,7 +167,7 @@ def _write_tables(manifest: Manifest, layout: Layout, target: str) -> None:
     columns, rows = _columns(manifest), {file.path: file.rows for file in manifest.files}
     tables = tables_in(columns)
     sources = {
-        name: _dataset(manifest.root, paths, _partitioning(paths[0], columns[paths[0]]))
+        name: _dataset(manifest.root, paths, _partitioning(paths, columns[paths[0]]))
         for name, paths in tables.items()
     }
     names = list(dict.fromkeys(name for source in sources.values() for name in source.schema.names))

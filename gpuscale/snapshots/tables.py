@@ -6,11 +6,16 @@ from collections.abc import Mapping
 
 _PART_OF_A_TABLE = re.compile(r".*=.*|[\d_.T:-]+")
 """A folder named for a hive key's value, a date or a number."""
+_SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev|eval|holdout)(?![a-z])")
 _COUNTERS = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{16,}|\d+")
 
 
 def _folder(path: str) -> str:
-    return "/".join(part for part in path.split("/")[:-1] if not _PART_OF_A_TABLE.fullmatch(part))
+    """The splits of a data set are kept apart as if each had a folder."""
+    *folders, name = path.split("/")
+    folders = [part for part in folders if not _PART_OF_A_TABLE.fullmatch(part)]
+    split = _SPLIT.search(name)
+    return "/".join([*folders, split[1]] if split and split[1] not in folders else folders)
 
 
 def _stem(path: str) -> str:

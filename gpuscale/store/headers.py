@@ -35,7 +35,11 @@ class Names:
         self.patterns, self.chosen = patterns, chosen
 
     def _match(self, cell: str) -> tuple[str, str] | None:
-        text = " ".join(re.sub(rf"\b({_CENTRE})\b", " ", words(cell)).split())
+        text = " ".join(
+            re.sub(
+                rf"\b({_CENTRE})\b|(?<=time) per (epoch|step|job|run)\b", " ", words(cell)
+            ).split()
+        )
         for name, pattern in self.patterns.items():
             if found := re.match(rf"(?:{pattern})(?![a-z])", text):
                 return name, f"{found.groupdict().get('unit') or ''} {text[found.end() :]}".strip()
@@ -88,8 +92,12 @@ class Names:
                 several[:] = filter(test, several) if any(map(test, several)) else several
             if len(several) > 1:
                 one, other = (header[each.index] for each in several[:2])
+                fix = (
+                    "Rename or remove one"
+                    if one == other
+                    else f"Choose one, as with --column '{name}={other}'"
+                )
                 raise InputError(
-                    f"In {source}, both {one!r} and {other!r} could be the column {name}. "
-                    f"Choose one, as with --column '{name}={other}'."
+                    f"In {source}, both {one!r} and {other!r} could be the column {name}. {fix}."
                 )
         return {name: only for name, (only,) in candidates.items()}

@@ -23,14 +23,12 @@ def _is_part_of(file: Path, source: str) -> bool:
 def require_no_input(output: str | Path, inputs: Iterable[object]) -> None:
     """Raises InputError. `inputs` are files, folders and globs; anything else in it is passed over."""
     file = Path(os.path.abspath(output))
+    real = file.resolve()
+    runs = [each.parent for each in (real, *real.parents) if each.name in ("run.json", "trials")]
+    if run := next((each for each in runs if (each / "run.json").exists()), None):
+        raise InputError(f"{output} is part of the run {run}. Write to another file.")
     if not file.is_file():
         return
-    real = file.resolve()
-    run = real.parent if real.name == "run.json" else real.parent.parent.parent
-    if (run / "run.json").exists() and (
-        real.name == "run.json" or real.parent.parent.name == "trials"
-    ):
-        raise InputError(f"{output} is part of the run {run}. Write to another file.")
     for source in (os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)):
         replaced = False
         with contextlib.suppress(OSError, ValueError):  # Any text may be among them.

@@ -28,6 +28,8 @@ _ABOUT_IT = {
     *("error", "exception", "py", "level", "dropout", "rate", "policy", "user", "username"),
 }
 """A name that ends in one of these says something about a credential, and does not hold it."""
+_WAYS_TO_LOG_IN = ("anon", "google_default", "cloud", "browser", "cache")
+"""What gcsfs takes as `token`, in place of one."""
 
 
 @lru_cache(4096)
@@ -55,7 +57,7 @@ def looks_secret(name: str) -> bool:
 
 def holds_secret(name: str, value: object) -> bool:
     """A switch holds none. Under any other name that ends in `key`, it takes a key's looks."""
-    if value is None or isinstance(value, bool) or value in ("", [], {}):
+    if value is None or isinstance(value, bool) or value in ("", [], {}, *_WAYS_TO_LOG_IN):
         return False
     if _words(name)[-1:] == ("key",) and isinstance(value, str) and len(value) >= KEY_CHARACTERS:
         column = re.fullmatch(r"[a-z_ ,.]+\d{0,4}|([A-Z][a-z]+)+", value)

@@ -28,6 +28,8 @@ _FORMS = re.compile(
     # A password in a URL may hold / and @. A port before a path is none.
     r"""://[^\s/:@'"]{0,200}:(?!\d{2,5}(?:/[^\s@]{0,200}@[\w=-]{0,200}(?![\w.:=-])|[,;)]))"""
     r"""([^\s'"]{1,400})@"""
+    r"""|(?<![\w/:.@-])(?!mailto:|to:|from:)[\w.-]{1,64}:([^\s'"/:@]{3,200})@[\w-]{1,64}[.:]\w"""
+    r"""|(?:\b(?:thin|oci):|(?<![^\s'"=]))\w{1,64}/([^\s'"/@]{4,200})@(?://|[a-z][\w-]{2,64}[.:]\w)"""
     r"""|https?://([^\s/:@'"]{12,400})@"""
     r"|\b(A[KS]IA[A-Z0-9]{16}|(?:gh[pousr]|github_pat|hf)_\w{20,}|(?:sk|xox[a-z]|glpat)-[\w-]{20,}"
     r"|AIza[\w-]{35}|eyJ[\w-]{10,4096}\.[\w.-]{10,})"
@@ -62,7 +64,15 @@ def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 def _secret_flag(flag: Any, value: Any) -> bool:
     is_flag = isinstance(flag, str) and flag[:1] == "-" and "=" not in flag
-    return is_flag and not str(value).startswith("--") and holds_secret(flag, value)
+    if not is_flag or str(value).startswith("--"):
+        return False
+    return holds_secret(flag, value) or (flag in ("-u", "--user") and ":" in str(value))
+
+
+def _named(value: Mapping[Any, Any]) -> Iterator[tuple[Any, str, Any]]:
+    """Each key, what names its value, and that. In `{name: TOKEN, value: ...}` another value does."""
+    for key, inner in value.items():
+        yield key, str(value.get("name", key) if key == "value" else key), inner
 
 
 def _assigned(argument: Any) -> tuple[str, str] | None:
@@ -82,8 +92,8 @@ def _leaves(value: Any) -> Iterator[str]:
 def secrets_in(value: Any) -> Iterator[str]:
     """The secrets in a text, a mapping, or a list such as a command's arguments."""
     if isinstance(value, Mapping):
-        for key, inner in value.items():
-            yield from _leaves(inner) if holds_secret(str(key), inner) else ()
+        for _, name, inner in _named(value):
+            yield from _leaves(inner) if holds_secret(name, inner) else ()
             yield from secrets_in(inner)
     elif isinstance(value, list | tuple):
         for flag, each in zip((None, *value), value, strict=False):
@@ -120,13 +130,21 @@ class Secrets:
         for each in (each for each in secrets if len(each) >= SHORTEST and each not in REDACTED):
             spellings = (repr(each)[1:-1], json.dumps(each)[1:-1], html.escape(each))
             each = each.encode(errors="replace").decode()
+            escaped = (ascii(each)[1:-1], repr(each.encode())[2:-1])
             in_urls = (quote(each), quote(each, safe=""), quote_plus(each), unquote(each))
-            self.known |= {each, *spellings, *in_urls}
+            self.known |= {each, *spellings, *escaped, *in_urls}
         choices = (
             re.escape(each) if len(each) >= DISTINCT else rf"(?<![^\W_]){re.escape(each)}(?![^\W_])"
             for each in sorted(self.known, key=len, reverse=True)
         )
         self._pattern = re.compile("|".join(choices)) if self.known else None
+
+    def _known_in(self, text: str) -> Iterator[tuple[int, int]]:
+        """Two may overlap, and then both must go."""
+        start = 0
+        while self._pattern and (found := self._pattern.search(text, start)):
+            yield found.span()
+            start = found.start() + 1
 
     def distinct(self) -> "Secrets":
         """Without those that are short enough to be ordinary words."""
@@ -136,14 +154,14 @@ class Secrets:
 
     def without_known(self, text: str) -> str:
         """For text such as a page's scripts, which a search by names would break."""
-        return self._pattern.sub(REDACTED, text) if self._pattern else text
+        return _without(text, self._known_in(text))
 
     def redact(self, value: Any) -> Any:
         """A copy of a text, mapping or list. Any query of a web address goes too: it may be signed."""
         if isinstance(value, dict):
             return {
-                key: REDACTED if holds_secret(str(key), inner) else self.redact(inner)
-                for key, inner in value.items()
+                key: REDACTED if holds_secret(name, inner) else self.redact(inner)
+                for key, name, inner in _named(value)
             }
         if isinstance(value, list | tuple):
             return [
@@ -156,9 +174,8 @@ class Secrets:
             ]
         if not isinstance(value, str):
             return value
-        known = (found.span() for found in self._pattern.finditer(value)) if self._pattern else ()
         queries = (found.span(1) for found in _QUERY.finditer(value))
-        return _without(value, [*_spans(value), *known, *queries])
+        return _without(value, [*_spans(value), *self._known_in(value), *queries])
 
 
 def redact(value: Any) -> Any:

@@ -8,7 +8,6 @@ import io
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -21,11 +20,14 @@ from gpuscale.model.finding import Finding
 from gpuscale.model.units import plural
 from gpuscale.store import workbooks
 from gpuscale.store.headers import Names, Row, words
+from gpuscale.store.table_rows import Remarks, filled_down, is_phrase
 from gpuscale.store.text import read_text
 from gpuscale.store.workbooks import Number
 
 MAX_BYTES = 10 * 2**20
 MAX_ROWS = 1_000_000
+MAX_TIMINGS = 250_000
+"""Rows of a table of timings. Each takes more work than one of demand."""
 MAX_COLUMNS = 1000
 MAX_CELL = 200
 HEADER_WITHIN = 50
@@ -35,8 +37,11 @@ _DELIMITERS = ",;\t| "
 _NUMBER = re.compile(r"([^\d.,+-]*)([-+]?[.,]?\d(?:[\d.,'_ ]*\d)?\.?(?:e[-+]?\d+)?)(\D*)")
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}|\d{4}\.\d\d\.\d\d")
-_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|avg|mean|median):?")
-_REMARK = re.compile(rf"({_SUMMARY.pattern}|notes?|sources?)\b")
+_PLUS_MINUS = re.compile(r" ?(±|\+/-) ?[\d.,]+")
+_UNIT = r"ms|milliseconds|s|secs?|seconds|mins?|minutes|h|hours|days"
+_UNIT_IN_TITLE = re.compile(rf"(?:\bin |\()({_UNIT})\b")
+_UNIT_CELL = re.compile(rf"[(\[]?((\S+ ?(/|per ) ?)?({_UNIT}))[)\]]?")
+_TIMES = ("seconds", "time")
 _CURRENCIES = ("", "$", "us$", "usd", "€", "eur", "£", "gbp")
 
 
@@ -62,7 +67,7 @@ class Reading:
 def _plain(text: str) -> str:
     if isinstance(text, Number) or (text.isdigit() and text.isascii()):
         return text
-    text = text[: MAX_CELL + 1]
+    text = _PLUS_MINUS.sub("", text[: MAX_CELL + 1])
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
         text = re.sub("[\u200b-\u200d\ufeff]", "", text)
@@ -117,9 +122,18 @@ class Sheet:
                 f"{', '.join(names)}. Name yours, as with --column {next(iter(names))}=HEADER."
             )
         (line, self.header), rows = found
-        below = list(_cleaned((each for each in rows if each[0] > line), source))
+        cleaned = list(_cleaned(rows, source))
+        below = [each for each in cleaned if each[0] > line]
+        self.titles = [
+            " ".join(row).strip("# ") for at, row in cleaned[:line] if at < line and any(row)
+        ]
         self.columns = self.names.columns(self.header, below, self.source)
-        self.lines = self._chosen(self._data(below))
+        self.sections: dict[int, str] = {}
+        """By line: the title under which it stands."""
+        self.lines = self._data(below[self._take_units(below) :])
+        self._fill_labels()
+        self._choose()
+        self.unit_columns = {name: self._unit_column(name) for name in self.columns}
         if not self.lines:
             raise InputError(f"{source} has a header but no rows.")
         self.decimal = self.reading.decimal or self._decimal_mark()
@@ -145,8 +159,9 @@ class Sheet:
             )
         if self.reading.sheet:
             raise InputError(f"--sheet is for an .xlsx workbook, and {self.source} is none.")
-        if text.count("\n") > MAX_ROWS + 1:
-            raise InputError(f"{self.source} has more than the limit of {MAX_ROWS:,} rows.")
+        most = MAX_TIMINGS if "workers" in self.names.patterns else MAX_ROWS
+        if text.count("\n") > most + 1:
+            raise InputError(f"{self.source} has more than the limit of {most:,} rows.")
         top = "\n".join(text.split("\n", HEADER_WITHIN)[:HEADER_WITHIN])
         for self.delimiter in _DELIMITERS:
             if header := self._header(_rows(top, self.delimiter, self.source)):
@@ -175,34 +190,62 @@ class Sheet:
     def leave_out(self, line: int, row: list[str]) -> None:
         self.left_out.append((line, ", ".join(filter(None, row))[:60]))
 
+    @property
+    def key(self) -> int:
+        return next(
+            self.columns[name].index for name in self.names.patterns if name in self.columns
+        )
+
+    def _take_units(self, rows: list[Row]) -> int:
+        """From a title, and from a row of units under the header. Returns 1 if there is such a row."""
+        first = rows[0][1] if rows and not any(map(str.isdigit, "".join(rows[0][1]))) else []
+        titled = _UNIT_IN_TITLE.search(" ".join(self.titles))
+        taken = 0
+        for name, column in self.columns.items():
+            below = _UNIT_CELL.fullmatch("".join(first[column.index : column.index + 1]))
+            stated = below or (titled if name in _TIMES else None)
+            taken |= bool(below)
+            if stated and not column.unit:
+                self.columns[name] = column._replace(unit=stated[1])
+        return taken
+
+    def _unit_column(self, name: str) -> int | None:
+        """A bare `unit` is that of the measurement."""
+        measured = next(
+            (each for each in ("rate", "seconds", "throughput") if each in self.columns), None
+        )
+        headers = [
+            f"{self.header[self.columns[name].index]} unit",
+            *["unit", "units"] * (name == measured),
+        ]
+        return next((index for index in map(self.index_of, headers) if index is not None), None)
+
     def _data(self, rows: list[Row]) -> list[Row]:
-        """A label such as `total` marks a sum, unless it is on several rows: then it names a series."""
-        width, kept = len(self.header), []
-        key = next(self.columns[name].index for name in self.names.patterns if name in self.columns)
-        labels = Counter(cell for _, row in rows for cell in row[:3] if _SUMMARY.fullmatch(cell))
+        width, kept, section = len(self.header), [], "".join(self.titles[-1:])
+        remarks = Remarks((row for _, row in rows), self.key)
         for line, row in rows:
             filled = [cell for cell in row if cell.strip("-:= ")]
             if not filled or row == self.header:
                 continue
-            keyed = any(map(str.isdigit, "".join(row[key : key + 1])))
-            in_key = filled[0] == "".join(row[key : key + 1])
-            footnote = len(filled) == 1 and filled[0][0].isalpha()
-            total = labels[filled[0]] == 1 or filled[0].startswith("subtotal")
-            if (
-                (filled[0][0] == "#" and (in_key or not keyed or filled[0][1:2] in " #"))
-                or footnote
-                or total
-                or (_REMARK.match(filled[0]) and (in_key or not keyed))
-            ):
+            if remarks.include(row, filled):
                 self.leave_out(line, row)
+                section = filled[0].strip("# ") if is_phrase(filled) else section
             elif any(row[width:]) or (not self.header[-1] and any(row[width - 1 :])):
+                fix = " If its numbers have commas in them, quote them or separate the cells with semicolons."
                 raise InputError(
-                    f"{self.source}, line {line} has more cells than the header. If its numbers "
-                    "have commas in them, quote them or separate the cells with semicolons."
+                    f"{self.source}, line {line} has more cells than the header.{fix * bool(self.delimiter)}"
                 )
             else:
                 kept.append((line, row))
+                self.sections |= {line: section} if section else {}
         return kept
+
+    def _fill_labels(self) -> None:
+        """Only left of the key column: a blank further right is a note that was not made."""
+        used = {column.index for column in self.columns.values()}
+        for index in set(range(self.key)) - used:
+            for (_, row), label in zip(self.lines, filled_down(self.values(index)), strict=True):
+                row[index : index + 1] = [label]
 
     def index_of(self, header: str) -> int | None:
         wanted = words(_plain(header))
@@ -211,8 +254,7 @@ class Sheet:
     def values(self, index: int) -> list[str]:
         return [row[index] if index < len(row) else "" for _, row in self.lines]
 
-    def _chosen(self, rows: list[Row]) -> list[Row]:
-        self.lines = rows
+    def _choose(self) -> None:
         for header, value in self.reading.where.items():
             if (index := self.index_of(header)) is None:
                 raise InputError(
@@ -227,13 +269,14 @@ class Sheet:
             self.lines = [
                 row for row, each in zip(self.lines, values, strict=True) if each == wanted
             ]
-        return self.lines
 
     def cells(self, line: int, row: list[str]) -> dict[str, Cell]:
-        columns = self.columns.items()
+        def at(index: int | None) -> str:
+            return row[index] if index is not None and index < len(row) else ""
+
         return {
-            name: Cell(line, name, row[at] if at < len(row) else "", unit)
-            for name, (at, unit) in columns
+            name: Cell(line, name, at(index), at(self.unit_columns[name]) or unit)
+            for name, (index, unit) in self.columns.items()
         }
 
     @property
@@ -243,7 +286,7 @@ class Sheet:
     @property
     def ignored(self) -> list[str]:
         """The headers of the columns that have none of the names."""
-        used = {column.index for column in self.columns.values()}
+        used = {*(column.index for column in self.columns.values()), *self.unit_columns.values()}
         return [cell for at, cell in enumerate(self.header) if cell and at not in used]
 
     def findings(self) -> list[Finding]:
@@ -305,4 +348,4 @@ class Sheet:
             value = math.nan
         if not grouped or not (value == 0 or 1e-12 < abs(value) < 1e19):
             raise self.refuse(cell, f"it should be a number with {mark or '.'!r} as decimal mark.")
-        return value, f"{found[1]} {found[3]}".strip()
+        return value, getattr(cell.text, "unit", "") or f"{found[1]} {found[3]}".strip()

@@ -1,8 +1,10 @@
 """Lengths of time and points in time, as tables give them."""
 
+import contextlib
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 from dateutil import parser
@@ -10,6 +12,10 @@ from dateutil import parser
 from gpuscale.store.sheets import Cell, Sheet
 
 DAY = 86400
+YEAR = 365 * DAY
+NO_YEAR = 1971
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_WEEKDAY = re.compile(rf"({'|'.join(_WEEKDAYS)})[a-z]*[.,]?(?: (.*))?")
 SECONDS = {
     name: seconds
     for names, seconds in (
@@ -61,7 +67,24 @@ def seconds(sheet: Sheet, cell: Cell) -> float:
     if ":" in cell.text:
         raise sheet.refuse(cell, "that is ambiguous. Write seconds, or h:mm:ss.")
     value, unit = sheet.number(cell)
+    if getattr(cell.text, "may_be_days", False) and not cell.header_unit:
+        problem = "that may be days, as pandas saves a timedelta. Add (days) or (s) to its header."
+        raise sheet.refuse(cell, problem)
     return value * per(sheet, cell, unit or cell.header_unit, 1)
+
+
+def require_one_way_with_units(sheet: Sheet, cells: Sequence[Cell]) -> None:
+    """Beside `2 min`, a bare `1.1` may be minutes or seconds."""
+    bare = next(
+        (c for c in cells if not c.header_unit and re.fullmatch(r"[\d.,]*[1-9][\d.,]*", c.text)),
+        None,
+    )
+    for cell in cells if bare else ():
+        found = re.fullmatch(r"[\d.,]+ ?([a-z]+)", cell.text)
+        if bare and found and SECONDS.get(found[1], 1) != 1:
+            raise sheet.refuse(
+                bare, f"it has no unit, and line {cell.line} is in {found[1]}. Give each one."
+            )
 
 
 def _day_first(sheet: Sheet, cells: Sequence[Cell]) -> bool:
@@ -78,27 +101,58 @@ def _day_first(sheet: Sheet, cells: Sequence[Cell]) -> bool:
     )
 
 
+@lru_cache(1024)
+def _spelled_out(text: str, day_first: bool) -> datetime:
+    """In the year NO_YEAR if it names none. Raises ValueError unless it names a day and a month."""
+    ordered = _DAY_OR_MONTH.match(text)
+    if ordered and int(ordered[3 if day_first else 1]) > 12:
+        raise ValueError(text)
+    one, other = (
+        parser.parse(text, default=default, dayfirst=day_first and bool(ordered), tzinfos=_zone)
+        for default in (datetime(NO_YEAR, 1, 1), datetime(NO_YEAR, 3, 15))
+    )
+    if one != other:
+        raise ValueError(text)
+    return one
+
+
+def _moment(text: str, day_first: bool) -> datetime:
+    with contextlib.suppress(ValueError):
+        return datetime.fromisoformat(text.upper())
+    if not _DATE.match(text):
+        raise ValueError(text)
+    date, _, time = text.rpartition(" ")
+    if (clock := _CLOCK.fullmatch(time)) and len(clock[1]) < 3:  # Many rows share their date.
+        return _spelled_out(date.upper(), day_first) + timedelta(seconds=_clock(clock))
+    return _spelled_out(text.upper(), day_first)
+
+
 def _dates(sheet: Sheet, cells: Sequence[Cell]) -> list[float]:
-    day_first, moments = _day_first(sheet, cells), []
+    day_first, stamps, zoned = _day_first(sheet, cells), list[float](), None
     for cell in cells:
-        text = cell.text.upper()
         try:
-            try:
-                moment = datetime.fromisoformat(text)
-            except ValueError:
-                ordered = _DAY_OR_MONTH.match(text)
-                if not _DATE.match(cell.text) or (
-                    ordered and int(ordered[3 if day_first else 1]) > 12
-                ):
-                    raise
-                moment = parser.parse(text, dayfirst=day_first and bool(ordered), tzinfos=_zone)
+            moment = _moment(cell.text, day_first)
             stamp = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except (ValueError, OverflowError):
             raise sheet.refuse(cell, "write dates as 2026-01-31 09:00, or give seconds.") from None
-        moments.append((stamp, bool(moment.tzinfo)))
-        if moments[0][1] != moments[-1][1]:
+        if zoned == (moment.tzinfo is None):
             raise sheet.refuse(cell, "give every time a time zone, or none.")
-    return [stamp for stamp, _ in moments]
+        if moment.year == NO_YEAR and stamps:  # December may be followed by January.
+            stamp += round((stamps[-1] - stamp) / YEAR) * YEAR
+        stamps.append(stamp)
+        zoned = moment.tzinfo is not None
+    return stamps
+
+
+def _through_the_week(cells: Sequence[Cell]) -> list[float] | None:
+    """For times such as `Mon 09:00`, in order. One that is earlier than the last is of the next week."""
+    times = []
+    for cell in cells:
+        found = _WEEKDAY.fullmatch(cell.text)
+        if not (found and (clock := _CLOCK.fullmatch(found[2] or "0:00"))):
+            return None
+        times.append(_WEEKDAYS.index(found[1]) * DAY + _clock(clock))
+    return list(accumulate(((b - a) % (7 * DAY) for a, b in pairwise(times)), initial=0.0))
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:
@@ -116,6 +170,9 @@ def _through_midnight(sheet: Sheet, cells: Sequence[Cell], times: list[float]) -
         or all(-DAY / 2 < step < 0 for step in steps)
     ):
         return times
+    for cell, earlier, step in zip(cells[1:], times, steps, strict=False):
+        if earlier >= DAY / 2 and -DAY / 2 < step < -DAY / 3 and max(times) < 13 * 3600:
+            raise sheet.refuse(cell, "that may be in the afternoon. Add am and pm, or write 13:00.")
     for sign in (1, -1):
         gaps = [sign * step % DAY for step in steps]
         if all(
@@ -143,6 +200,8 @@ def _compact(cells: Sequence[Cell]) -> list[float] | None:
 
 def instants(sheet: Sheet, cells: Sequence[Cell]) -> tuple[list[float], str | None]:
     """In seconds from any origin, with a sentence on how they were read if they do not say so."""
+    if week := _through_the_week(cells):
+        return week, None
     if any(_DATE.match(cell.text) for cell in cells):
         return _dates(sheet, cells), None
     unit = re.sub(r"\b(utc|gmt|local|unix|epoch|of day)\b", "", cells[0].header_unit).strip()
@@ -151,6 +210,9 @@ def instants(sheet: Sheet, cells: Sequence[Cell]) -> tuple[list[float], str | No
         if unit != cells[0].header_unit
         else cells
     )
+    military = not unit and all(re.fullmatch(r"[012]\d[0-5]\d", cell.text) for cell in cells)
+    if military and any(cell.text.startswith("0") for cell in cells):
+        cells = [cell._replace(text=f"{cell.text[:2]}:{cell.text[2:]}") for cell in cells]
     clocks = [_CLOCK.fullmatch(cell.text) for cell in cells]
     if all(clocks) and not re.fullmatch("mm? ss", unit):
         short = next((each[0] for each in clocks if each and not (each[3] or each[4])), None)
@@ -158,6 +220,7 @@ def instants(sheet: Sheet, cells: Sequence[Cell]) -> tuple[list[float], str | No
         return times, short and f"Times such as {short} were read as hours and minutes."
     if not unit and (compact := _compact(cells)):
         return compact, f"Times such as {cells[0].text} were read as dates."
+    require_one_way_with_units(sheet, cells)
     times = [seconds(sheet, cell) for cell in cells]
     first, second = (*sorted(times), 0.0)[:2]
     if not unit and 30_000 < first < 70_000 and second - first <= 1:

@@ -1,5 +1,6 @@
 """The table of timings that `plan` and `autoscale` take."""
 
+import math
 import re
 import statistics
 from collections.abc import Iterator
@@ -10,30 +11,31 @@ from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import STAND_IN, Finding
 from gpuscale.model.planning import Measurement
-from gpuscale.model.units import listed
+from gpuscale.model.units import listed, worker_counts
 from gpuscale.store.demand_tables import JOBS, SHORT_RATES
 from gpuscale.store.headers import words
 from gpuscale.store.sheets import Cell, Reading, Sheet
+from gpuscale.store.table_rows import DID_NOT_RUN, EMPTY, untimed_rows
 from gpuscale.store.table_series import MAX_SERIES, series_of
-from gpuscale.store.table_times import SECONDS, per, seconds
+from gpuscale.store.table_times import SECONDS, per, require_one_way_with_units, seconds
 
 _PER_TIME = rf" ?(?:/|per ) ?({'|'.join(SECONDS)})"
+_PER_WORKER = r" ?(?:/|per ) ?(?:gpu|worker)"
 TIMINGS = {
     "workers": r"(# ?|n ?|num ?|number of |no |nb |total )?(workers?|gpus?)( count)?$|world size$",
     "cost": r"(hourly )?(cost|price)|usd|\$",
-    "throughput": rf"throughput|(?P<unit>[rq]p[smh]|[a-z]+{_PER_TIME})$",
-    "seconds": r"(wall |run |elapsed |total |exec |execution )?(clock )?(time|runtime|duration|elapsed)"
+    "throughput": rf"throughput|(?P<unit>[rq]p[smh]|[a-z]+{_PER_TIME}({_PER_WORKER})?)$",
+    "seconds": r"(wall |run |elapsed |total |exec |execution |step |epoch |job )?(clock )?"
+    r"(time|runtime|duration|elapsed)"
     r"|wall ?(clock|time)|(?P<unit>sec(ond)?s?|minutes|hours)",
     "startup": r"start ?up( time)?",
-    "size": r"n ?bytes$|(data |dataset |input |problem )size\b|size$|(n ?|num |total )?(rows|bytes|samples)$",
+    "size": r"n ?bytes$|(data |dataset |input |problem )size\b|size$|(n ?|num |total )?(rows|bytes|samples)$"
+    rf"|(size|rows|bytes|samples)(?={_PER_WORKER}$)",
 }
-_SAY_HOW = ("status", "scaling", "device", "stand in", "throughput unit")
+_SAY_HOW = ("status", "scaling", "device", "stand in")
 """Columns of gpuscale's own CSV that say how the others are to be read."""
 _CURRENCY = re.compile(r"us\$|\$|usd|dollars?|€|eur|£|gbp")
-_EMPTY = ("", "-", "n/a", "na", "null", "none", "nan")
-_DID_NOT_RUN = re.compile(
-    r"oom|out of memory|dnf|fail\w*|error|crash\w*|timed? ?out|killed|skipped"
-)
+_AGREE_WITHIN = {"cost": 1e-9, "size": 0.05}
 _BYTES = {
     f"{prefix}{i}b": base ** (power + 1)
     for power, prefix in enumerate("kmgt")
@@ -60,11 +62,11 @@ def _cost(sheet: Sheet, cell: Cell, workers: int) -> float:
     return value
 
 
-def _throughput(sheet: Sheet, cell: Cell, workers: int, stated: str) -> tuple[float, str]:
+def _throughput(sheet: Sheet, cell: Cell, workers: int) -> tuple[float, str]:
     value, unit = sheet.number(cell)
     if re.match(r"[kmg]\b|%", unit):
         raise sheet.refuse(cell, "write all throughputs in full, and in one unit.")
-    unit, each = re.subn(r" ?(/|per) ?(gpu|worker)\b", "", unit or stated or cell.header_unit)
+    unit, each = re.subn(r" ?(/|per) ?(gpu|worker)\b", "", unit or cell.header_unit)
     unit = unit.strip().removeprefix("in ")
     return value * (workers if each else 1), SHORT_RATES.get(unit, unit)
 
@@ -80,22 +82,22 @@ def _size(sheet: Sheet, cell: Cell) -> float | None:
     return value * _MULTIPLES[unit] if unit in _MULTIPLES and value > 0 else None
 
 
-def _row(sheet: Sheet, cells: dict[str, Cell], unit: str) -> _Row:
+def _row(sheet: Sheet, cells: dict[str, Cell]) -> _Row:
     count, its_unit = sheet.number(cells["workers"])
     if count < 1 or count % 1 or not re.fullmatch(r"x?|gpus?|workers?", its_unit):
         raise sheet.refuse(cells["workers"], "it should be a whole number from 1 up.")
-    workers, values = int(count), {}
+    workers, values, unit = int(count), {}, ""
     for name, cell in cells.items():
         if name == "startup":
-            values[name] = 0 if cell.text in _EMPTY else seconds(sheet, cell)
+            values[name] = 0 if cell.text in EMPTY else seconds(sheet, cell)
         elif name == "throughput":
-            values[name], unit = _throughput(sheet, cell, workers, unit)
+            values[name], unit = _throughput(sheet, cell, workers)
         elif name == "seconds":
             values[name] = seconds(sheet, cell)
-        elif name == "cost" and cell.text not in _EMPTY:
+        elif name == "cost" and cell.text not in EMPTY:
             values[name] = _cost(sheet, cell, workers)
         elif name == "size" and (size := _size(sheet, cell)):
-            values[name] = size
+            values[name] = size * (workers if re.search("gpu|worker", cell.header_unit) else 1)
         if values.get(name, 1) < 0 or (values.get(name) == 0 and name != "startup"):
             raise sheet.refuse(cell, "it should be above zero.")
     return _Row(cells, workers, values, unit)
@@ -104,21 +106,38 @@ def _row(sheet: Sheet, cells: dict[str, Cell], unit: str) -> _Row:
 def _measured_rows(sheet: Sheet) -> list[_Row]:
     """Rows of runs that failed or have no time are left out, here and in the sheet."""
     kept, rows = [], []
-    statuses, units = (_column(sheet, header) for header in ("status", "throughput_unit"))
-    for (line, row), status, unit in zip(sheet.lines, statuses, units, strict=True):
+    untimed = untimed_rows({words(name): _column(sheet, name) for name in sheet.ignored})
+    for index, (line, row) in enumerate(sheet.lines):
         cells = sheet.cells(line, row)
         times = [cells[name].text for name in ("seconds", "throughput") if name in cells]
-        if all(text in _EMPTY for text in times) or any(
-            map(_DID_NOT_RUN.fullmatch, (status, *times))
+        if (
+            index in untimed
+            or all(text in EMPTY for text in times)
+            or any(map(DID_NOT_RUN.fullmatch, times))
         ):
             sheet.leave_out(line, row)
         else:
             kept.append((line, row))
-            rows.append(_row(sheet, cells, unit))
+            rows.append(_row(sheet, cells))
     sheet.lines = kept
     if not rows:
         raise InputError(f"No row of {sheet.source} has a time. {sheet.findings()[0]}")
+    if "seconds" in sheet.columns:
+        require_one_way_with_units(sheet, [row.cells["seconds"] for row in rows])
+        _require_durations(sheet, rows)
     return rows
+
+
+def _require_durations(sheet: Sheet, rows: list[_Row]) -> None:
+    """A column headed `time` may say when each run was made."""
+    cell, times = rows[0].cells["seconds"], [row.values["seconds"] for row in rows]
+    of_day = (
+        ":" in cell.text and "throughput" in sheet.columns and times == sorted(times) and times[1:]
+    )
+    if sheet.header[sheet.columns["seconds"].index] == "time" and (min(times) > 1e9 or of_day):
+        raise sheet.refuse(
+            cell, "that may be when it ran. Head the column timestamp, or else runtime."
+        )
 
 
 def _column(sheet: Sheet, header: str) -> list[str]:
@@ -129,6 +148,7 @@ def _column(sheet: Sheet, header: str) -> list[str]:
 def _labels(sheet: Sheet, rows: list[_Row]) -> list[dict[str, str]]:
     """The size of the data tells series apart if it stays the same in each, or else grows alike."""
     columns = {words(name): _column(sheet, name) for name in sheet.ignored}
+    columns.setdefault("section", [sheet.sections.get(line, "") for line, _ in sheet.lines])
     if "size" in sheet.columns:
         header = words(sheet.header[sheet.columns["size"].index])
         columns[header] = [row.cells["size"].text for row in rows]
@@ -144,54 +164,52 @@ def _jobs_per_hour(throughput: float, unit: str) -> float | None:
     return throughput * 3600 / SECONDS[found[1]] if found else None
 
 
+def _medians(sheet: Sheet, repeats: list[_Row]) -> dict[str, float]:
+    """Repeats have one cost, and about one size of data."""
+    medians = {}
+    for name in TIMINGS:
+        if rows := [row for row in repeats if name in row.values]:
+            medians[name] = statistics.median(row.values[name] for row in rows)
+        for row in rows if name in _AGREE_WITHIN else ():
+            if not math.isclose(
+                row.values[name], rows[0].values[name], rel_tol=_AGREE_WITHIN[name]
+            ):
+                problem = (
+                    f"an earlier row gives {row.workers} another {name}. Choose rows with --where."
+                )
+                raise sheet.refuse(row.cells[name], problem)
+    return medians
+
+
 def _series(
     sheet: Sheet, name: str, rows: list[_Row], weak: bool | None, device: str
 ) -> Iterator[Measurement]:
-    """Repeated sizes give their median. `weak` is None if only the table's sizes can say."""
-    by_size: dict[int, list[_Row]] = {}
+    """`weak` is None if only the sizes of the table's data can say."""
+    by_workers: dict[int, list[_Row]] = {}
+    unit = next((row.unit for row in rows if row.unit), "")
     for row in rows:
-        by_size.setdefault(row.workers, []).append(row)
-    units = {row.unit for row in rows} - {""}
-    if len(units) > 1:
-        odd = next(row for row in rows if row.unit not in ("", min(units)))
-        raise sheet.refuse(
-            odd.cells["throughput"], "write all throughputs in full, and in one unit."
-        )
-    unit, least = next(iter(units), ""), min(by_size)
-    sized = weak is None and all("size" in row.values for row in rows)
-    for workers, repeats in sorted(by_size.items()):
-        values = {n: [r.values[n] for r in repeats if n in r.values] for n in TIMINGS}
-        for column, problem in (("cost", "cost"), ("size", "size of data")):
-            if max(values[column], default=0) > min(values[column], default=0) * (
-                1.05 if column == "size" else 1
-            ):
-                odd = next(
-                    r
-                    for r in repeats
-                    if r.values.get(column, values[column][0]) != values[column][0]
-                )
-                raise sheet.refuse(
-                    odd.cells[column],
-                    f"an earlier row gives {workers} another {problem}. Choose rows with --where.",
-                )
-        median = {column: statistics.median(each) for column, each in values.items() if each}
-        work = (
-            median["size"] / by_size[least][0].values["size"]
-            if sized
-            else workers / least
-            if weak
-            else 1.0
-        )
-        work = 1.0 if abs(work - 1) < 0.05 else work
+        by_workers.setdefault(row.workers, []).append(row)
+        if row.unit not in ("", unit):
+            raise sheet.refuse(
+                row.cells["throughput"], "write all throughputs in full, and in one unit."
+            )
+    sized, least = weak is None and all("size" in row.values for row in rows), min(by_workers)
+    for workers, repeats in sorted(by_workers.items()):
+        median, work = _medians(sheet, repeats), workers / least if weak else 1.0
+        if sized and not math.isclose(
+            median["size"],
+            first := by_workers[least][0].values["size"],
+            rel_tol=_AGREE_WITHIN["size"],
+        ):
+            work = median["size"] / first
         jobs = _jobs_per_hour(median.get("throughput", 0), unit)
-        counts_jobs = jobs or "throughput" not in median
+        throughput = median.get("throughput") or 3600 / median["seconds"]
         yield Measurement(
             source=name,
             device=device,
             workers=workers,
             seconds=median.get("seconds"),
-            throughput=(median.get("throughput") or 3600 / median["seconds"])
-            * (work if counts_jobs else 1),
+            throughput=throughput * work if jobs or "throughput" not in median else throughput,
             cost_per_hour=median.get("cost"),
             startup_seconds=median.get("startup", 0.0),
             work=work,
@@ -222,6 +240,20 @@ def _notes(
         yield Finding(
             code=Code.TABLE_READING, message=message, fix="If it does not, give --scaling strong."
         )
+    costs = (
+        _column(sheet, sheet.header[sheet.columns["cost"].index]) if "cost" in sheet.columns else []
+    )
+    if costs and re.search(
+        "€|£|eur|gbp", " ".join([sheet.header[sheet.columns["cost"].index], *costs])
+    ):
+        message = (
+            "The table's prices are not in dollars. They are not converted, though shown with $."
+        )
+        yield Finding(code=Code.TABLE_READING, message=message)
+    unpriced = sorted({each.workers for each in found if each.cost_per_hour is None})
+    if unpriced and any(each.cost_per_hour for each in found):
+        message = f"The table has no cost for {worker_counts(unpriced[:20])}, so only --price can rank that."
+        yield Finding(code=Code.TABLE_READING, message=message)
     if repeats:
         message = (
             "Rows with the same number of workers are taken for repeats, and give their median."
@@ -256,7 +288,11 @@ def timings_of(sheet: Sheet, scaling: str | None = None) -> tuple[list[Measureme
         list[Measurement](),
     )
     for name, indices in members.items():
-        weak = {"weak": True, "strong": False}.get(scaling or scalings[indices[0]])
+        title = sheet.sections.get(sheet.lines[indices[0]][0], "")
+        titled = "weak" * (
+            "weak scaling" in title and "strong" not in title and "size" not in sheet.columns
+        )
+        weak = {"weak": True, "strong": False}.get(scaling or scalings[indices[0]] or titled)
         kinds = {devices[index] for index in indices}
         device = kinds.pop() if kinds in ({"cpu"}, {"gpu"}) else "unknown"
         found += _series(sheet, name, [rows[index] for index in indices], weak, device)

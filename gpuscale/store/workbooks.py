@@ -1,6 +1,7 @@
 """Reads the sheets of an .xlsx workbook as rows of text."""
 
 import datetime
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -21,15 +22,29 @@ Row = tuple[int, list[str]]
 class Number(str):
     """A cell that the workbook holds as a number, so that its point is surely a decimal mark."""
 
+    unit = ""
+    """That which its format shows."""
+    may_be_days = False
+    """pandas saves a length of time as days, in a format that shows no fraction."""
 
-def _text(value: Any) -> str:
+
+def _number(value: float, form: str) -> Number:
+    number = Number(value)
+    if shown := re.fullmatch(r'''[#,0.\\ ]+" ?([a-zA-Z/]+)"''', form):
+        number.unit = shown[1].lower()
+    number.may_be_days = form == "0" and bool(value % 1)
+    return number
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if type(value) in (int, float):
-        return Number(value)
+        return _number(value, cell.number_format or "")
     return "" if value is None else str(value)
 
 
@@ -41,7 +56,7 @@ def _sheets(path: str | Path) -> Iterator[tuple[str, list[Row]]]:
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # Some programs write a wrong size, which would cut rows off.
             rows = []
-            for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
+            for line, row in enumerate(sheet.iter_rows(), 1):
                 if (cells := cells + len(row) + 1) > MAX_CELLS:
                     raise InputError(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
                 rows += [(line, list(map(_text, row)))] * bool(row)

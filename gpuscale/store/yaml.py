@@ -77,6 +77,10 @@ def _mistake(error: MarkedYAMLError) -> str:
     ):  # Its own text quotes both values, which may be secret.
         key = error.problem.split('"')[1]
         return f"the key {key!r} is given twice."
+    if re.search("alias|tag", str(error.problem)):  # It would quote the value, which may be secret.
+        return (
+            "YAML has no constructor or anchor for this value. Quote text that starts with ! or *."
+        )
     if "double-quoted" in str(error.context):
         return f"{error.problem}. Put Windows paths in single quotes."
     return f"{error.problem}." + " Indent with spaces, not tabs." * ("'\\t'" in str(error.problem))

@@ -9,6 +9,7 @@ import numbers
 import uuid
 from collections import deque
 from collections.abc import Mapping, Set, ValuesView
+from itertools import pairwise
 from pathlib import PurePath
 from types import SimpleNamespace
 from typing import Any
@@ -21,6 +22,7 @@ from pydantic import BaseModel
 from gpuscale.model.run import Answer
 from gpuscale.workloads.source import to_host
 
+METHOD = 2
 MAX_PARTS = 200
 MAX_DEPTH = 20
 MAX_NESTED_CELLS = 100_000
@@ -142,6 +144,9 @@ class _Summary:
         self.note(int(keys.sum()))
         for values in floats:
             self.numbers(values, keys % 7 - 3.0)
+        for one, other in () if keys.any() else pairwise(floats):  # Nothing else ties them by row.
+            with np.errstate(all="ignore"):
+                self.numbers((one * other).astype(min(one.dtype, other.dtype)), keys * 0.0)
         for values, scales in nested:
             self.parts.append((float(values @ (keys % 7 + 1.0)), 7 * float(scales.sum())))
 
@@ -206,5 +211,6 @@ def summarise(result: Any) -> Answer:
         shape=summary.exact.hexdigest()[:16],
         numbers=tuple(values),
         scales=tuple(scales),
+        method=METHOD,
         not_compared=tuple(sorted(summary.left_out))[:10],
     )

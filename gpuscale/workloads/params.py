@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from dask.utils import parse_timedelta
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from gpuscale.model.errors import InputError
@@ -22,13 +23,23 @@ from gpuscale.model.typed import Expected, Typed
 from gpuscale.store.secrets import redact
 from gpuscale.store.yaml import typed, typed_value
 
-_FROM_TEXT = (PurePath, datetime.date, datetime.time, decimal.Decimal, enum.Enum, uuid.UUID)
+_FROM_TEXT = (
+    bytes,
+    datetime.timedelta,
+    PurePath,
+    datetime.date,
+    datetime.time,
+    decimal.Decimal,
+    enum.Enum,
+    uuid.UUID,
+)
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "1", "y"), True)
 _SWITCHES |= dict.fromkeys(("false", "no", "off", "0", "n"), False)
 _PLAIN_NUMBER = re.compile(
     r"[-+]?((0|[1-9]\d*(_\d{3})*)(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?|[-+]?\.(inf|nan)", re.I
 )
 _LABEL = re.compile(r"(^|[_.])(version|ver|release|revision|id|tag|code|label|name)s?$", re.I)
+_DURATION = re.compile(r"\d{1,6}(\.\d+)? ?(ms|s|m|h|d|seconds?|minutes?|hours?|days?)?")
 _SIZE_OR_AUTO = re.compile(r"auto|[\d.]+ ?([kmgt]i?)?b", re.I)
 """Dask takes these wherever it takes a number, so a job whose default is one may too."""
 
@@ -36,6 +47,8 @@ _SIZE_OR_AUTO = re.compile(r"auto|[\d.]+ ?([kmgt]i?)?b", re.I)
 def _type_of_default(value: Any) -> Any:
     if isinstance(value, list | tuple | set) and len(kinds := set(map(type, value))) == 1:
         return list[kinds.pop()]  # type: ignore[misc]
+    if isinstance(value, dict) and set(map(type, value.values())) == {str}:
+        return dict[str, str]
     return type(value)
 
 
@@ -179,6 +192,8 @@ def converted(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dic
         expected = _expected(kind, annotated)
         if not annotated and isinstance(default, tuple | set) and type(value) is list:
             result[name] = (tuple if isinstance(default, tuple) else set)(value)
+        elif kind is datetime.timedelta and type(value) is str and _DURATION.fullmatch(value):
+            result[name] = datetime.timedelta(seconds=parse_timedelta(value))
         elif type(value) in (str, list, int) and expected.kind not in ("any", "mapping"):
             try:
                 result[name] = TypeAdapter(kind).validate_python(value)

@@ -55,7 +55,7 @@ def test_an_adaptive_cluster_that_begins_and_ends_empty():
             work(c, 20)
             wait_until(lambda: not c.nthreads())
     assert recording.tasks == 20 and recording.account["useful"] > 0.9
-    assert "size_changed" in codes(recording) and "there was none" in " ".join(recording.warnings)
+    assert "size_changed" in codes(recording) and "between 0 and" in " ".join(recording.warnings)
     with pytest.raises(gpuscale.GpuscaleError, match="no worker at any time"):
         nothing.render()
 

@@ -224,8 +224,8 @@ def test_one_run_passes_on_the_scripts_streams_and_is_an_ordinary_run(cli):
     script = f"""
         import os, sys, time
         assert not {{"numpy", "dask"}} & set(sys.modules) or __name__ != "__main__"
-        import dask
         from distributed import Client
+        import dask
 
         if __name__ == "__main__":
             time.sleep(0.5)
@@ -237,7 +237,7 @@ def test_one_run_passes_on_the_scripts_streams_and_is_an_ordinary_run(cli):
     line = [*GPUSCALE, "run", "--out", "run", write("jobs/etl.py", script), "--out", "-v"]
     result = execute(line, input="typed")
     assert (result.returncode, result.stdout) == (0, "['--out', '-v'] typed\n"), result.stderr
-    assert "etl.py:7" in result.stderr
+    assert "etl.py:7" in result.stderr and "cannot follow" not in result.stderr
     last = point(gpuscale.load("run"))
     assert last.efficiency is None and last.left_out["imports"] and last.left_out["cluster"]
     seconds = {each.line: each.seconds for each in last.lines}

@@ -32,6 +32,7 @@ NOT_RECORDED = {
     Code.NO_EFFECT: "tests/unit/test_no_effect.py",
     Code.ROWS_LEFT_OUT: "tests/unit/test_tables.py",
     Code.TABLE_READING: "tests/unit/test_tables.py",
+    Code.OVERLOADED: "tests/unit/test_autoscale.py",
     Code.IMPRECISE: "tests/unit/test_verdict.py",
     Code.NOTHING_CHANGED: "tests/unit/test_verdict.py",
     Code.NO_COLD_RUNS: "tests/unit/test_layout.py",

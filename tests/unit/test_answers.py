@@ -59,6 +59,7 @@ class Fit:
         lambda n: pd.DataFrame({"v": pd.array([[1, n], [3]], pd.ArrowDtype(pa.list_(pa.int64())))}),
         lambda n: pd.DataFrame({"v": [np.arange(2000.0) + (np.arange(2000) == 900) * n, None]}),
         lambda n: pd.DataFrame({"v": [{"a": n}], "z": [1j]}),
+        lambda n: pd.DataFrame({"price": [1.0, 2.0], "count": [[3.0, 4.0], [4.0, 3.0]][n - 1]}),
         lambda n: Fit(n),
         lambda n: types.SimpleNamespace(n=n),
         lambda n: pa.table({"v": [n]}),

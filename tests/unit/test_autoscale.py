@@ -7,7 +7,7 @@ from distributed.deploy import Adaptive
 import gpuscale
 from gpuscale.planning.autoscale import Judge
 from gpuscale.store.demand_tables import parse_demand
-from tests.helpers import STORED_RUN
+from tests.helpers import STORED_RUN, codes
 
 SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}
 
@@ -58,3 +58,15 @@ def test_every_policy_takes_the_same_test_of_the_slo(seed):
         assert (outcome.p95_seconds, outcome.meets_slo) == (worst, worst <= 5)
         assert outcome.cost >= plan.best.cost or not outcome.meets_slo
     assert ("meets the SLO" in plan.summary) == plan.given.meets_slo
+
+
+def test_a_demand_that_no_ceiling_serves_is_said_to_pile_up():
+    settings = {
+        "service_time": 10,
+        "startup": 10,
+        "demand": "steady",
+        "duration": "5m",
+        "slo": "10m",
+    }
+    plans = [gpuscale.autoscale(rate=0.2, ceiling=ceiling, **settings) for ceiling in (1, 4)]
+    assert ["overloaded" in codes(plan) for plan in plans] == [True, False]

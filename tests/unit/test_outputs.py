@@ -25,6 +25,7 @@ def contents():
         "report run -o run/run.json",
         "report run --include plan.json -o plan.json",
         "predict run -o run/trials/000000/trial.json",
+        "plan run -o run/trials/7/trial.json",
         "compare run run -o run/run.json",
         "tune run --set threads=2 -o run/run.json",
         "doctor --topo t.csv -o t.csv --format text",

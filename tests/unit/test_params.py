@@ -30,6 +30,7 @@ def job(
     label: str | None,
     either: int | str,
     unknown: "NotImported",  # noqa: F821
+    pause: datetime.timedelta,
     text="a",
     whole=1,
     real=0.5,
@@ -83,6 +84,7 @@ def received(*flags, config=None):
         ("money=1.10", decimal.Decimal("1.10")),
         ("side=left", Side.LEFT),
         ("how=01", "01"),
+        ("pause=90s", datetime.timedelta(seconds=90)),
     ],
 )
 def test_it_has_the_type_that_the_job_expects(typed, value):

@@ -7,6 +7,8 @@ from gpuscale.model.spec import Spec
 from gpuscale.store.hidden import require_secrets, without_secrets
 from gpuscale.store.secret_names import holds_secret
 from gpuscale.store.secrets import Secrets, redact
+from gpuscale.store.trace_secrets import redact_trace
+from tests.paper import Paper
 
 SECRET = "Zq7-made-up-41x9K"
 NAMES = """password db_password PGPASSWORD pwd pw db_pass passphrase token HF_TOKEN accessToken authtoken
@@ -28,6 +30,7 @@ def test_names_of_secrets(name):
         *((name, 5000) for name in ("max_tokens", "token_limit", "first_pass", "pad_token_id")),
         ("eos_token", "</s>"),
         ("password_file", "/run/secrets/db"),
+        ("token", "anon"),
         ("use_auth", True),
         ("key", "customer_account_number"),
         ("key", "2026/05/01/orders.parquet"),
@@ -46,6 +49,8 @@ def test_ordinary_params_are_kept(name, value):
         "mysql://me:1234/X@db.example.org/x",
         "https://X@github.com/a/b",
         "abfs://box@account/file?sv=1&sig=X",
+        "jdbc:oracle:thin:me/X@host:1521/db",
+        "me:X@db.example.org:5432/x",
         "Server=a;Pwd=X;Database=b",
         "{'user': 'me', 'password': 'X and more'}",
         '{\\"api_key\\": \\"X\\"}',
@@ -65,6 +70,7 @@ def test_secrets_in_text(text):
         "tcp://127.0.0.1:8786",
         "s3://bucket/a@b",
         "http://host:8080/data@v2/file",
+        "mailto:someone@example.org icons/logo@2x.png actions/checkout@v4.1",
         "KeyError: 'token'",
         'File "auth.py", line 3; auth.py:12',
         "tokenizer=bert max_tokens=512 token=None",
@@ -78,6 +84,15 @@ def test_a_known_secret_goes_however_it_is_spelled():
     secrets = Secrets({"pwd": "a b/é\\c'd9"}, ["--token", "abcd"], {"pin": 90817263})
     text = "a b/é\\c'd9 a%20b%2F%C3%A9%5Cc%27d9 a b/\\u00e9\\\\c'd9 abcd 90817263 abcdef"
     assert secrets.redact(text) == "<redacted> " * 5 + "abcdef"
+
+
+def test_a_secret_that_dask_cuts_in_two_for_a_groups_name():
+    paper = Paper(1, 1)
+    paper.task(0, 0, 1, group="get-horse-battery")
+    trace = redact_trace(
+        paper.trace, Secrets({"env": [{"name": "TOKEN", "value": "horse-battery-0"}]})
+    )
+    assert trace["tasks"][["key", "group"]].to_numpy().tolist() == [["<redacted>"] * 2]
 
 
 def test_a_stored_config_hides_values_and_still_tells_them_apart():

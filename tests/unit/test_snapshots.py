@@ -223,6 +223,7 @@ def test_unchanged_data_is_not_read_again(tmp_path, monkeypatch):
         ({"orders.parquet": "id x", "customers.parquet": "id name"}, ["orders", "customers"]),
         ({"orders.parquet": "id x", "ids.parquet": "id"}, ["orders", "ids"]),
         ({"train/0.parquet": "id x", "test/0.parquet": "id x"}, ["train", "test"]),
+        ({"train-00.parquet": "id", "test-00.parquet": "id"}, ["train", "test"]),
         ({"a/day=1/0.parquet": "id", "b.parquet": "x"}, ["a", "b"]),
         ({"0.parquet": "id", "1.parquet": "x"}, ["table", "table_"]),
     ],
@@ -236,3 +237,21 @@ def test_a_rewrite_keeps_tables_apart(cli, tmp_path, files, folders):
     for (name, columns), folder in zip(files.items(), folders, strict=True):
         (row,) = pq.read_table(f"new/{folder}").to_pylist()
         assert row == dict.fromkeys(columns.split(), name) | ({"day": 1} if "day" in name else {})
+
+
+def test_a_file_beside_the_parquet_is_pinned_too(cli, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    pinned(str(like_spark(data)))
+    assert "README.txt" in cli("snapshot", "rewrite", data, "--out", "new").err
+    (data / "README.txt").write_text("Other words")
+    assert "changed: README.txt" in cli("snapshot", "verify", data).out
+
+
+def test_a_rewrite_loses_no_zero_and_no_index(cli, tmp_path):
+    for code in ("01234", "1234"):
+        (folder := tmp_path / "data" / f"zip={code}").mkdir(parents=True)
+        pq.write_table(pa.table({"x": [1]}), folder / "0.parquet")
+    assert cli("snapshot", "rewrite", "data", "--out", "new").status == 0
+    assert pq.read_table("new")["zip"].to_pylist() == ["01234", "1234"]
+    pd.DataFrame({"x": [1, 2]}, pd.RangeIndex(100, 102, name="id")).to_parquet("ids.parquet")
+    assert "index=True" in cli("snapshot", "rewrite", "ids.parquet", "--out", "other").err

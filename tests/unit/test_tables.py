@@ -4,6 +4,7 @@ import datetime
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
 
 import gpuscale
@@ -129,6 +130,8 @@ def test_midnight_and_milliseconds_since_1970():
         "28 Feb 2026 23:30|1 Mar 2026 00:00|1 March 2026 0:30",
         "2026/02/28 23:30|2026/03/01 00:00|2026/03/01 00:30",
         "2026-03-29T01:00+01:00|2026-03-29T01:30+01:00|2026-03-29T03:00+02:00",
+        "Dec 31 23:30|Jan 1 00:00|Jan 1 00:30",
+        "2330|0000|0030",
         "202602282330|202603010000|202603010030",
         "1772614800|1772616600|1772618400",
         "1772614800000000000|1772616600000000000|1772618400000000000",
@@ -147,6 +150,7 @@ def test_half_hours_however_they_are_written(times, order):
         ("time,rate\n22:00,1\n01:00,1\n23:00,1\n00:30,1\n00:10,1", "out of order"),
         ("time,rate\n2026-01-01 09:00Z,1\n2026-01-01 10:00,1", "time zone"),
         ("time,rate\n0,1\n2026-01-01,1", "write dates as"),
+        ("time,rate\n11:00,1\n12:00,1\n1:00,1", "afternoon"),
         ("time,rate (MB/s)\n0,1\n60,1", "not one of time"),
     ],
 )
@@ -188,7 +192,7 @@ def test_tables_in_a_workbook(cli):
 def test_input_past_a_limit_is_refused(cli, tmp_path):
     with zipfile.ZipFile("large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(2**25 + 1))
-    (tmp_path / "rows.csv").write_text("gpus,seconds\n" + "1,1\n" * 1_000_001)
+    (tmp_path / "rows.csv").write_text("gpus,seconds\n" + "1,1\n" * 250_001)
     (tmp_path / "wide.csv").write_text("gpus,seconds" + ",x" * 999 + "\n1,1" + ",1" * 999)
     series = "".join(f"s{n},{size},1\n" for n in range(101) for size in (1, 2))
     (tmp_path / "series.csv").write_text(f"step,gpus,seconds\n{series}")
@@ -203,3 +207,71 @@ def test_a_topology_with_the_peer_matrix_below_it(cli):
         "topology"
     ]
     assert found["gpus"] == 2 and found["links"] == [["X", "PHB"], ["PHB", "X"]]
+
+
+def seconds_in(text):
+    return [each.seconds for each in parse_timings(text, "t.csv")[0]]
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "bad"),
+    [
+        ("status", "ok", "OUT_OF_MEMORY"),
+        ("State", "COMPLETED", "CANCELLED by 12"),
+        ("status", "done", "lost"),
+        ("exit_code", "0", "137"),
+        ("success", "True", "False"),
+        ("error", "", "CUDA out of memory"),
+        ("trial", "1", "warmup"),
+    ],
+)
+def test_the_time_of_a_run_that_failed_does_not_count(header, good, bad):
+    assert seconds_in(f"gpus,seconds,{header}\n1,100,{good}\n2,3,{bad}") == [100]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "All times in minutes\ngpus,time\n1,2\n2,1",
+        "gpus,time\n,min\n1,2\n2,1",
+        "gpus,time,unit\n1,2,min\n2,60,s",
+        "gpus,time per epoch (min)\n1,2 ± 0.1\n2,1 ± 0.1",
+    ],
+)
+def test_a_unit_is_found_wherever_it_stands(text):
+    assert seconds_in(text) == [120, 60]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model,gpus,seconds\na,1,100\n,2,55\nb,1,500\n,2,300",
+        "gpus,seconds\nA100,\n1,100\n2,55\nH100,\n1,500\n2,300",
+        "## A100\n|gpus|seconds|\n|-|-|\n|1|100|\n|2|55|\n\n## H100\n|gpus|seconds|\n|1|500|\n|2|300|",
+    ],
+)
+def test_series_whose_label_is_written_once(text):
+    assert seconds_in(text) == [100, 55, 500, 300]
+
+
+@pytest.mark.parametrize(
+    "text", ["gpus,rows per gpu,seconds\n1,9,8\n4,9,10", "Weak scaling\ngpus,seconds\n1,8\n4,10"]
+)
+def test_other_signs_of_weak_scaling(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    assert gpuscale.plan("t.csv").points[1].efficiency == pytest.approx(0.8)
+
+
+def test_times_that_could_be_something_else_are_asked_about():
+    pd.DataFrame({"gpus": [1], "time": pd.to_timedelta([100], "s")}).to_excel("t.xlsx")
+    with pytest.raises(gpuscale.InputError, match="may be days"):
+        gpuscale.plan("t.xlsx")
+    with pytest.raises(gpuscale.InputError, match="has no unit"):
+        seconds_in("gpus,time\n1,2 min\n2,1.1")
+    with pytest.raises(gpuscale.InputError, match="when it ran"):
+        seconds_in("time,gpus,throughput\n10:00:00,1,10\n10:15:00,2,18")
+
+
+def test_a_demand_by_the_days_of_the_week():
+    demand = parse_demand("day,time,rate\nSat,09:00,1\nSun,09:00,2\nMon,09:00,3", "d.csv")
+    assert (demand.times, demand.rates) == ((0, 86400, 172800, 259200), (1, 2, 3))

@@ -223,7 +223,8 @@ class TrialRunner:
         if job.builtin and request.device == "gpu":
             settings |= GPU_BACKENDS
         watch = ClientWatch(lines=not job.builtin)
-        recorder = Recorder(self.client, self.workers, trial.label, watch, job.root)
+        shared = request.spec.cluster.existing
+        recorder = Recorder(self.client, self.workers, trial.label, watch, job.root, shared)
         report = DaskReport(self.scratch / "report.html")
         watchers: dict[str, Any] = {
             "recorded": recorder,
