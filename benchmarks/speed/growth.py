@@ -36,7 +36,7 @@ def _cost(action: Callable[..., object], *arguments: object, **keywords: object)
 
 
 def data_rows(pairs: int) -> Rows:
-    """Files of 30 MiB. The page cache is warm, which favours the full hash."""
+    """Files of 25 MiB. The page cache is warm, which favours the full hash."""
     for files in (8, 80):
         with tempfile.TemporaryDirectory() as folder:
             os.environ["GPUSCALE_CACHE"] = folder

@@ -77,6 +77,7 @@ class WorkerProbe(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self.worker, self.events = worker, b""
+        self.leaving: asyncio.Future[None] | None = None
         self.count = 0
         self.running: dict[Any, TaskRun] = {}
         self.fetching: dict[Any, float] = {}
@@ -119,10 +120,15 @@ class WorkerProbe(WorkerPlugin):
         address = self.worker.address
         await ask_scheduler(self.worker, keep_events, self.name, address, (low, high), events)
 
+    async def _leave(self) -> None:
+        """Hands over once. A closing worker can hang before its teardown, until its nanny kills it."""
+        self.leaving = self.leaving or asyncio.ensure_future(self._hand_over())
+        with contextlib.suppress(Exception):  # The scheduler may have gone first.
+            await asyncio.wait_for(asyncio.shield(self.leaving), HAND_OVER_SECONDS)
+
     async def teardown(self, worker: Any) -> None:
         if worker.status.name == "closing":
-            with contextlib.suppress(Exception):  # The scheduler may have gone first.
-                await asyncio.wait_for(self._hand_over(), HAND_OVER_SECONDS)
+            await self._leave()
         if self.on_interrupt is not None:
             signal.signal(signal.SIGINT, self.on_interrupt)
         self.sampler.stop()
@@ -134,6 +140,8 @@ class WorkerProbe(WorkerPlugin):
     def slow_tick(self, now: float) -> None:
         self.load.not_helpers.add(self.sampler.thread.native_id or 0)
         self.load.tick(now)
+        if self.worker.status.name == "closing":
+            self.worker.loop.add_callback(self._leave)
         if self.worker.status.name == "paused":
             self.paused_since = self.paused_since or now
         elif self.paused_since:

@@ -55,7 +55,7 @@ def _unfinished(raw: RawEvents) -> Iterator[Finding]:
         events, error = raw.workers[address], raw.offsets[address].error
         late = raw.zero(address) + seconds * (1 + LATE_SHARE) + 2 * error
         running.update(task[0] for task in events["tasks"] if task[4] > late)
-        running.update(() if address in raw.scheduler["left"] else events["unfinished"])
+        running.update(events["unfinished"])
     if running:
         keys |= {key for key in running & _sent(raw) if dropped.get(key, 0) is not None}
     if count := len(keys | raw.scheduler["pending"]):

@@ -140,7 +140,7 @@ class Recorder:
             client.run_on_scheduler(collect_membership, self.name, answered)
         )
         for address, (clock, events) in raw.scheduler.pop("handed_over").items():
-            raw.workers[address] = pickle.loads(events)
+            raw.workers[address] = pickle.loads(events) | {"unfinished": []}  # They ran elsewhere.
             raw.offsets.setdefault(address, raw.offsets["scheduler"].plus(*clock))
 
     def detach(self) -> None:

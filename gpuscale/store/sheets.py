@@ -5,7 +5,6 @@ Where a cell can be read in two ways and the rest of the file does not settle it
 
 import csv
 import io
-import math
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,6 +19,7 @@ from gpuscale.model.finding import Finding
 from gpuscale.model.units import plural
 from gpuscale.store import workbooks
 from gpuscale.store.headers import Names, Row, words
+from gpuscale.store.table_numbers import Notation, notation_of
 from gpuscale.store.table_rows import Remarks, filled_down, is_phrase
 from gpuscale.store.text import read_text
 from gpuscale.store.workbooks import Number
@@ -34,15 +34,11 @@ HEADER_WITHIN = 50
 NAMED_ROWS = 20
 """Of the rows that are left out, so many are quoted, and the others given by their lines."""
 _DELIMITERS = ",;\t| "
-_NUMBER = re.compile(r"([^\d.,+-]*)([-+]?[.,]?\d(?:[\d.,'_ ]*\d)?\.?(?:e[-+]?\d+)?)(\D*)")
-_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_DATE = re.compile(r"\d\d?\.\d\d?\.\d{2,4}|\d{4}\.\d\d\.\d\d")
 _PLUS_MINUS = re.compile(r" ?(±|\+/-) ?[\d.,]+")
 _UNIT = r"ms|milliseconds|s|secs?|seconds|mins?|minutes|h|hours|days"
 _UNIT_IN_TITLE = re.compile(rf"(?:\bin |\()({_UNIT})\b")
 _UNIT_CELL = re.compile(rf"[(\[]?((\S+ ?(/|per ) ?)?({_UNIT}))[)\]]?")
 _TIMES = ("seconds", "time")
-_CURRENCIES = ("", "$", "us$", "usd", "€", "eur", "£", "gbp")
 
 
 class Cell(NamedTuple):
@@ -136,7 +132,7 @@ class Sheet:
         self.unit_columns = {name: self._unit_column(name) for name in self.columns}
         if not self.lines:
             raise InputError(f"{source} has a header but no rows.")
-        self.decimal = self.reading.decimal or self._decimal_mark()
+        self.notation = Notation(self.reading.decimal) if self.reading.decimal else self._notation()
 
     @classmethod
     def of_file(
@@ -298,26 +294,13 @@ class Sheet:
         message = f"Left out of {Path(self.source).name}: {plural(len(rows), 'row')}, {named}."
         return [Finding(code=Code.ROWS_LEFT_OUT, message=message)]
 
-    def _digits(self, index: int) -> set[str]:
-        texts = {each for each in self.values(index) if not isinstance(each, Number)}
-        found = (_NUMBER.fullmatch(text) for text in texts if not _DATE.fullmatch(text))
-        return {each[2] for each in found if each}
-
-    def _decimal_mark(self) -> str | None:
-        """Commas between cells make it the point, unless a column reads 950, 1.800, 3.200."""
-        marks, columns = set(), [self._digits(column.index) for column in self.columns.values()]
-        for digits in (each for column in columns for each in column):
-            if (used := re.findall("[.,]", digits)) and not _AMBIGUOUS.fullmatch(digits):
-                repeated = used.count(used[-1]) > 1
-                marks.add({".": ",", ",": "."}[used[-1]] if repeated else used[-1])
-        if len(marks) > 1:
-            raise InputError(f"{self.source} uses both '.' and ',' as decimal marks. Use one.")
-        self.point_is_plain = self.delimiter == "," and not any(
-            any(re.fullmatch(r"\d{3}", each) for each in column)
-            and any(re.fullmatch(r"\d\.\d{3}", each) for each in column)
-            for column in columns
-        )
-        return marks.pop() if marks else None
+    def _notation(self) -> Notation:
+        try:
+            return notation_of(
+                (self.values(c.index) for c in self.columns.values()), self.delimiter
+            )
+        except ValueError as error:
+            raise InputError(f"{self.source} {error}") from None
 
     def refuse(self, cell: Cell, problem: str) -> InputError:
         return InputError(
@@ -326,26 +309,7 @@ class Sheet:
 
     def number(self, cell: Cell) -> tuple[float, str]:
         """The value, and the cell's own unit."""
-        found = _NUMBER.fullmatch(cell.text) if len(cell.text) <= MAX_CELL else None
-        if not found or found[1].strip() not in _CURRENCIES:
-            raise self.refuse(cell, "it should be a number.")
-        digits, mark = found[2], "." if isinstance(cell.text, Number) else self.decimal
-        if (
-            mark is None
-            and _AMBIGUOUS.fullmatch(digits)
-            and ("," in digits or not self.point_is_plain)
-        ):
-            raise self.refuse(
-                cell, "that is ambiguous: a decimal mark, or thousands? Pass --decimal . or ,"
-            )
-        whole, _, fraction = digits.partition(mark or ".")
-        grouped = re.fullmatch(
-            r"[-+]?(\d*|\d{1,3}([.,'_ ]\d{3})+|\d\d?(,\d\d)+,\d{3})(e[-+]?\d+)?", whole
-        )
         try:
-            value = float(re.sub(r"[.,'_ ]", "", whole) + (f".{fraction}" if fraction else ""))
-        except ValueError:
-            value = math.nan
-        if not grouped or not (value == 0 or 1e-12 < abs(value) < 1e19):
-            raise self.refuse(cell, f"it should be a number with {mark or '.'!r} as decimal mark.")
-        return value, getattr(cell.text, "unit", "") or f"{found[1]} {found[3]}".strip()
+            return self.notation.read(cell.text if len(cell.text) <= MAX_CELL else "")
+        except ValueError as error:
+            raise self.refuse(cell, str(error)) from None
