@@ -83,7 +83,10 @@ def _in_runs(runs: Sequence[Run], workload: str | None) -> tuple[list[Measuremen
             label = f"{workload} over {series.transport}" + f" ({run.path})" * (len(runs) > 1)
             measurements += measurements_of(run._record, series, label)
             findings += warnings(series)
-            params = repr(run.config["params"])
+            hidden = [
+                mark for key, mark in run._run.info.hidden.items() if key.startswith("params.")
+            ]
+            params = repr((run.config["params"], hidden))
             jobs |= {(point.data and point.data.digest, params) for point in series.measured[:1]}
     if len(jobs) > 1:
         raise InputError("These runs had different data or params, so their costs do not compare.")

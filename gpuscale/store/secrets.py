@@ -103,6 +103,14 @@ def secrets_in(value: Any) -> Iterator[str]:
         yield from (value[start:stop] for start, stop in _spans(value))
 
 
+def _spellings(secret: str) -> set[str]:
+    """As Python, JSON, HTML and URLs would write it."""
+    text = secret.encode(errors="replace").decode()
+    quoted = (repr(secret), ascii(secret), json.dumps(secret), repr(text.encode())[1:])
+    in_urls = (quote(text), quote(text, safe=""), quote_plus(text), unquote(text))
+    return {secret, html.escape(secret), *(each[1:-1] for each in quoted), *in_urls}
+
+
 class Secrets:
     """Removes credentials: those that it has been told of, wherever they turn up, and all that
     their names or forms give away.
@@ -113,7 +121,7 @@ class Secrets:
     def __init__(self, *holders: Any) -> None:
         self.known: set[str] = set()
         self._pattern: re.Pattern[str] | None = None
-        self.learn(*holders)
+        self.add(secret for holder in holders for secret in secrets_in(holder))
 
     @classmethod
     def here(cls, *holders: Any) -> "Secrets":
@@ -122,20 +130,12 @@ class Secrets:
         secrets.add(each for each in secrets_in(os.environ) if len(each) > SHORTEST + 1)
         return secrets
 
-    def learn(self, *holders: Any) -> None:
-        self.add(secret for holder in holders for secret in secrets_in(holder))
-
     def add(self, secrets: Iterable[str]) -> None:
-        """Each also as Python, JSON, URLs and HTML would write it."""
-        for each in (each for each in secrets if len(each) >= SHORTEST and each not in REDACTED):
-            spellings = (repr(each)[1:-1], json.dumps(each)[1:-1], html.escape(each))
-            each = each.encode(errors="replace").decode()
-            escaped = (ascii(each)[1:-1], repr(each.encode())[2:-1])
-            in_urls = (quote(each), quote(each, safe=""), quote_plus(each), unquote(each))
-            self.known |= {each, *spellings, *escaped, *in_urls}
+        self.known |= {each for each in secrets if len(each) >= SHORTEST and each not in REDACTED}
+        self.spellings = {spelling for each in self.known for spelling in _spellings(each)}
         choices = (
             re.escape(each) if len(each) >= DISTINCT else rf"(?<![^\W_]){re.escape(each)}(?![^\W_])"
-            for each in sorted(self.known, key=len, reverse=True)
+            for each in sorted(self.spellings, key=len, reverse=True)
         )
         self._pattern = re.compile("|".join(choices)) if self.known else None
 

@@ -26,7 +26,7 @@ def _column(column: pd.Series, secrets: Secrets) -> pd.Series:
         changed = any(old != new for old, new in clean.items())
         return column.map(clean).astype(str).astype("category") if changed else column
     suspect = column.str.contains("[=:]")  # There may be a million keys.
-    for secret in secrets.known:
+    for secret in secrets.spellings:
         suspect |= column.str.contains(secret, regex=False)
     return column.mask(suspect, column[suspect].map(secrets.redact)) if suspect.any() else column
 

@@ -45,6 +45,7 @@ from gpuscale.recording.script_clock import on_the_jobs_clock
 from gpuscale.recording.ticker import ticking
 from gpuscale.workloads.answers import summarise
 from gpuscale.workloads.jobs import (
+    GIVEN,
     PREPARED,
     Job,
     failure_of,
@@ -102,7 +103,8 @@ class TrialRunner:
         if job.script or job.builtin:
             return arguments
         self.load(job)
-        return converted(self.functions[job], arguments)
+        params = {name: value for name, value in arguments.items() if name not in GIVEN}
+        return arguments | converted(self.functions[job], params)
 
     def imported(self, names: list[str]) -> set[str]:
         """Which of these modules the jobs loaded so far have brought in."""
