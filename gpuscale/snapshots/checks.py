@@ -23,7 +23,7 @@ def _footer_digest(listing: Listing, relative: str) -> str:
 
     def last(count: int) -> bytes:
         if "://" in listing.root:
-            return listing.fs.cat_file(path, size - count, size)
+            return listing.fs.cat_file(path, start=size - count, end=size)
         with open(path, "rb", buffering=0) as file:
             return os.pread(file.fileno(), count, size - count)
 
