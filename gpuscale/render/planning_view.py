@@ -77,20 +77,24 @@ def measured_on(source: str, device: str) -> str:
     return f"{source}, measured on {device.upper() if device in ('cpu', 'gpu') else device} workers"
 
 
+def origin_of(plan: CostPlan, source: str, device: str) -> str:
+    """Where one series of a plan comes from."""
+    if all(finding.code != Code.NO_CAUSE for finding in plan.findings):
+        return measured_on(source, device)
+    several = plan.points[0].source != plan.points[-1].source
+    table = "From your table" + f": {source}" * several
+    return f"{table} (device unknown)" if device == "unknown" else measured_on(table, device)
+
+
 def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
         yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
-    sources = dict.fromkeys((point.source, point.device) for point in plan.points)
-    several = len(sources) > 1
-    for source, device in sources:
-        origin = measured_on(source, device)
+    units = ". Throughput is warm jobs an hour; $/job and GPU-hours include start-up"
+    for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
+        origin = origin_of(plan, source, device)
         yield Table(
-            f"From your table{f': {source}' * several} (device unknown)"
-            if device == "unknown"
-            else f"From your table{f': {source}' * several}, measured on {device.upper()} workers"
-            if any(finding.code == Code.NO_CAUSE for finding in plan.findings)
-            else f"{origin}. Throughput is warm jobs an hour; $/job and GPU-hours include start-up",
+            origin + units * origin.startswith(source),
             (
                 *("workers", "seconds", "throughput", "efficiency", "instance", "$/hour"),
                 *("throughput/$", "$/job", "GPU-hours"),

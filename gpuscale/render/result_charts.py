@@ -9,7 +9,7 @@ from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.model.report import Comparison
 from gpuscale.render.charts import Chart, canvas, label_ticks, legend_below, lines, stacked_bars
 from gpuscale.render.colors import LINES, MARKERS
-from gpuscale.render.planning_view import measured_on, outcomes
+from gpuscale.render.planning_view import origin_of, outcomes
 
 
 def comparison_charts(result: Comparison) -> Iterator[Chart]:
@@ -39,8 +39,7 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
         plot.vbar(x=list(range(len(points))), top=heights, width=0.6, color=LINES[1])
         plot.y_range.start, plot.xgrid.visible = 0, False
         label_ticks(plot.xaxis, dict(enumerate(point.workers for point in points)))
-        origin = measured_on(source, device)
-        caption = "From your table, device unknown" if device == "unknown" else origin
+        caption = origin_of(plan, source, device)
         yield Chart("What a dollar buys", f"{caption}. Higher is better.", plot)
 
 
