@@ -77,9 +77,13 @@ def measured_on(source: str, device: str) -> str:
     return f"{source}, measured on {device.upper() if device in ('cpu', 'gpu') else device} workers"
 
 
+def _from_table(plan: CostPlan) -> bool:
+    return any(finding.code == Code.NO_CAUSE for finding in plan.findings)
+
+
 def origin_of(plan: CostPlan, source: str, device: str) -> str:
     """Where one series of a plan comes from."""
-    if all(finding.code != Code.NO_CAUSE for finding in plan.findings):
+    if not _from_table(plan):
         return measured_on(source, device)
     several = plan.points[0].source != plan.points[-1].source
     table = "From your table" + f": {source}" * several
@@ -92,9 +96,8 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
         yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
     units = ". Throughput is warm jobs an hour; $/job and GPU-hours include start-up"
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
-        origin = origin_of(plan, source, device)
         yield Table(
-            origin + units * origin.startswith(source),
+            origin_of(plan, source, device) + ("" if _from_table(plan) else units),
             (
                 *("workers", "seconds", "throughput", "efficiency", "instance", "$/hour"),
                 *("throughput/$", "$/job", "GPU-hours"),

@@ -61,6 +61,15 @@ def test_steps_are_series_and_growing_data_is_weak_scaling(cli):
     assert "--where" in cli("autoscale", table, "--startup", 5).err
 
 
+def test_each_series_is_named_on_its_table_and_its_chart(tmp_path):
+    (tmp_path / "t.csv").write_text("step,gpus,seconds\nload,1,8\nLoad,2,5\njoin,1,9\njoin,2,6")
+    gpuscale.plan("t.csv", price=1).save("plan.html")
+    page = (tmp_path / "plan.html").read_text()
+    for name in ("load", "join"):
+        assert page.count(f"From your table: {name} (device unknown)") >= 2
+    assert "warm jobs" not in page
+
+
 @pytest.mark.parametrize(
     ("text", "series"),
     [
