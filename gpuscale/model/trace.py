@@ -151,6 +151,10 @@ class WorkerInfo(Record):
     """Its slots exist between these two times. None if it stayed to the end."""
 
     @property
+    def joined_or_left(self) -> bool:
+        return bool(self.joined) or self.left is not None
+
+    @property
     def made_device_results(self) -> bool:
         return any(name.startswith(DEVICE_LIBRARIES) for name in self.result_types)
 
@@ -216,7 +220,7 @@ class Trace:
 
     @property
     def resized(self) -> bool:
-        return any(worker.joined or worker.left is not None for worker in self.info.workers)
+        return any(worker.joined_or_left for worker in self.info.workers)
 
     @property
     def mean_slots(self) -> float:

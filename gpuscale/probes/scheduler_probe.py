@@ -102,7 +102,7 @@ class SchedulerProbe(ClientBound):
             "errors": {key: error for key, error in self.errors.items() if key in keys},
             "dropped": {key: time for key, time in self.dropped.items() if key in keys},
             "pending": pending_tasks(self.scheduler) & keys,
-            "of_others": self.of_others,
+            "sent": keys,
         }
 
     def collect(self) -> bytes:

@@ -23,17 +23,12 @@ def _unsound(code: Code, message: str, fix: str) -> Finding:
     return Finding(code=code, message=message, fix=fix, severity="unsound")
 
 
-def _sent(raw: RawEvents) -> set[Any]:
-    """The keys of the job's tasks."""
-    graphs, others = enumerate(raw.scheduler["graphs"]), raw.scheduler["of_others"]
-    return {task[0] for index, (*_, tasks) in graphs if index not in others for task in tasks}
-
-
 def _failed(raw: RawEvents) -> Iterator[Finding]:
     """A graph that the scheduler could not take has no tasks there, but its futures fail."""
     errors = {key: text for key, (text, _) in raw.scheduler["errors"].items()}
     if raw.failed_futures and not errors:
-        errors = {key: raw.failed_futures[key] for key in raw.failed_futures.keys() - _sent(raw)}
+        refused = raw.failed_futures.keys() - raw.scheduler["sent"]
+        errors = {key: raw.failed_futures[key] for key in refused}
     for key, text in list(errors.items())[:1]:
         total = max(sum(len(tasks) for *_, tasks in raw.scheduler["graphs"]), len(errors))
         call = _CALL.fullmatch(text)
@@ -56,8 +51,7 @@ def _unfinished(raw: RawEvents) -> Iterator[Finding]:
         late = raw.zero(address) + seconds * (1 + LATE_SHARE) + 2 * error
         running.update(task[0] for task in events["tasks"] if task[4] > late)
         running.update(events["unfinished"])
-    if running:
-        keys |= {key for key in running & _sent(raw) if dropped.get(key, 0) is not None}
+    keys |= {key for key in running & raw.scheduler["sent"] if dropped.get(key, 0) is not None}
     if count := len(keys | raw.scheduler["pending"]):
         yield _unsound(
             Code.UNFINISHED,
@@ -85,7 +79,7 @@ def _size_changed(workers: Sequence[WorkerInfo], recomputed: int) -> Finding:
 def _membership(
     raw: RawEvents, workers: Sequence[WorkerInfo], recomputed: int
 ) -> Iterator[Finding]:
-    changed = any(worker.joined or worker.left is not None for worker in workers)
+    changed = any(worker.joined_or_left for worker in workers)
     gone = set(raw.lost) | (set(raw.chosen or ()) & set(raw.scheduler["left"]))
     if raw.scheduler["out_of_memory"] and (gone or changed):
         fix = "Use smaller partitions or raise memory_limit."

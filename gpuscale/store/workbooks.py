@@ -11,12 +11,12 @@ from typing import Any
 from dask.utils import format_bytes
 
 from gpuscale.model.errors import InputError
+from gpuscale.store.headers import Row
 
 SUFFIXES = (".xlsx", ".xlsm")
 MAX_UNPACKED_BYTES = 32 * 2**20
 MAX_CELLS = 2_000_000
 """Counting the empty ones before a row's last."""
-Row = tuple[int, list[str]]
 
 
 class Number(str):

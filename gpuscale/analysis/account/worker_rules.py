@@ -78,7 +78,7 @@ class WorkerSlots:
         self.crowding: Floats | None = None
         """Share of their time that tasks keep when more overlap than there are threads."""
         self.existing: Floats | int = self.info.threads
-        if self.info.joined or self.info.left is not None:
+        if self.info.joined_or_left:
             left = np.inf if self.info.left is None else self.info.left
             self.existing *= self.grid.level(np.array([self.info.joined]), np.array([left]))
         if (self.running > self.existing).any():
