@@ -2,5 +2,3 @@
 # on CPU workers, and sized for the card on GPUs.
 workload: [groupby, matmul]
 workers: [1, 2, 4, 8]
-repeats: 4
-warmup: 1

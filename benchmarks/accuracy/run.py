@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.accuracy import blind_jobs, jobs
 from benchmarks.accuracy.case import Case, Setup
 from gpuscale.experiments.driver.process import Drivers
+from gpuscale.experiments.protocol import with_default_protocol
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.spec import Spec
 from gpuscale.render.progress import Progress
@@ -39,15 +40,15 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
     if "scratch" in inspect.signature(case.job).parameters:
         params["scratch"] = str(folder / "scratch")
     protocols = {
-        "with": {"workers": case.workers, "repeats": 3},
-        "without": {"workers": case.workers[-1], "repeats": 3},
+        "with": {"workers": case.workers},
+        "without": {"workers": case.workers[-1]},
         "rerun": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},
         "quick": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},
-        "full": {"workers": (case.workers[0], case.workers[-1]), "repeats": 3},
+        "full": {"workers": (case.workers[0], case.workers[-1])},
     }
     with Drivers() as drivers:
         for name in names:
-            spec = Spec.model_validate(
+            values = with_default_protocol(
                 {
                     "workload": f"{case.job.__module__}:{case.job.__name__}",
                     "params": params,
@@ -60,7 +61,7 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
                     **setup.config,
                 }
             )
-            run_sweeps([spec], Progress(), resume=True, drivers=drivers)
+            run_sweeps([Spec.model_validate(values)], Progress(), resume=True, drivers=drivers)
 
 
 def run_case(case: Case, out: Path, names: list[str]) -> None:

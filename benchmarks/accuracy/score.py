@@ -26,6 +26,7 @@ class Score:
     reruns: list[str]
     full_reruns: list[str]
     won: float | None
+    trials: int
     errors: list[float] = field(default_factory=list)
     amdahl_errors: list[float] = field(default_factory=list)
     held: list[bool] = field(default_factory=list)
@@ -81,6 +82,7 @@ def score(case: Case, folder: Path) -> Score:
         [answer_in(case, each) for each in sorted(folder.glob("rerun-*"))],
         [answer_in(case, each) for each in sorted(folder.glob("full-*"))],
         None if without is None else point.seconds - without,
+        len(run.trials),
     )
     one, two, *larger = measure(run, 0)
     predicted = predict_series(run, 0, [one, two], [each.workers for each in larger])
@@ -105,6 +107,7 @@ def _summary(scores: list[Score]) -> list[str]:
     shaky = [s for s in scores if s.full_reruns]
     return [
         f"{sum(s.right for s in scores)} of {len(scores)}",
+        f"{sum(s.trials for s in scores)} of {sum(6 * len(s.case.workers) for s in scores)}",
         f"{sum(s.dask_answer in s.case.expect for s in scores)} of {len(scores)}",
         f"{sum(s.stable(s.reruns) for s in repeated)} of {len(repeated)}",
         f"{sum(s.stable(s.full_reruns) for s in shaky)} of {len(shaky)}",
@@ -118,6 +121,7 @@ def _summary(scores: list[Score]) -> list[str]:
 def tables(scores: list[Score]) -> Iterator[Block]:
     measures = (
         "right verdict",
+        "trials, of those that 4 repeats on 2 clusters take",
         "right by Dask's largest total",
         "same verdict in 9 of 10 single cold trials",
         "of the others, in 9 of 10 full sweeps",
@@ -138,12 +142,23 @@ def tables(scores: list[Score]) -> Iterator[Block]:
     )
     yield Table(
         "On CPU workers, by job (b: written blind; r: real resources). Promises are predicted",
-        ("job", "expected", "verdict", "same", "run s", "promised s", "won s", "error at 4, 8"),
+        (
+            "job",
+            "expected",
+            "verdict",
+            "trials",
+            "same",
+            "run s",
+            "promised s",
+            "won s",
+            "error at 4, 8",
+        ),
         [
             (
                 s.case.name + " b" * (s.case.name in BLIND) + " r" * s.case.real,
                 "/".join(s.case.expect) or s.case.warning,
                 s.answer + " (MISS)" * (not s.right),
+                s.trials,
                 ", ".join(s.same(each) for each in (s.reruns, s.full_reruns) if each) or "-",
                 number(s.point.seconds),
                 number(s.point.advice and s.point.advice.gain_seconds),

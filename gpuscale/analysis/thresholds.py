@@ -179,6 +179,14 @@ STANDARD_ERRORS = 2
 """Standard errors. It is the usual line for about 95% confidence."""
 DRIFT = 0.01
 """Standard error of log time. Repeats cannot reveal it: each cluster has its own luck."""
+STEADY_ERROR = 0.05
+"""Standard error of log time. Two repeats a tenth apart have it; a noisier size gets more."""
+STEADY_SECONDS = 0.025
+"""Seconds of standard error. One late message moves a trial this much, however many are run."""
+HIDDEN_NOISE = 0.08
+"""Deviation of log time. Two repeats so noisy pass for steady three times in five."""
+AGREEING = 0.8
+"""Of the repeats. When fewer give the median's verdict, another sweep may well give another."""
 NOISY_SPREAD = 0.25
 """Of the median time. Repeats further apart than this can change the verdict `none`."""
 COLD_FACTOR = 2

@@ -20,6 +20,7 @@ from gpuscale.api import fields
 from gpuscale.api.kinds import Comparison, Prediction, Tuning
 from gpuscale.api.results import Result
 from gpuscale.experiments import tune as tuning
+from gpuscale.experiments.protocol import with_default_protocol
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.base import Record
 from gpuscale.model.errors import GpuscaleError, InputError
@@ -161,6 +162,28 @@ def split_workloads(workload: Job | Sequence[Job] | None) -> tuple[dict[str, Any
     return {"workload": [j for j in jobs if not callable(j)]}, list(filter(callable, jobs))
 
 
+def sweep_spec(
+    workload: Job | Sequence[Job] | None,
+    config: str | Path | None,
+    resume: bool,
+    settings: dict[str, Any],
+) -> tuple[Spec, list[Any]]:
+    """What `sweep` is asked to do, and the jobs that were given as functions."""
+    named, functions = split_workloads(workload)
+    if callable(settings.get("setup")):
+        functions.append(SetupFunction(settings["setup"]))
+        settings["setup"] = None
+    values = read_config(config, settings | named)
+    if resume and not values.get("out"):
+        raise InputError("--resume needs --out, the folder of the run to continue.")
+    old = None
+    if resume and Path(values["out"], "run.json").expanduser().exists():
+        old = open_run(values["out"]).info.spec
+        values = values if config else merged(old.model_dump(), values)
+    spec = validated(Spec, with_default_protocol(values, old), str(config or "Settings"))
+    return spec, functions
+
+
 def sweep(
     workload: Job | Sequence[Job] | None = None,
     *,
@@ -176,23 +199,15 @@ def sweep(
     - `resume`: run only what is missing in the folder `out`.
     - `progress`: whether to show it.
     - `settings`: config keys. They override `config`. `script="etl.py"` sweeps a whole file, with
-      its `script_args`. `setup` may also be a function.
+      its `script_args`. `setup` may also be a function. Unless `repeats` is given, only as many
+      trials run as the verdict needs. `budget="10m"` limits the time.
 
     Raises InputError for bad input and GpuscaleError for a failed check. A job that fails does not
     raise: its points have the status `failed`.
 
         run = gpuscale.sweep("groupby", workers=[1, 2], out="before")
     """
-    named, functions = split_workloads(workload)
-    if callable(settings.get("setup")):
-        functions.append(SetupFunction(settings["setup"]))
-        settings["setup"] = None
-    values = read_config(config, settings | named)
-    if resume and not values.get("out"):
-        raise InputError("--resume needs --out, the folder of the run to continue.")
-    if resume and config is None and Path(values["out"], "run.json").exists():
-        values = merged(open_run(values["out"]).info.spec.model_dump(), values)
-    spec = validated(Spec, values, str(config or "Settings"))
+    spec, functions = sweep_spec(workload, config, resume, settings)
     shown = progress_here() if progress else Progress()
     run = Run(run_sweeps([spec], shown, resume, functions)[0], functions)
     run._given = spec

@@ -137,9 +137,11 @@ source_options = stacked(
 )
 
 protocol_options = stacked(
-    click.option("--repeats", metavar="N", help="Timed trials at each size. Default: 4."),
+    click.option(
+        "--repeats", metavar="N", help="Timed trials at each size. Default: as needed, from 2."
+    ),
     click.option("--warmup", metavar="N", help="Untimed trials on each cluster. Default: 1."),
-    click.option("--rounds", metavar="N", help="Fresh clusters at each size. Default: 2."),
+    click.option("--rounds", metavar="N", help="Fresh clusters at each size. With --repeats: 2."),
     click.option("--out", metavar="DIR", help="The run folder, new or empty."),
 )
 

@@ -63,6 +63,8 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
     workloads = spec.workload or ("scan",)
     if len(workloads) > 1 or len(spec.transport) > 1 or spec.scaling == "weak":
         raise InputError("A layout study takes one workload and one transport, in strong scaling.")
+    if spec.budget:
+        raise InputError("A layout study must run every layout, so it takes no budget. Remove it.")
     if rewrite_to and list_files(rewrite_to).stamps:
         raise InputError(f"{rewrite_to} is not empty. Choose another folder to rewrite into.")
     folder = Path(spec.out) if spec.out else new_folder("layout")

@@ -38,6 +38,8 @@ WORKER_BYTES = 150 * 2**20
 """About what a worker takes before it has any data."""
 ONLY_FOR_SWEEPS = (
     "repeats",
+    "max_repeats",
+    "budget",
     "warmup",
     "rounds",
     "out",

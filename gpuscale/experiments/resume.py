@@ -8,7 +8,7 @@ from gpuscale.model.run import RunInfo
 from gpuscale.model.spec import Spec
 from gpuscale.store.secrets import redact
 
-NOT_MEASURED = {"out", "dashboard", "ignore_checks", "data_check"}
+NOT_MEASURED = {"out", "dashboard", "ignore_checks", "data_check", "budget", "note"}
 """Settings that may change when a sweep is resumed."""
 
 
@@ -18,6 +18,7 @@ def spec_digest(spec: Spec) -> str:
     for section, key in (
         (settings, "check_answers"),
         (settings, "share_clusters"),
+        (settings, "max_repeats"),
         (settings, "script"),
         (settings, "script_args"),
         (settings, "setup"),

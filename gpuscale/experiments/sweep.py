@@ -2,12 +2,17 @@
 
 import contextlib
 import functools
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from gpuscale.analysis.report.selection import counted
+from gpuscale.analysis.report.settled import unsettled
+from gpuscale.experiments import protocol
+from gpuscale.experiments.budget import Budget, by_value
 from gpuscale.experiments.driver.messages import Outcome, TrialRequest
 from gpuscale.experiments.driver.process import Driver, Drivers, DriverSilent
 from gpuscale.experiments.logs import (
@@ -90,36 +95,52 @@ class ClusterSession:
 
 
 class Sweep:
-    def __init__(self, plan: Plan, writer: RunWriter, done: Sequence[Trial]) -> None:
+    def __init__(self, plan: Plan, writer: RunWriter, done: Sequence[Trial], began: float) -> None:
         self.plan, self.writer, self.done = plan, writer, done
         self.spec = plan.resources.spec
         self.failed = {(t.series, t.workers) for t in done if t.status != "ok"}
         self.cluster_failure: Outcome | None = None
         sources = {each.manifest.source for each in plan.inputs if each.manifest}
         self.stamps = {source: list_files(source).stamps for source in sources}
+        self.sizes = [
+            [p.workers for p in each.points if not p.skipped] for each in plan.info.series
+        ]
+        self.budget = Budget(self.spec, self.sizes, began)
+        self.given_up: set[tuple[int, int]] = set()
+        """The sizes for which the budget has no further cluster."""
+        for trial in done:
+            if trial.kind == "timed" or trial.status != "ok":
+                self.budget.paid(trial.series, trial.workers, timed=False)
+            if trial.seconds:
+                self.budget.saw(trial.series, trial.workers, trial.seconds, 0)
 
     def sessions(self) -> list[ClusterSession]:
-        spec, sessions = self.spec, []
-        rounds = min(spec.rounds, spec.repeats)
-        for index, series in enumerate(self.plan.info.series):
-            for point in series.points:
-                if point.skipped or (index, point.workers) in self.failed:
-                    continue
-                for turn in range(rounds):
-                    had = [
-                        t.kind
-                        for t in self.done
-                        if (t.series, t.workers, t.round) == (index, point.workers, turn)
-                    ]
-                    wanted = len(range(turn, spec.repeats, rounds))
-                    kinds = ["timed"] * (wanted - had.count("timed"))
-                    kinds += ["unsynced"] * (wanted * spec.time_unsynced - had.count("unsynced"))
-                    if kinds:
-                        kinds += ["dask_report"] * (spec.performance_report and turn == rounds - 1)
-                        warmups = ("warmup",) * spec.warmup
-                        sessions.append(
-                            ClusterSession(self, index, point.workers, turn, (*warmups, *kinds))
-                        )
+        """The planned trials that have not run."""
+        return [
+            ClusterSession(self, index, workers, turn, kinds)
+            for index, sizes in enumerate(self.sizes)
+            for workers in sizes
+            if (index, workers) not in self.failed
+            for done in [[t for t in self.done if (t.series, t.workers) == (index, workers)]]
+            for turn, kinds in protocol.planned(self.spec, done)
+        ]
+
+    def further_sessions(self) -> list[ClusterSession]:
+        """One more cluster for each size that is not settled."""
+        if not self.spec.max_repeats:
+            return []
+        run = open_run(self.writer.folder)
+        turn = max([self.spec.rounds - 1, *(trial.round for trial in run.trials.values())]) + 1
+        sessions = []
+        for index in range(len(self.sizes)):
+            room = {
+                size.workers: kinds
+                for size in counted(run, index)
+                if (index, size.workers) not in self.given_up
+                and (kinds := protocol.further(self.spec, len(size.trials)))
+            }
+            for workers in room.keys() & unsettled(run, index) if room else ():
+                sessions.append(ClusterSession(self, index, workers, turn, room[workers]))
         return sessions
 
     def _require_same_data(self, session: ClusterSession) -> None:
@@ -144,10 +165,17 @@ class Sweep:
                 progress.advance(f"{session.label}: already failed", len(session.kinds))
             else:
                 pending.append(session)
-        self.cluster_failure, hangs = None, 0
+        self.cluster_failure, hangs, running = None, 0, None
         for session in pending:
+            if not self.budget.affords_cluster(session.series, session.workers):
+                self.budget.paid(session.series, session.workers, timed=False)
+                self.given_up.add((session.series, session.workers))
+                progress.extend(-len(session.kinds))
+                if running and session is pending[-1]:
+                    running.close()
+                continue
             root = self.plan.inputs[session.series].job.root
-            driver = self.plan.resources.driver(drivers, session.transport, root)
+            running = driver = self.plan.resources.driver(drivers, session.transport, root)
             drivers.free_gpus_for(driver)
             status, folder, last = None, self.writer.folder, session is pending[-1]
             try:
@@ -191,6 +219,7 @@ class Sweep:
                 timeout = self.spec.cluster.start_timeout + 60
                 startup, link = driver.remote(timeout).runner.start(request, inputs.job)
                 announce(link)
+                self.budget.startup = max(self.budget.startup, startup or 0)
             except InputError:
                 raise
             except GpuscaleError as error:
@@ -198,6 +227,10 @@ class Sweep:
         outcome = self.cluster_failure or Outcome()
         call = inputs.call(series.device, session.workers)
         for place, kind in enumerate(session.kinds):
+            timed = "timed" in session.kinds[:place]
+            if timed and not self.budget.affords_trial(session.series, session.workers):
+                progress.extend(place - len(session.kinds))
+                break
             if outcome.status == "ok":
                 mode: Any = "recorded" if kind in ("warmup", "timed") else kind
                 trial = replace(call, mode=mode, label=f"{label}: {kind}")
@@ -208,6 +241,8 @@ class Sweep:
                 self._keep_dask_report(session, outcome, progress)
                 return "ok" if outcome.status == "ok" else "failed"
             self._store(session, kind, outcome, startup if place == 0 else None, place == 0)
+            if kind == "timed" or outcome.status != "ok":
+                self.budget.paid(session.series, session.workers)
             if outcome.status != "ok":
                 self.failed.add((session.series, session.workers))
                 progress.advance(f"{label}: {outcome.status}", len(session.kinds) - place)
@@ -220,6 +255,7 @@ class Sweep:
     ) -> Outcome:
         driver.on_progress = lambda text: progress.within(f"{call.label}, {text}")
         printed = len(driver.log.peek()) if call.job.script else 0
+        began = time.monotonic()
         try:
             outcome = run_call(driver, call)
         except KeyboardInterrupt:
@@ -233,6 +269,10 @@ class Sweep:
                 False,
             )
             raise Interrupted(self.writer.folder) from None
+        if outcome.trace:
+            tasks, spent = outcome.trace["tasks"], time.monotonic() - began
+            in_tasks = (tasks["stop"] - tasks["start"]).sum() / self.spec.threads
+            self.budget.saw(session.series, session.workers, spent, in_tasks)
         if call.job.script and (outcome.reason or "").startswith(EXITED):
             # Such as argparse's complaint, which says more than a traceback through argparse.
             last = (
@@ -286,11 +326,18 @@ class Sweep:
 
 
 def interleaved(sessions: Sequence[ClusterSession]) -> list[ClusterSession]:
-    """Round by round, every other one backwards, so that steady drift favours no size."""
+    """Round by round, every other one backwards, so that steady drift favours no size.
+
+    Within a budget, each round begins with the sizes that teach most.
+    """
     order = []
     for turn in sorted({session.round for session in sessions}):
         mine = sorted((v for v in sessions if v.round == turn), key=lambda v: v.workers)
-        order += mine[::-1] if turn % 2 else mine
+        if mine[0].sweep.spec.budget:
+            mine.sort(key=lambda v: by_value(v.sweep.sizes[v.series]).index(v.workers))
+        elif turn % 2:
+            mine.reverse()
+        order += mine
     return order
 
 
@@ -308,12 +355,17 @@ def by_cluster(sessions: Sequence[ClusterSession]) -> list[list[ClusterSession]]
 
 def _repeats(sessions: Sequence[ClusterSession]) -> Iterator[str]:
     runs: Counter[str] = Counter()
+    further: dict[str, dict[object, int]] = {}
     for session in sessions:
         if (job := session.sweep.plan.inputs[session.series].job).script:
             runs[job.name] += len(session.kinds)
+            size = (session.sweep, session.series, session.workers)
+            further.setdefault(job.name, {})[size] = protocol.most_further(session.sweep.spec)
     for name, count in runs.items():
+        most = count + sum(further[name].values())
+        times = plural(count, "time") + f", or up to {most} if its times are noisy" * (most > count)
         yield (
-            f"{name} will run {plural(count, 'time')}, so whatever it writes or sends is repeated. "
+            f"{name} will run {times}, so whatever it writes or sends is repeated. "
             "What it prints goes to cluster.log in the run folder."
         )
 
@@ -326,6 +378,7 @@ def run_sweeps(
     drivers: Drivers | None = None,
 ) -> list[StoredRun]:
     """Run sweeps side by side, each into its own folder."""
+    began = time.monotonic()
     folders = [Path(spec.out).expanduser() if spec.out else new_folder() for spec in specs]
     continuing = [resume and (folder / "run.json").exists() for folder in folders]
     for spec, folder, old in zip(specs, folders, continuing, strict=True):
@@ -349,7 +402,7 @@ def run_sweeps(
             else:
                 writer.begin(plan.info)
                 keep_packages(folder)
-            sweeps.append(Sweep(plan, writer, done))
+            sweeps.append(Sweep(plan, writer, done, began))
             progress.note(f"Run folder: {folder}")
         sessions = interleaved([session for sweep in sweeps for session in sweep.sessions()])
         for notice in _repeats(sessions):
@@ -358,6 +411,11 @@ def run_sweeps(
         stack.callback(progress.end)
         # Each link once. It changes between clusters only if the usual port is busy.
         announce = functools.cache(lambda link: progress.note(f"Dashboard: {link}"))
-        for group in by_cluster(sessions):
-            group[0].sweep.run(group, drivers, progress, announce)
+        while True:
+            for group in by_cluster(sessions):
+                group[0].sweep.run(group, drivers, progress, announce)
+            sessions = interleaved([each for sweep in sweeps for each in sweep.further_sessions()])
+            if not sessions:
+                break
+            progress.extend(sum(len(session.kinds) for session in sessions))
     return [open_run(folder) for folder in folders]

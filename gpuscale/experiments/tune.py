@@ -223,8 +223,8 @@ def tune(
     setups = [each for each in functions if isinstance(each, SetupFunction)]
     functions = [each for each in functions if getattr(each, "__name__", None) == series.workload]
     values = _values(run, given or stored, series, point, bool(functions))
-    protocol = {"repeats": repeats or max(stored.repeats, LEAST_REPEATS)}
-    protocol["rounds"] = max(stored.rounds, 3)
+    protocol: dict[str, Any] = {"repeats": repeats or max(stored.repeats, LEAST_REPEATS)}
+    protocol |= {"rounds": max(stored.rounds, 3), "max_repeats": None, "budget": None}
     folder = out or new_folder("tune")
     require_unused(folder)
     folders = chain([folder], (folder / f"change-{number}" for number in count(2)))

@@ -160,6 +160,10 @@ class Point(Flagged):
     partial: bool = False
     """No trial finished. `account`, `causes`, `lines` and `steps` are of `partial_seconds` of one."""
     partial_seconds: float | None = None
+    repeats_agreeing: int | None = None
+    """How many of the repeats, taken alone, give the median one's verdict."""
+    close_call: bool | None = None
+    """The repeats are divided, or the efficiency is within its noise of the line for `none`."""
 
 
 class SeriesName(OnWorkers):

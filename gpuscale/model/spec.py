@@ -198,6 +198,9 @@ class Spec(Settings):
     ] = ("tcp",)
     scaling: Literal["strong", "weak"] = "strong"
     repeats: Annotated[Count, Field(le=10_000)] = 4
+    max_repeats: Annotated[Count, Field(le=10_000)] | None = None
+    """A size that is noisy, or behind a close verdict, gets further repeats up to this."""
+    budget: Duration | None = None
     warmup: Annotated[int, BeforeValidator(_not_bool), Field(ge=0, le=100)] = 1
     rounds: Count = 2
     timeout: Duration = 1800.0
@@ -213,6 +216,8 @@ class Spec(Settings):
     share_clusters: bool = False
     dashboard: str = "127.0.0.1:8787"
     out: str | None = None
+    note: Annotated[str, Field(max_length=2000)] | None = None
+    """The user's own words, shown at the top of the report."""
     gpu: GpuOptions = GpuOptions()
     ucx: UcxOptions = UcxOptions()
     cluster: ClusterOptions = ClusterOptions()
@@ -227,6 +232,12 @@ class Spec(Settings):
         spec = build(plain(values))
         spec._typed = dict(values.get("params") or {})
         return spec
+
+    @model_validator(mode="after")
+    def _repeats_in_order(self) -> "Spec":
+        if self.max_repeats and self.max_repeats < self.repeats:
+            raise ValueError(f"max_repeats ({self.max_repeats}) is below repeats ({self.repeats})")
+        return self
 
     @property
     def params_as_typed(self) -> dict[str, Any]:

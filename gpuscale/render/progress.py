@@ -21,6 +21,9 @@ class Progress:
     def begin(self, trials: int) -> None:
         pass
 
+    def extend(self, trials: int) -> None:
+        """There are so many more than was thought, or fewer if it is negative."""
+
     def note(self, message: str) -> None:
         pass
 
@@ -51,6 +54,11 @@ class TerminalProgress(Progress):
             self.bar = Bar(*columns, console=self.console, transient=True, refresh_per_second=1)
             self.task = self.bar.add_task("", total=trials)
             self.bar.start()
+
+    def extend(self, trials: int) -> None:
+        self.total += trials
+        if self.bar:
+            self.bar.update(self.task, total=self.total)
 
     def note(self, message: str) -> None:
         self.console.print(printable(message), soft_wrap=True)
@@ -94,6 +102,9 @@ class NotebookProgress(Progress):
 
     def begin(self, trials: int) -> None:
         self.done, self.total = 0, trials
+
+    def extend(self, trials: int) -> None:
+        self.total += trials
 
     def note(self, message: str) -> None:
         self.notes.append(message)

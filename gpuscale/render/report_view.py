@@ -323,6 +323,7 @@ def report_rows(report: Report) -> list[dict[str, Any]]:
         "traceback",
     }
     nested |= {"lines", "steps", "remedies", "left_out", "partial", "partial_seconds"}
+    nested |= {"repeats_agreeing", "close_call"}
     return [
         {
             key: getattr(series, key)

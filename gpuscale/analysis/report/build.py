@@ -12,6 +12,7 @@ from gpuscale.model.finding import Finding
 from gpuscale.model.report import Criterion, Report, Series
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import Criteria
+from gpuscale.model.units import duration
 
 
 def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
@@ -112,6 +113,8 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
         findings.append(_answers_checked(run, series))
     if not ((complete := is_complete(run)) or info.once):
         message = "This run is partial: some trials are missing."
+        if budget := info.spec.budget:
+            message = f"This run is partial: not all trials ran within {duration(budget)}."
         findings.append(
             Finding(code=Code.PARTIAL, message=message, fix="Continue it with --resume.")
         )

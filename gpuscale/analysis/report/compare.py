@@ -47,7 +47,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
     info, machine = run.info, run.info.hardware
     parts = {
         "config": info.spec.model_dump(
-            mode="json", exclude={"out", "dashboard", "criteria", "data_check"}
+            mode="json", exclude={"out", "dashboard", "criteria", "data_check", "note"}
         ),
         "versions": info.versions,
         "environment": info.environment,
@@ -104,7 +104,8 @@ def _pairs(before: StoredRun, after: StoredRun, force: bool) -> list[tuple[int, 
 
 def _point(before: Measured, after: Measured) -> ComparedPoint:
     old, new = before.account, after.account
-    interval = ratio_interval(after.seconds, before.seconds, thresholds.CONFIDENCE)
+    noise = (after.noise, before.noise)
+    interval = ratio_interval(after.seconds, before.seconds, thresholds.CONFIDENCE, noise)
     change = {k: v / new.slots - old.classes[k] / old.slots for k, v in new.classes.items()}
     result, moved = "too few repeats" if interval is None else "no measurable difference", None
     if interval and interval[0] > 1:

@@ -16,12 +16,14 @@ from gpuscale.analysis.report.lines import lines_and_steps
 from gpuscale.analysis.report.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.analysis.report.protocol import crowding, median_of, protocol_findings
 from gpuscale.analysis.report.selection import Measured, failures, uncompared
+from gpuscale.analysis.report.settled import agreement
 from gpuscale.analysis.report.verdict import bottleneck, leading_causes, scaling_verdict
 from gpuscale.analysis.stats import ratio_interval, spread, standard_error
 from gpuscale.model.causes import LOSS_CLASSES
 from gpuscale.model.report import Advice, Point
 from gpuscale.model.run import PointPlan, StoredRun
 from gpuscale.model.trace import Trace
+from gpuscale.model.units import duration
 from gpuscale.model.verdicts import Verdict
 
 
@@ -92,7 +94,10 @@ def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
     for failure in failures(run, series):
         if failure.workers == plan.workers:
             return Point(**failure.model_dump(), **known)
-    reason = plan.skipped or "Not run: the sweep stopped early. Continue it with --resume."
+    why = "Not run: the sweep stopped early."
+    if budget := run.info.spec.budget:
+        why = f"Not run within the budget of {duration(budget)}."
+    reason = plan.skipped or f"{why} Continue it with --resume."
     reason = "It was interrupted." if run.info.once else reason
     return Point(workers=plan.workers, status="skipped", reason=reason, **known)
 
@@ -135,10 +140,12 @@ def measured_point(
     cures: tuple[Advice, ...] = ()
     if not run.info.once and all(finding.severity != "unsound" for finding in findings):
         cures = remedies(verdict, causes, _what_if(evidence, point, base), context)
-    interval = None
+    interval = agreed = None
     if point is not base:
         ideal = [seconds * point.work for seconds in base.seconds]
-        interval = ratio_interval(ideal, point.seconds, thresholds.SPEEDUP_CONFIDENCE)
+        noise = (base.noise, point.noise)
+        interval = ratio_interval(ideal, point.seconds, thresholds.SPEEDUP_CONFIDENCE, noise)
+        agreed = agreement(point, base) if interval and verdict != Verdict.UNKNOWN else None
 
     finished = trace.finished.to_numpy()
     start, stop = evidence.start[finished], evidence.stop[finished]
@@ -161,6 +168,8 @@ def measured_point(
         spread=spread(point.seconds),
         speedup_low=interval[0] if interval else None,
         speedup_high=interval[1] if interval else None,
+        repeats_agreeing=agreed.repeats if agreed else None,
+        close_call=agreed.close if agreed else None,
         throughput=(rows or 3600) / account.seconds,
         throughput_unit="rows/s" if rows else "jobs/h",
         tasks=len(start),

@@ -1,14 +1,14 @@
 """Which sizes of a stored series count. Every result that uses a time gets it from here."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account, account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.report.answers import same_answer
-from gpuscale.analysis.stats import lower_median_index
+from gpuscale.analysis.stats import Noise, lower_median_index, pooled_noise
 from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import Failure
@@ -42,6 +42,8 @@ class Measured:
     other_answer: Finding | None
     evidence: Callable[[], Evidence]
     """Of the median trial. A large trace is read again on each call, so that memory holds only one."""
+    noise: Noise | None = None
+    """Of the whole series, if its sweep could stop early."""
 
     @property
     def seconds(self) -> list[float]:
@@ -156,4 +158,12 @@ def measure(run: StoredRun, series: int) -> list[Measured]:
     for size in counted(run, series):
         baseline = found[0].account if found else None
         found.append(_measured(run, run.info.series[series].device, size, baseline))
-    return found
+    noise = pooled_noise(each.seconds for each in found) if run.info.spec.max_repeats else None
+    return [replace(each, noise=noise) for each in found]
+
+
+def measure_ends(run: StoredRun, series: int) -> tuple[Measured, Measured]:
+    """Only the baseline and the largest size that counts."""
+    sizes, device = counted(run, series), run.info.series[series].device
+    base = _measured(run, device, sizes[0], None)
+    return base, _measured(run, device, sizes[-1], base.account)
