@@ -13,6 +13,7 @@ COPY pyproject.toml README.md ./
 COPY gpuscale gpuscale
 COPY configs configs
 COPY datasets datasets
+COPY examples examples
 RUN pip install --no-cache-dir --no-deps . && pip check
 
 RUN useradd --create-home --uid 1000 lab

@@ -20,10 +20,13 @@ _LIBRARY_FOLDERS = tuple(
 )
 _LIBRARIES = ("dask", "distributed", "dask_cuda", "dask_cudf", "xarray")
 """Also when they are installed from a checkout."""
+_EXAMPLES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "shipped", "")
 
 
 def is_users(file: str, module: str) -> bool:
     """Whether this is the user's own code: not Python's, gpuscale's or an installed package's."""
+    if file.startswith(_EXAMPLES):
+        return True
     installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
     known = module.partition(".")[0] in _LIBRARIES or file.startswith(_LIBRARY_FOLDERS)
     return not (installed or known or file.startswith(("<frozen", "<string>")))
