@@ -11,4 +11,4 @@ share_clusters: true
 note: >-
   The tour's hardware is simulated: sleeps stand for GPU kernels, for a disk that serves one reader
   at a time, and for a slow link. Dask, its workers, the files, the waiting and the diagnosis are real.
-  To try the three cures, run `gpuscale sweep tour --param cured=true`.
+  To try the three cures, run it again with --param cured=true.

@@ -23,6 +23,8 @@ MADE = "`docs/generate.py` makes this page from the source."
 RECORDS: dict[str, type[BaseModel]] = {
     "Run": report.Report,
     "Recording": report.Explanation,
+    "ScalingExplanation": report.ScalingExplanation,
+    "TrialPlan": planning.TrialPlan,
     "Live": report.LiveState,
     "Prediction": report.Prediction,
     "Comparison": report.Comparison,

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 from functools import partial
 from types import SimpleNamespace
@@ -122,8 +123,9 @@ def browser():
             return route.abort()
 
         page.route("**/*", only_here)
+        page.expected_errors = []
         yield page
-        assert not problems
+        assert not [p for p in problems if not any(re.search(e, p) for e in page.expected_errors)]
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def overhead_rows(pairs: int) -> Iterator[tuple[str, ...]]:
     yield row("a sweep outside its trials, against a plain script", *costs.values(), 0.33)
 
 
-def _made_up_trace(tasks: int, workers: int) -> Trace:
+def made_up_trace(tasks: int, workers: int) -> Trace:
     """Chains of 1 ms tasks in 20 groups, with gaps, a transfer for one in 20, and samples."""
     index = np.arange(tasks)
     step = 0.0012 if workers == 1 else 0.003
@@ -98,7 +98,7 @@ def _made_up_run(folder: Path, info: RunInfo, tasks: int) -> Path:
     writer = RunWriter(folder)
     writer.begin(info)
     for workers in (1, 8):
-        trace = _made_up_trace(tasks, workers)
+        trace = made_up_trace(tasks, workers)
         writer.add(Trial(series=0, workers=workers, round=0, kind="timed"), trace)
     writer.close()
     return folder

@@ -1,10 +1,19 @@
 """The Python interface. Import these names from `gpuscale`."""
 
 # ruff: noqa: F401
-from gpuscale.api.kinds import AutoscalePlan, Comparison, CostPlan, LayoutStudy, Prediction, Tuning
+from gpuscale.api.kinds import (
+    AutoscalePlan,
+    Comparison,
+    CostPlan,
+    LayoutStudy,
+    Prediction,
+    ScalingExplanation,
+    TrialPlan,
+    Tuning,
+)
 from gpuscale.api.planning import autoscale, layout, plan
 from gpuscale.api.recording import Recording, explain, record, region
 from gpuscale.api.results import Result
-from gpuscale.api.runs import Run, compare, load, predict, sweep, tune
+from gpuscale.api.runs import Run, compare, dry_run, load, predict, sweep, tune
 from gpuscale.api.session import Live, live
 from gpuscale.model.errors import GpuscaleError, InputError

@@ -3,10 +3,18 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
-    from gpuscale.model.report import Comparison, Explanation, LiveState, Prediction, Report, Tuning
+    from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy, TrialPlan
+    from gpuscale.model.report import (
+        Comparison,
+        Explanation,
+        LiveState,
+        Prediction,
+        Report,
+        ScalingExplanation,
+        Tuning,
+    )
 else:
-    AutoscalePlan = CostPlan = LayoutStudy = object
+    AutoscalePlan = CostPlan = LayoutStudy = ScalingExplanation = TrialPlan = object
     Comparison = Explanation = LiveState = Prediction = Report = Tuning = object
 
 __all__ = [
@@ -18,5 +26,7 @@ __all__ = [
     "LiveState",
     "Prediction",
     "Report",
+    "ScalingExplanation",
+    "TrialPlan",
     "Tuning",
 ]

@@ -1,7 +1,12 @@
 """The results that are only read. `Run`, `Recording` and `Live` do more, and have their own files."""
 
+import pandas as pd
+
 from gpuscale.api import fields
-from gpuscale.api.results import Result
+from gpuscale.api.results import Result, Shown
+from gpuscale.render.pages import Part, page
+from gpuscale.render.report_page import scaling_explanation_parts
+from gpuscale.render.report_view import report_rows
 
 
 class Prediction(Result, fields.Prediction):
@@ -26,3 +31,23 @@ class CostPlan(Result, fields.CostPlan):
 
 class AutoscalePlan(Result, fields.AutoscalePlan):
     """Simulations of the given policy, of a fixed pool, and of the cheapest policy found."""
+
+
+class TrialPlan(Result, fields.TrialPlan):
+    """The trials that a sweep would run, and what is known of their time and cost."""
+
+
+class ScalingExplanation(Result, fields.ScalingExplanation):
+    """One job's scaling table and loss, from Dask's reports of it at several sizes."""
+
+    _formats = (*Result._formats, "csv")
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each worker count."""
+        return pd.DataFrame(report_rows(self._record))
+
+    def _page(self, shown: Shown) -> str:
+        return page("gpuscale: scaling report", scaling_explanation_parts(shown(self._record)))
+
+    def _cell(self) -> list[Part]:
+        return list(scaling_explanation_parts(self._record))

@@ -2,10 +2,10 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import pandas as pd
 
@@ -13,18 +13,21 @@ from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.frames import MARKS
 from gpuscale.analysis.report import explain as explaining
 from gpuscale.analysis.report.exhibits import listings_of, timeline_of
+from gpuscale.analysis.report.streams import explain_scaling
 from gpuscale.api import fields
+from gpuscale.api.kinds import ScalingExplanation
 from gpuscale.api.once import stored
-from gpuscale.api.results import Result
+from gpuscale.api.results import Result, Shown
 from gpuscale.api.runs import Run
 from gpuscale.model.causes import Kind, class_named
 from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.exhibits import Timeline
 from gpuscale.model.report import Explanation
 from gpuscale.model.trace import Trace
 from gpuscale.recording.one_run import NO_WORKERS
-from gpuscale.render.colors import account_bar_html
+from gpuscale.render.pages import Part, explanation_page, explanation_parts
 from gpuscale.store.folders import new_folder, unused_folder
-from gpuscale.store.secrets import Secrets
+from gpuscale.store.secrets import Secrets, redact
 from gpuscale.store.task_streams import read_task_stream
 from gpuscale.store.trace_secrets import redact_trace
 
@@ -32,8 +35,10 @@ from gpuscale.store.trace_secrets import redact_trace
 class Recording(Result, fields.Explanation):
     """The account of one run: `seconds`, `verdict`, `account`, `seconds_without` and more."""
 
-    def __init__(self, trace: Trace | None = None) -> None:
-        self._trace = trace
+    _formats = (*Result._formats, "perfetto")
+
+    def __init__(self, trace: Trace | None = None, source: str | None = None) -> None:
+        self._trace, self._source = trace, source
         self._run: Run | None = None
 
     @property
@@ -69,22 +74,28 @@ class Recording(Result, fields.Explanation):
 
     @cached_property
     def _record(self) -> Explanation:
-        return explaining.explain(self._evidence)
+        return explaining.explain(self._evidence).model_copy(update={"source": self._source})
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each task."""
         return self._events["tasks"].copy()
 
-    def _page(self, shown: Callable[[Any], Any]) -> str:
-        from gpuscale.render.pages import explanation_page
-
+    @cached_property
+    def _timeline(self) -> Timeline | None:
         sound = self._record.account[Kind.USEFUL] is not None
-        timeline = timeline_of(self._evidence) if sound else None
+        return timeline_of(self._evidence) if sound else None
+
+    def _timelines(self, shown: Shown) -> list[tuple[str, Timeline]]:
+        timeline = timeline_of(self._evidence, most_tasks=None).shown(shown)
+        return [(self._record.counted(self._record.workers), timeline)]
+
+    def _page(self, shown: Shown) -> str:
         listings = list(map(shown, listings_of(self._events)))
+        timeline = self._timeline and self._timeline.shown(shown)
         return explanation_page(shown(self._record), timeline, listings)
 
-    def _repr_html_(self) -> str:
-        return account_bar_html(self._record.account) + super()._repr_html_()
+    def _cell(self) -> list[Part]:
+        return explanation_parts(self._record, self._timeline)
 
     def __repr__(self) -> str:
         return "<recording>" if self._trace is None else super().__repr__()
@@ -125,14 +136,29 @@ def record(client: Any, out: str | Path | None = None, store: bool = True) -> It
                 warnings.warn(f"The recording was not stored. {problem}", stacklevel=3)
 
 
-def explain(path: str | Path) -> Recording:
+def _stream(path: str | Path) -> Trace:
+    return redact_trace(read_task_stream(path), Secrets.here())
+
+
+@overload
+def explain(path: str | Path) -> Recording: ...
+@overload
+def explain(path: str | Path, other: str | Path, /, *more: str | Path) -> ScalingExplanation: ...
+def explain(path: str | Path, *more: str | Path) -> Recording | ScalingExplanation:
     """Account for a `performance_report` or saved task stream. Nothing in the file is run.
 
-    Raises InputError if the file holds no task stream.
+    Several files, of one job at two or more sizes, give its scaling table and its loss. Those of one
+    size are repeats. Raises InputError if a file holds no task stream, or is of another job.
 
         gpuscale.explain("dask-report.html").verdict
     """
-    return Recording(redact_trace(read_task_stream(path), Secrets.here()))._reading(path)
+    if not more:
+        return Recording(_stream(path), redact(str(path)))._reading(path)
+    paths = (path, *more)
+    if len({Path(each).resolve() for each in paths}) < len(paths):
+        raise InputError("A report is given twice, and would pass for a repeat. Give each once.")
+    traces = {redact(str(each)): _stream(each) for each in paths}
+    return ScalingExplanation._of(explain_scaling(traces), tuple(traces))._reading(*paths)
 
 
 def region(kind: str) -> contextlib.AbstractContextManager[Any]:

@@ -8,13 +8,18 @@ import pandas as pd
 from pydantic import BaseModel
 
 from gpuscale.model.errors import InputError
-from gpuscale.model.report import Report
+from gpuscale.model.exhibits import Timeline
 from gpuscale.render.anonymize import Anonymizer
-from gpuscale.render.blocks import as_html
+from gpuscale.render.blocks import Block, as_text
 from gpuscale.render.formats import blocks_of, formatted
+from gpuscale.render.notebook import cell_html, for_python
+from gpuscale.render.pages import Part, result_page, result_parts
+from gpuscale.render.perfetto import perfetto_trace
 from gpuscale.store.atomic import write_text
 from gpuscale.store.outputs import require_no_input
 
+Shown = Callable[[Any], Any]
+"""Gives a record as it is to be shown: itself, or an anonymous copy."""
 NAMES = ("workload", "device", "transport", "after")
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".htm": "html"}
 SUFFIXES |= dict.fromkeys((".txt", ".log", ""), "text")
@@ -28,6 +33,7 @@ class Result:
 
     _inputs: tuple[object, ...] = ()
     """What it was made from, and `save` must not replace."""
+    _formats: tuple[str, ...] = ("text", "json", "markdown", "html")
 
     def __init__(self, record: BaseModel, private: tuple[str | None, ...] = ()) -> None:
         self._stored, self._private = record, private
@@ -66,24 +72,36 @@ class Result:
         if "series" in content:
             names = [key for key in NAMES if key in content["series"][0]]
             return pd.json_normalize(content["series"], "points", names)
-        return pd.json_normalize(content.get("points") or content.get("results") or content)
+        return pd.json_normalize(
+            content.get("points") or content.get("results") or content.get("sizes") or content
+        )
 
-    def render(self, format: str = "text", anonymize: bool = False) -> str:
-        """As text, json, markdown or html; a run also as csv.
+    def render(self, format: str = "text", anonymize: bool = False, details: bool = False) -> str:
+        """As text, json, markdown or html; a run also as csv, and a run or recording as perfetto.
 
-        `anonymize` leaves out your names, paths, values and source. Raises InputError for another
-        format.
+        `anonymize` leaves out your names, paths, values and source. A run's text fits one screen for
+        each job, unless `details` is set. Raises InputError for another format.
         """
-        shown: Any = Anonymizer(self._private).record if anonymize else lambda record: record
+        shown: Shown = Anonymizer(self._private).record if anonymize else lambda record: record
+        if format not in self._formats:
+            raise InputError(
+                f"This result has no format {format!r}. Use: {', '.join(self._formats)}."
+            )
         if format == "html":
             return self._page(shown)
-        record = shown(self._record)
-        formats = ["text", "json", "markdown", "html"] + ["csv"] * isinstance(record, Report)
-        if format not in formats:
-            raise InputError(f"This result has no format {format!r}. Use: {', '.join(formats)}.")
-        return formatted(record, format)
+        if format == "perfetto":
+            return perfetto_trace(self._timelines(shown))
+        if format == "text" and not details:
+            return as_text(self._brief(shown(self._record)))
+        return formatted(shown(self._record), format)
 
-    def save(self, path: str | Path, format: str | None = None, anonymize: bool = False) -> None:
+    def save(
+        self,
+        path: str | Path,
+        format: str | None = None,
+        anonymize: bool = False,
+        details: bool = False,
+    ) -> None:
         """Write it to a file, by default in the format that the suffix names.
 
         Raises InputError if neither names one or the file is an input, and GpuscaleError if it
@@ -93,15 +111,23 @@ class Result:
         form = format or SUFFIXES.get(Path(path).suffix.lower())
         if form is None:
             raise InputError(f"{path} names no format. End it in .txt, .json, .md, .html or .csv.")
-        write_text(Path(path), self.render(form, anonymize))
+        write_text(Path(path), self.render(form, anonymize, details))
 
-    def _page(self, shown: Callable[[Any], Any]) -> str:
-        from gpuscale.render.pages import result_page
+    def _brief(self, record: Any) -> list[Block]:
+        return blocks_of(record)
 
+    def _timelines(self, shown: Shown) -> list[tuple[str, Timeline]]:
+        """With their titles, for a result that has the format `perfetto`."""
+        return []
+
+    def _page(self, shown: Shown) -> str:
         return result_page(shown(self._record))
 
+    def _cell(self) -> list[Part]:
+        return result_parts(self._record)[1]
+
     def __repr__(self) -> str:
-        return self.render()
+        return as_text(map(for_python, self._brief(self._record)))
 
     def _repr_html_(self) -> str:
-        return as_html(blocks_of(self._record))
+        return cell_html(self._cell())

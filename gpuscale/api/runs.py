@@ -14,20 +14,29 @@ import pandas as pd
 from gpuscale.analysis.report import compare as comparing
 from gpuscale.analysis.report import predict as predicting
 from gpuscale.analysis.report.build import build_report
-from gpuscale.analysis.report.exhibits import exhibits_of
+from gpuscale.analysis.report.exhibits import exhibits_of, timeline_of
 from gpuscale.analysis.report.selection import Measured, measure
 from gpuscale.api import fields
-from gpuscale.api.kinds import Comparison, Prediction, Tuning
-from gpuscale.api.results import Result
+from gpuscale.api.kinds import Comparison, Prediction, TrialPlan, Tuning
+from gpuscale.api.results import Result, Shown
 from gpuscale.experiments import tune as tuning
+from gpuscale.experiments.dry_run import plan_trials
 from gpuscale.experiments.protocol import with_default_protocol
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.base import Record
 from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.exhibits import Exhibits, Timeline
+from gpuscale.model.finding import Finding
+from gpuscale.model.planning import Positive
 from gpuscale.model.report import Report
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import MAX_WORKERS, Duration, Spec, as_rate
+from gpuscale.render.blocks import Block
+from gpuscale.render.brief import brief_blocks
+from gpuscale.render.notebook import page_link
+from gpuscale.render.pages import Part, result_parts
 from gpuscale.render.progress import Progress, progress_here
+from gpuscale.render.report_page import report_page, report_parts
 from gpuscale.render.report_view import report_rows
 from gpuscale.store.atomic import write_text
 from gpuscale.store.attachments import read_attachment
@@ -50,6 +59,10 @@ def private_names(run: StoredRun) -> tuple[str | None, ...]:
 
 class Run(Result, fields.Report):
     """A stored sweep. `series`, `warnings` and the other keys of its report are attributes."""
+
+    _formats = (*Result._formats, "csv", "perfetto")
+    _said: tuple[Finding, ...] = ()
+    """The warnings that the terminal showed before the sweep, and need not show again."""
 
     def __init__(self, stored: StoredRun, functions: Sequence[Callable[..., Any]] = ()) -> None:
         self._run, self._functions, self._private = stored, functions, private_names(stored)
@@ -127,13 +140,41 @@ class Run(Result, fields.Report):
         )
         return run
 
-    def _page(self, shown: Callable[[Any], Any]) -> str:
-        from gpuscale.render.report_page import report_page
+    @cached_property
+    def _exhibits(self) -> list[Exhibits | None]:
+        return [exhibits_of(self._run, *each) for each in enumerate(self._measured)]
 
+    def _brief(self, record: Report) -> list[Block]:
+        return brief_blocks(record, self._said)
+
+    def _timelines(self, shown: Shown) -> list[tuple[str, Timeline]]:
+        found = []
+        for series, points in zip(shown(self._record).series, self._measured, strict=True):
+            for last in points[-1:]:
+                baseline = points[0].account if points[1:] else None
+                timeline = timeline_of(last.evidence(), baseline, last.work, most_tasks=None)
+                title = (
+                    f"{series.workload} on {series.counted(last.workers)} over {series.transport}"
+                )
+                found.append((title, timeline.shown(shown)))
+        if not found:
+            raise InputError(f"No size of {self.path} ran cleanly, so it has no trace to export.")
+        return found
+
+    def _page(self, shown: Shown) -> str:
         report, extras = shown(self._record), list(map(shown, self._extras))
-        exhibits = [exhibits_of(self._run, *each) for each in enumerate(self._measured)]
-        exhibits = [e and replace(e, listings=tuple(map(shown, e.listings))) for e in exhibits]
+        exhibits = [
+            e
+            and replace(e, listings=tuple(map(shown, e.listings)), timeline=e.timeline.shown(shown))
+            for e in self._exhibits
+        ]
         return report_page(report, self._run.info.hardware, exhibits, extras)
+
+    def _cell(self) -> list[Part]:
+        page = self.path / "report.html"
+        extras = (part for extra in self._extras for part in result_parts(extra)[1])
+        link = [page_link(page)] * page.exists()
+        return [*report_parts(self._record, self._exhibits), *extras, *link]
 
     def _write_page(self, progress: Progress) -> None:
         page = self.render("html")
@@ -213,6 +254,30 @@ def sweep(
     run._given = spec
     run._write_page(shown)
     return run
+
+
+class _Price(Record):
+    price: Positive | None
+
+
+def dry_run(
+    workload: Job | Sequence[Job] | None = None,
+    *,
+    config: str | Path | None = None,
+    resume: bool = False,
+    price: float | None = None,
+    **settings: Any,
+) -> TrialPlan:
+    """The trials that `sweep` would run with these arguments. Nothing is run, made or stored.
+
+    Times come from earlier runs of the same job in `gpuscale-runs`, or from the run to resume.
+    `price` is that of one worker for an hour. Raises InputError for bad settings.
+
+        gpuscale.dry_run("groupby", price=2.5).trials
+    """
+    spec, functions = sweep_spec(workload, config, resume, settings)
+    price = validated(_Price, {"price": price}, "dry run").price
+    return TrialPlan._of(plan_trials(spec, functions, resume, price))
 
 
 def _as_run(run: Run | str | PathLike[str]) -> Run:

@@ -6,11 +6,16 @@ from gpuscale.cli import options
 
 
 @click.command("explain")
-@click.argument("report")
-@options.output_options()
+@click.argument("reports", nargs=-1, required=True, metavar="REPORT...")
+@options.output_options("csv", "perfetto")
 @options.anonymize_option
-def command(report: str, form: str | None, output: Path | None, anonymize: bool) -> None:
-    """Account for a Dask performance report or saved task stream that you already have."""
+def command(
+    reports: tuple[str, ...], form: str | None, output: Path | None, anonymize: bool
+) -> None:
+    """Account for a Dask performance report or saved task stream that you already have.
+
+    Several reports, of one job at two or more sizes, give its scaling table and its loss.
+    """
     from gpuscale.api import explain
 
-    options.emit(explain(report), form, output, anonymize)
+    options.emit(explain(*reports), form, output, anonymize)

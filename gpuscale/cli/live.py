@@ -1,6 +1,8 @@
+import contextlib
 import re
 import sys
 import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
@@ -9,6 +11,14 @@ from gpuscale.cli import options
 from gpuscale.model.errors import InputError
 
 MOST_TYPED = 2000
+SETTLED_ROUNDS = 2
+"""The first round after a change pays for it, so a setting's time is given after the second."""
+
+
+def _say(text: str) -> None:
+    from gpuscale.render.words import printable
+
+    print(printable(text), file=sys.stderr, flush=True)  # A prompt replaces sys.stderr.
 
 
 def _assignments(line: str) -> list[str]:
@@ -19,20 +29,80 @@ def _assignments(line: str) -> list[str]:
     return [re.sub(r"\s*=\s*", "=", each, count=1) for each in re.split(starts, line) if each]
 
 
-def _take_changes(session: Any, done: threading.Event) -> None:
-    from gpuscale.render.words import printable
+def _take(session: Any, text: str) -> bool:
+    """Acts on a typed line. Returns whether to go on."""
+    if text.lower() in ("quit", "exit", "q"):
+        return False
+    if "=" not in text:
+        _say("Not changed. " * (text.lower() not in ("", "?", "help")) + session._loop.hint())
+        return True
+    try:
+        changes = dict(map(options.typed_assignment, _assignments(text)))
+        _say(f"Changed, from the next round: {session.set(**changes)._loop.chosen()}")
+    except Exception as error:  # Whatever is typed, the next line is read.
+        _say(f"Not changed: {str(error)[:500]}")
+    return True
 
+
+def _read_a_pipe(session: Any, done: threading.Event) -> None:
     # Unbuffered: a thread that holds stdin's buffer at exit would abort the interpreter.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as typed:
-        for line in typed:
-            text = line.decode(errors="replace").strip()
-            if text.lower() in ("quit", "exit", "q"):
-                done.set()
-                return
-            try:
-                session.set(**dict(map(options.typed_assignment, _assignments(text))))
-            except Exception as error:  # Whatever is typed, the next line is read.
-                click.echo(f"Not changed: {printable(str(error))[:500]}", err=True)
+        if not all(_take(session, line.decode(errors="replace").strip()) for line in typed):
+            done.set()
+
+
+def _news(session: Any, every_round: bool) -> Iterator[list[str]]:
+    """At each step, what there is to say since the last."""
+    from gpuscale.render.live_view import round_line, setting_line
+
+    shown, told = 0, set[int]()
+    while True:
+        session.wait(0)  # Raises if the job has failed.
+        state = session._record
+        rows = enumerate(state.tried)
+        new = {n for n, row in rows if row.seconds and row.rounds >= SETTLED_ROUNDS} - told
+        lines = [round_line(state)] * (every_round and state.rounds > shown)
+        shown, told = state.rounds, told | new
+        yield lines + [setting_line(state.tried[n]) for n in sorted(new)]
+
+
+def _follow(session: Any, done: threading.Event, rounds: int | None, every_round: bool) -> None:
+    for lines in _news(session, every_round):
+        for line in lines:
+            _say(line)
+        if (rounds and session.rounds >= rounds and (lines or not every_round)) or done.wait(0.1):
+            return
+
+
+def _prompt(session: Any, done: threading.Event, follow: Callable[[], None]) -> None:
+    """The rounds show in a bar under the prompt, and other lines scroll above it."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from prompt_toolkit import PromptSession
+    from prompt_toolkit.patch_stdout import patch_stdout
+
+    from gpuscale.render.live_view import status_line
+    from gpuscale.render.words import printable
+
+    def redrawn(application: Any) -> None:
+        if following.done() and not application.is_done:
+            application.exit(exception=EOFError)
+
+    with contextlib.redirect_stdout(sys.stderr), patch_stdout(), ThreadPoolExecutor(1) as pool:
+        following = pool.submit(follow)
+        prompt = PromptSession[str](
+            "gpuscale> ",
+            bottom_toolbar=lambda: printable(status_line(session._record)),
+            refresh_interval=0.3,
+        )
+        prompt.app.after_render += redrawn
+        try:
+            with contextlib.suppress(EOFError):
+                while _take(session, prompt.prompt().strip()):
+                    pass
+        finally:
+            done.set()
+        following.result()
 
 
 @click.command("live")
@@ -43,21 +113,19 @@ def _take_changes(session: Any, done: threading.Event) -> None:
 def command(config: str | None, max_rounds: int | None, form: str | None, **flags: Any) -> None:
     """Repeat a job on one cluster, and watch it in Dask's dashboard while you change it.
 
-    Type workers=2, partition_size=64MiB or shuffle=tasks, then Enter; quit ends it.
+    Type a change, such as workers=2, then Enter. help lists others, and quit ends it.
     """
     from gpuscale.api import live
-    from gpuscale.render.dashboard import round_line
-    from gpuscale.render.words import printable
 
-    done, shown = threading.Event(), 0
-    with live(config=config, **options.overrides(flags)) as session:
-        click.echo("Type workers=2, partition_size=64MiB, shuffle=tasks, or quit.", err=True)
-        threading.Thread(target=_take_changes, args=(session, done), daemon=True).start()
-        try:
-            while not done.wait(0.1) and shown < (max_rounds or shown + 1):
-                session.wait(0)  # Raises if the job has failed.
-                if session.rounds > shown:
-                    shown = session.rounds
-                    click.echo(printable(round_line(session._record)), err=True)
-        finally:
-            options.emit(session, form)
+    done, typing = threading.Event(), sys.stdin.isatty() and sys.stderr.isatty()
+    session = live(config=config, **options.overrides(flags))
+    try:
+        with session:
+            _say(session._loop.hint())
+            if typing:
+                _prompt(session, done, lambda: _follow(session, done, max_rounds, False))
+            else:
+                threading.Thread(target=_read_a_pipe, args=(session, done), daemon=True).start()
+                _follow(session, done, max_rounds, True)
+    finally:
+        options.emit(session, form)

@@ -24,7 +24,7 @@ plan autoscale"""
 def cli() -> None:
     """Run a Dask job at several worker counts, and see where the scaling was lost.
 
-    Start with `gpuscale sweep`. Exit status: 0 done; 1 a trial, check or criterion failed;
+    Start with `gpuscale sweep tour`. Exit status: 0 done; 1 a trial, check or criterion failed;
     2 bad input, or nothing can run here; 130 interrupted.
     """
 

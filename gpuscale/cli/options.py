@@ -48,6 +48,11 @@ anonymize_option = click.option(
 )
 
 
+details_option = click.option(
+    "--details", is_flag=True, help="Print every table and warning, not one screen for each job."
+)
+
+
 class _ToStderr(logging.Handler):
     """Looks stderr up for each line, because the progress bar replaces it while it is drawn."""
 
@@ -180,13 +185,17 @@ def overrides(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def emit(
-    result: Any, form: str | None, output: Path | None = None, anonymize: bool = False
+    result: Any,
+    form: str | None,
+    output: Path | None = None,
+    anonymize: bool = False,
+    details: bool = False,
 ) -> None:
     """Write a record, or an api.Result, to stdout or a file."""
     from gpuscale.api.results import Result
 
     shown = result if isinstance(result, Result) else Result(result)
     if output:
-        shown.save(output, form, anonymize)
+        shown.save(output, form, anonymize, details)
     else:
-        click.echo(shown.render(form or "text", anonymize), nl=False)
+        click.echo(shown.render(form or "text", anonymize, details), nl=False)

@@ -13,12 +13,18 @@ from gpuscale.cli import options
     metavar="FILE.json",
     help="Add a saved layout, plan or autoscale result to the page.",
 )
-@options.output_options("csv")
+@options.output_options("csv", "perfetto")
+@options.details_option
 @options.anonymize_option
 def command(
-    run: str, include: tuple[str, ...], form: str | None, output: Path | None, anonymize: bool
+    run: str,
+    include: tuple[str, ...],
+    form: str | None,
+    output: Path | None,
+    anonymize: bool,
+    details: bool,
 ) -> None:
     """Show a stored run again. Needs no cluster."""
     from gpuscale.api import load
 
-    options.emit(load(run).including(*include), form, output, anonymize)
+    options.emit(load(run).including(*include), form, output, anonymize, details)

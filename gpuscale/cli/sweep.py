@@ -38,21 +38,28 @@ class _WithScriptArguments(click.Command):
 @click.option("--time-unsynced", is_flag=True, default=None, help="Also time without recording.")
 @click.option("--performance-report", is_flag=True, default=None, help="Save Dask's own, too.")
 @click.option("--resume", is_flag=True, help="Run only what is missing in --out.")
+@click.option("--dry-run", is_flag=True, help="Print the trials, their time and cost; run none.")
+@click.option("--price", metavar="DOLLARS", help="Of one worker for an hour, for --dry-run.")
 @options.format_option("csv")
+@options.details_option
 def command(
     config: str | None,
     scheduler: str | None,
     scheduler_file: str | None,
     resume: bool,
+    dry_run: bool,
+    price: Any,
     form: str | None,
+    details: bool,
     **flags: Any,
 ) -> int:
     """Time workloads at several worker counts, and say where the scaling went.
 
-    CONFIG is a YAML file, or one of the shipped quick, first-contact, nvlink-8gpu and weak.
+    CONFIG is a YAML file, or one of the shipped tour, quick, first-contact, nvlink-8gpu and weak.
     Flags override it. For a script of your own: gpuscale sweep --script etl.py -- ARGS
     """
-    from gpuscale.api import load, sweep
+    from gpuscale import api
+    from gpuscale.experiments.plan import SAID_BEFORE_A_SWEEP
     from gpuscale.experiments.sweep import Interrupted
     from gpuscale.store.settings import merged
 
@@ -60,10 +67,16 @@ def command(
     if scheduler or scheduler_file:
         cluster = options.overrides({"address": scheduler, "scheduler_file": scheduler_file})
         values = merged(values, {"cluster": cluster})
+    if dry_run:
+        options.emit(api.dry_run(config=config, resume=resume, price=price, **values), form)
+        return 0
+    if price:
+        raise click.UsageError("--price is for --dry-run. To price a finished run, use plan.")
     try:
-        run = sweep(config=config, resume=resume, **values)
+        run = api.sweep(config=config, resume=resume, **values)
     except Interrupted as stopped:
-        options.emit(load(stopped.folder), form)
+        options.emit(api.load(stopped.folder), form, details=details)
         raise
-    options.emit(run, form)
+    run._said = tuple(each for each in run.findings if each.code in SAID_BEFORE_A_SWEEP)
+    options.emit(run, form, details=details)
     return 0 if run.passed else 1

@@ -1,16 +1,16 @@
 """Keeps one cluster up with a job repeating, and takes changes between rounds."""
 
 import contextlib
-import statistics
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 from gpuscale.analysis.remedies import RunContext
 from gpuscale.analysis.report.explain import explain
+from gpuscale.analysis.stats import lower_median_index
 from gpuscale.experiments.driver.messages import Outcome
 from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.inputs import (
@@ -28,9 +28,11 @@ from gpuscale.model.report import Explanation, LiveSetting, LiveState
 from gpuscale.model.spec import Spec
 from gpuscale.model.typed import plain
 from gpuscale.render.dashboard import PAGE, live_html
+from gpuscale.render.live_view import settings_text
 from gpuscale.render.progress import Progress
 from gpuscale.store.hidden import secrets_of, without_secrets
 from gpuscale.store.settings import merged, validated
+from gpuscale.workloads.jobs import GIVEN, PREPARED
 
 TIMEOUT_SECONDS = 300
 ANSWER_SECONDS = 10
@@ -47,6 +49,16 @@ ONLY_FOR_SWEEPS = (
     "time_unsynced",
     "performance_report",
 )
+
+
+class _Round(NamedTuple):
+    seconds: float
+    account: dict[str, float | None]
+
+
+def _round_of(latest: Explanation) -> _Round:
+    account = {name: s and s / latest.mean_slots for name, s in latest.account.items()}
+    return _Round(latest.seconds, account)
 
 
 class LiveLoop:
@@ -76,7 +88,10 @@ class LiveLoop:
                     str(no_effect(key, "live runs rounds until it is ended, and stores none"))
                 )
             self.tried: dict[str, LiveSetting] = {}
-            self.times: dict[str, list[float | None]] = {}
+            self.times: dict[str, list[_Round | None]] = {}
+            self.before: dict[str, str] = {}
+            """For each setting, the one that ran before it was first tried."""
+            self.last_good = ""
             self.state = self._state(self.inputs, None, 0)
             self._start(self.inputs)
         except BaseException:
@@ -109,6 +124,13 @@ class LiveLoop:
         shuffle = shuffle_method(spec, self.resources.device)
         return {"workers": spec.workers[0], "shuffle": shuffle, **spec.params}
 
+    def _with_its_gain(self, name: str) -> LiveSetting:
+        row, before = self.tried[name], self.tried.get(self.before[name])
+        if not (before and before.seconds and row.seconds):
+            return row
+        gain = {"against": before.settings, "won_seconds": before.seconds - row.seconds}
+        return row.model_copy(update=gain)
+
     def _state(self, inputs: Inputs, latest: Explanation | None, rounds: int) -> LiveState:
         return LiveState(
             workload=inputs.job.name,
@@ -117,7 +139,7 @@ class LiveLoop:
             rounds=rounds,
             settings=self.settings(inputs),
             latest=latest,
-            tried=tuple(self.tried.values()),
+            tried=tuple(map(self._with_its_gain, self.tried)),
         )
 
     def _size_problem(self, sizes: tuple[int, ...]) -> str | None:
@@ -127,8 +149,25 @@ class LiveLoop:
         too_many = f"This machine has memory for about {most}." if sizes[0] > most else None
         return self.resources.skip_reason(sizes[0]) or too_many
 
+    def chosen(self) -> str:
+        return settings_text(self.settings(self.inputs))
+
+    def hint(self) -> str:
+        """Changes that this job and this machine would take."""
+        spec, names = self.inputs.spec, set(self.inputs.parameters)
+        sizes = (size for size in (spec.workers[0] * 2, spec.workers[0] // 2) if size)
+        works = [f"workers={size}" for size in sizes if not self._size_problem((size,))][:1]
+        on_p2p = shuffle_method(spec, self.resources.device) == "p2p"
+        works.append(f"shuffle={'tasks' if on_p2p else 'p2p'}")
+        params = sorted(names - {"source", "**", PREPARED, *GIVEN})
+        takes = f" The job's own parameters are: {', '.join(params)}." * bool(params)
+        return f"Type a change, such as {' or '.join(works)}, or quit.{takes}"
+
     def change(self, changes: Mapping[str, Any]) -> None:
         """Takes effect in the next round. A bad change raises InputError and changes nothing."""
+        for name in changes.keys() & Spec.model_fields.keys() - {"workers", "shuffle"}:
+            if name not in self.inputs.parameters:
+                raise InputError(f"{name} is fixed when live starts. {self.hint()}")
         own = {key: value for key, value in changes.items() if key in ("workers", "shuffle")}
         params = {key: value for key, value in changes.items() if key not in own}
         values = merged(self.inputs.spec.model_dump(), own | {"params": params})
@@ -177,12 +216,17 @@ class LiveLoop:
 
     def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
         latest, name = self._explained(inputs, outcome), self._name(inputs)
-        rounds = [*self.times.get(name, ()), latest.seconds if latest else None]
-        times = [seconds for seconds in rounds if seconds]
+        rounds = [*self.times.get(name, ()), _round_of(latest) if latest else None]
+        good = [each for each in rounds if each]
+        warm = good[1:] or good
+        median = warm[lower_median_index([each.seconds for each in warm])] if warm else None
+        self.before.setdefault(name, self.last_good)
+        self.last_good = name if latest else self.last_good
         self.tried[name] = LiveSetting(
             settings=self.settings(inputs),
             rounds=len(rounds),
-            seconds=statistics.median_low(times[1:] or times) if times else None,
+            seconds=median.seconds if median else None,
+            account=median.account if median else {},
             bottleneck=latest.bottleneck if latest else None,
             error=outcome.reason,
         )
@@ -237,6 +281,7 @@ class LiveLoop:
             self.drivers.__exit__()
             with self.changed:
                 self.closing = True
+                self.state = self.state.model_copy(update={"ended": True})
                 self.changed.notify_all()
 
     def close(self) -> None:

@@ -40,6 +40,8 @@ from gpuscale.store.secrets import redact
 from gpuscale.workloads.jobs import Job, SetupFunction, find_job, job_from_function, script_job
 
 LOAD_SECONDS = 300
+SAID_BEFORE_A_SWEEP = (Code.POOL_IN_THE_WAY, Code.NO_EFFECT, Code.UCX_LISTENS)
+"""The findings that `make_plan` shows at once, while the sweep can still be stopped at no cost."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def _jobs(spec: Spec, functions: Sequence[Callable[..., Any]]) -> list[Job]:
+def jobs_of(spec: Spec, functions: Sequence[Callable[..., Any]]) -> list[Job]:
     if spec.script_args and not spec.script:
         raise InputError(
             f"{shlex.join(redact(spec.script_args))} are a script's arguments. Give --script."
@@ -156,7 +158,7 @@ def make_plan(
     progress: Progress,
     functions: Sequence[Callable[..., Any]] = (),
 ) -> Plan:
-    jobs, earlier, versions = _jobs(spec, functions), _earlier_times(spec), machine.versions()
+    jobs, earlier, versions = jobs_of(spec, functions), _earlier_times(spec), machine.versions()
     first = _setup(spec, functions)
     require_secrets(spec)
     drivers.secrets.add(secret for job in (*jobs, first) if job for secret in job.secrets())
@@ -172,7 +174,8 @@ def make_plan(
     # The drivers do their imports while the data is hashed.
     loaders = {job: resources.driver(drivers, resources.usable[0], job.root) for job in jobs}
     manifests = find_snapshots(resources, jobs, progress)
-    import_module("gpuscale.render.report_page")  # So does this process, rather than at the end.
+    for module in ("gpuscale.render.report_page", "scipy.special"):
+        import_module(module)  # So does this process, rather than at the end.
     parameters = {
         job: driver.remote(LOAD_SECONDS).runner.load(job) for job, driver in loaders.items()
     }

@@ -43,7 +43,7 @@ def further(spec: Spec, timed: int) -> tuple[str, ...]:
     return ("warmup",) * spec.warmup + ("timed",) * more if more > 0 else ()
 
 
-def most_further(spec: Spec) -> int:
-    """How many trials a size can get beyond those planned."""
-    counts = range(spec.repeats, spec.max_repeats or 0, STEP)
-    return sum(len(further(spec, timed)) for timed in counts)
+def most_further(spec: Spec, timed: int = 0) -> int:
+    """How many trials a size can get beyond those planned, and the timed ones that it has."""
+    counts = range(max(spec.repeats, timed), spec.max_repeats or 0, STEP)
+    return sum(len(further(spec, count)) for count in counts)

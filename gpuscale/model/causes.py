@@ -23,13 +23,13 @@ class Kind(StrEnum):
         member.label, member.short_label, member.color = label, short_label, color
         return member
 
-    USEFUL = "useful", "useful", "useful", "#c4c9cf"
+    USEFUL = "useful", "useful", "useful", "#b4bac2"
     IO = "io", "I/O", "I/O", "#E69F00"
     COMMUNICATION = "communication", "communication", "comm", "#0072B2"
     SCHEDULING = "scheduling", "scheduling", "sched", "#009E73"
     MEMORY = "memory", "memory", "memory", "#CC79A7"
     CONTENTION = "contention", "contention", "contend", "#D55E00"
-    UNEXPLAINED = "unexplained", "unexplained", "unexpl", "#3a3a3a"
+    UNEXPLAINED = "unexplained", "unexplained", "unexpl", "#666666"
 
 
 class Cause(StrEnum):

@@ -246,6 +246,15 @@ class Explanation(Flagged, OnWorkers):
     remedies: tuple[Advice, ...] = ()
     lines: tuple[Line, ...] = ()
     steps: tuple[Step, ...] = ()
+    source: str | None = None
+    """The file that it was read from."""
+
+
+class ScalingExplanation(Flagged):
+    """One job's scaling, from Dask's reports of it. It has one series."""
+
+    sources: tuple[str, ...]
+    series: tuple[Series, ...]
 
 
 class PredictedPoint(Record):
@@ -276,6 +285,11 @@ class Prediction(Flagged):
     cores: float | None = None
     faster: float | None = None
     """A what-if: how many times faster the tasks' own computing was taken to be."""
+
+    @property
+    def changed(self) -> bool:
+        """Whether it is of anything but the job and the machine as they were measured."""
+        return bool(self.without or self.link_bytes_per_second or self.cores or self.faster)
 
 
 class ComparedLine(Record):
@@ -376,6 +390,12 @@ class LiveSetting(Record):
     """The median, without the first round after a change unless it is the only one."""
     bottleneck: str | None
     error: str | None = None
+    account: dict[str, float | None] = {}
+    """Seconds of that round, by class."""
+    against: dict[str, Any] = {}
+    """The settings that were in use before these were first tried."""
+    won_seconds: float | None = None
+    """Their time less this one's."""
 
 
 class LiveState(OnWorkers):
@@ -384,3 +404,4 @@ class LiveState(OnWorkers):
     settings: dict[str, Any]
     latest: Explanation | None
     tried: tuple[LiveSetting, ...]
+    ended: bool = False

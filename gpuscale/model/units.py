@@ -1,10 +1,15 @@
 """Counts, lists, sums and lengths of time, as sentences and tables give them."""
 
+import math
+
 
 def money(dollars: float | None) -> str:
     if dollars is None:
         return "-"
-    return f"${dollars:,.2f}" if dollars >= 1 else f"${dollars:.3g}"
+    if not 0 < dollars < 0.1:
+        return f"${dollars:,.2f}"
+    figures = f"{dollars:.{2 - math.floor(math.log10(dollars))}f}"  # Three of them.
+    return f"${figures.rstrip('0'):0<4}"
 
 
 def duration(seconds: float) -> str:

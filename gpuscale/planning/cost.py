@@ -29,7 +29,7 @@ def same_device(instance: Instance, measured: Measurement) -> bool:
     return wanted <= words and not variant and abs(memory / instance.gpu_memory - 1) < 0.15
 
 
-def _hosts(catalogue: Catalogue, measured: Measurement) -> list[Instance]:
+def hosts_for(catalogue: Catalogue, measured: Measurement) -> list[Instance]:
     """The instances to which a measurement carries over, cheapest first."""
     over_nvlink = measured.transport == "nvlink" and measured.workers > 1
     return sorted(
@@ -58,7 +58,7 @@ def _point(
     measured: Measurement, base: Measurement, catalogue: Catalogue, needs: Needs
 ) -> CostPoint:
     price, host = _own_price(measured, needs), None
-    if price is None and (hosts := _hosts(catalogue, measured)):
+    if price is None and (hosts := hosts_for(catalogue, measured)):
         host, price = hosts[0], hosts[0].price_per_hour
     price = price and price * (1 - needs.spot_discount)
     seconds = _rental_seconds(measured, needs)
@@ -100,6 +100,7 @@ def _judged(measured: Measurement, host: Instance | None, price: float, needs: N
         cost_per_hour=price,
         total_seconds=seconds,
         total_cost=cost,
+        source=measured.source,
     )
 
 
@@ -137,7 +138,7 @@ def _candidates(
         options = [
             _judged(each, instance, instance.price_per_hour, needs)
             for each in measurements
-            if instance in _hosts(catalogue, each)
+            if instance in hosts_for(catalogue, each)
         ]
         if options:
             yield min(options, key=lambda each: (each.status != "meets", each.total_seconds))
@@ -149,10 +150,11 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
     priced = [point for point in points if point.throughput_per_dollar]
     if not priced:
         return "No price applies to these workers. Give --price, or sweep on the GPUs to be rented."
-    sentences = []
+    sentences, several = [], len({point.source for point in points}) > 1
     if ranked and ranked[0].status == "meets":
         best, goal = ranked[0], "fastest" if needs.budget and not needs.deadline else "cheapest"
         what = f"{best.instance} and run " * bool(best.nvlink) + plural(best.workers or 0, "worker")
+        what += f", as in {best.source}" * several
         sentences.append(
             f"Rent {what}: {money(best.total_cost)} and "
             f"{duration(best.total_seconds or 0)} in all, the {goal} measured choice that meets your limits."
@@ -163,6 +165,9 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
         priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
     )
     largest = max((p for p in priced if p.source == value.source), key=lambda point: point.workers)
+    if several:
+        on = plural(value.workers, "worker")
+        sentences.append(f"The most throughput per dollar is that of {value.source}, on {on}.")
     if value.workers < largest.workers:
         more = (value.throughput_per_dollar or 0) / (largest.throughput_per_dollar or 1)
         sentences.append(
@@ -170,7 +175,7 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
             f"throughput per dollar is {more:.2f} times as high on {value.workers} as on "
             f"{largest.workers}."
         )
-    else:
+    elif not several:
         give = "gives" if value.workers == 1 else "give"
         sentences.append(
             f"{plural(value.workers, 'worker')} {give} the most throughput per dollar."

@@ -32,7 +32,7 @@ _ERROR_TEXT = re.compile(
 # Whole values, wherever they are: they are paths or names, or may hold anything.
 _PRIVATE_KEYS = {"run", "host", "out", "data", "source", "address", "scheduler_file", "baseline"}
 _PRIVATE_KEYS |= {"before", "after", "traceback", "nvidia_smi", "folder", "config_file"}
-_PRIVATE_KEYS |= {"script", "script_args", "setup", "rewritten", "dashboard", "note"}
+_PRIVATE_KEYS |= {"script", "script_args", "setup", "rewritten", "dashboard", "note", "sources"}
 _PRIVATE_SECTIONS = ("params", "options", "tls")
 _PRIVATE_DIFFERENCES = re.compile(
     r"hardware\.host|config\.(data|workload|params|cluster|script|setup)|environ"
@@ -119,7 +119,7 @@ class Anonymizer:
         return value if isinstance(value, bool | None) else REMOVED
 
     def _value(self, value: Any, key: str, machine: bool = False) -> Any:
-        if key in (*_PRIVATE_SECTIONS, "settings") or _PRIVATE_DIFFERENCES.match(key):
+        if key in (*_PRIVATE_SECTIONS, "settings", "against") or _PRIVATE_DIFFERENCES.match(key):
             return self._private(value)
         machine = machine or bool(_OF_THE_MACHINE.match(key))
         if isinstance(value, dict):

@@ -4,7 +4,7 @@ import html
 import re
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.box import Box
@@ -12,7 +12,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Column
 from rich.table import Table as Grid
 
-from gpuscale.render.words import printable
+from gpuscale.render.words import escaped, printable
 
 WIDTH = 100
 _RULE_UNDER_HEAD = Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)
@@ -27,7 +27,7 @@ class Heading:
 class Text:
     text: str
     style: str = "plain"
-    """`plain`, `lead`, `caption`, `warning` or `code`."""
+    """`plain`, `lead`, `caption`, `warning`, `failure` or `code`."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,22 @@ class Table:
         ]
 
 
-Block = Heading | Text | Table
+@dataclass(frozen=True)
+class Answers:
+    """Questions, each with its answer."""
+
+    rows: Sequence[tuple[str, str]]
+
+
+Block = Heading | Text | Table | Answers
+
+
+def _as_sentences(blocks: Iterable[Block]) -> Iterator[Heading | Text | Table]:
+    for block in blocks:
+        if isinstance(block, Answers):
+            yield from (Text(f"{question} {answer}") for question, answer in block.rows)
+        else:
+            yield block
 
 
 def _text_table(table: Table) -> str:
@@ -68,7 +83,7 @@ def _text_table(table: Table) -> str:
 
 def as_text(blocks: Iterable[Block]) -> str:
     parts = []
-    for block in blocks:
+    for block in _as_sentences(blocks):
         if isinstance(block, Table):
             parts.append(f"\n{_text_table(block)}\n")
         elif isinstance(block, Heading):
@@ -95,7 +110,7 @@ def _literal(text: str) -> str:
 
 def as_markdown(blocks: Iterable[Block]) -> str:
     parts = []
-    for block in blocks:
+    for block in _as_sentences(blocks):
         if isinstance(block, Table):
             head, *body = ([_literal(cell) for cell in row] for row in block.cells())
             rule = ["--:" if right else "---" for right in block.numeric()]
@@ -127,19 +142,35 @@ def _html_table(table: Table) -> str:
     return f'{caption}<div class="table" style="overflow-x:auto"><table>{rows}</table></div>'
 
 
-def as_html(blocks: Iterable[Block]) -> str:
-    forms = {
-        "plain": "<p>{}</p>",
-        "caption": '<p class="caption">{}</p>',
-        "lead": '<p class="lead"><strong>{}</strong></p>',
-        "warning": '<p class="warning"><strong>Warning:</strong> {}</p>',
-        "code": "<pre>{}</pre>",
-    }
-    return "\n".join(
-        _html_table(block)
-        if isinstance(block, Table)
-        else ("<h3>{}</h3>" if isinstance(block, Heading) else forms[block.style]).format(
-            html.escape(printable(block.text))
-        )
-        for block in blocks
+def _html_answers(answers: Answers) -> str:
+    """An answer stands beside its question, or under it where there is no room."""
+    rows = "".join(
+        '<div style="display:flex;flex-wrap:wrap;margin:.3em 0">'
+        f'<strong style="flex:0 0 14.5em">{escaped(question)} </strong>'
+        f'<span style="flex:1 1 20em;min-width:0">{escaped(answer)}</span></div>'
+        for question, answer in answers.rows
     )
+    return f'<div class="answers">{rows}</div>'
+
+
+_HTML_TEXT = {
+    "plain": "<p>{}</p>",
+    "caption": '<p class="caption">{}</p>',
+    "lead": '<p class="lead"><strong>{}</strong></p>',
+    "warning": '<p class="warning"><strong>Warning:</strong> {}</p>',
+    "failure": '<p class="warning">{}</p>',
+    "code": "<pre>{}</pre>",
+}
+
+
+def _html(block: Block) -> str:
+    if isinstance(block, Table):
+        return _html_table(block)
+    if isinstance(block, Answers):
+        return _html_answers(block)
+    form = "<h3>{}</h3>" if isinstance(block, Heading) else _HTML_TEXT[block.style]
+    return form.format(escaped(block.text))
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    return "\n".join(map(_html, blocks))

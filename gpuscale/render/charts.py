@@ -1,14 +1,18 @@
-"""What all charts share. Titles are HTML beside the chart, so no user's text reaches Bokeh's."""
+"""What all charts share, and the bar chart.
+
+A chart is HTML with inline styles and no script, in the colour of the text around it. So the same
+one shows on a page, on paper, in Dask's dashboard and in a notebook that is opened again.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from bokeh.models import ColumnDataSource, HoverTool
-from bokeh.plotting import figure
+from typing import Any, NamedTuple
 
 from gpuscale.model.causes import CLASSES, LABELS
-from gpuscale.render.colors import COLORS
+from gpuscale.render.colors import COLORS, RULE, legend_html
+from gpuscale.render.words import VISIBLE, escaped, number
+
+MOST_BARS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,62 +20,92 @@ class Chart:
     title: str
     caption: str
     figure: Any
+    """HTML of our own making."""
     legend: tuple[str, ...] = ()
-    """The classes to explain below the title."""
+    """The classes to explain below it."""
     wide: bool = False
 
 
-def canvas(x_label: str, y_label: str, height: int = 280, **options: Any) -> Any:
-    plot = figure(
-        height=height,
-        sizing_mode="stretch_width",
-        tools="",
-        toolbar_location=None,
-        x_axis_label=x_label,
-        y_axis_label=y_label,
-        **options,
+def chart_html(chart: Chart) -> str:
+    figure = chart.figure
+    if not isinstance(figure, str):
+        from gpuscale.render.released_bokeh import framed
+
+        figure = framed(figure)
+    return (
+        f'<figure class="chart{" wide" * chart.wide}" style="margin:.8em 0;min-width:0">'
+        f'<div style="font-weight:600">{escaped(chart.title)}</div>'
+        f'<div class="caption" style="font-size:.87em;margin-bottom:.5em">{escaped(chart.caption)}'
+        f"</div>{figure}{legend_html(chart.legend) if chart.legend else ''}</figure>"
     )
-    plot.axis.axis_label_text_font_style = "normal"
-    plot.axis.minor_tick_line_color = plot.outline_line_color = None
-    plot.grid.grid_line_color = "#eceef0"
-    return plot
 
 
-def label_ticks(axis: Any, labels: Mapping[Any, object]) -> None:
-    axis.ticker = list(labels)
-    axis.major_label_overrides = {tick: str(label) for tick, label in labels.items()}
+class Segment(NamedTuple):
+    value: float
+    color: str
+    tooltip: str
 
 
-def legend_below(plot: Any) -> None:
-    if plot.legend:
-        legend = plot.legend[0]
-        legend.update(ncols=2, location="left", border_line_color=None, padding=0, margin=2)
-        legend.label_text_font_size = "12px"
-        plot.height += 22 * ((len(legend.items) + 1) // 2)
-        plot.add_layout(legend, "below")
+class Bar(NamedTuple):
+    label: str
+    segments: Sequence[Segment]
+    text: str = ""
+    marked: bool = False
 
 
-def stacked_bars(bars: Mapping[str, Mapping[str, float | None]], x_label: str, y_label: str) -> Any:
-    """A horizontal bar for each key, by class. Negative parts go left of zero."""
-    data: dict[str, list[Any]] = {key: [] for key in ("y", "left", "right", "color", "name", "s")}
-    for row, parts in enumerate(bars.values()):
-        ends = {True: 0.0, False: 0.0}
-        for name in CLASSES:
-            if seconds := parts.get(name):
-                start = ends[seconds > 0]
-                ends[seconds > 0] += seconds
-                values = (-row, start, start + seconds, COLORS[name], LABELS[name], seconds)
-                for column, value in zip(data.values(), values, strict=True):
-                    column.append(value)
-    plot = canvas(x_label, y_label, max(34 * len(bars) + 70, 160), y_range=(0.4 - len(bars), 0.6))
-    source = ColumnDataSource(data)
-    plot.hbar(y="y", left="left", right="right", height=0.7, color="color", source=source)
-    plot.add_tools(HoverTool(tooltips="@name: @s{0.00} s"))
-    plot.vspan(x=[0], line_color="#555")
-    plot.ygrid.visible = False
-    label_ticks(plot.yaxis, {-row: name for row, name in enumerate(bars)})
-    return plot
+def by_class(seconds: Mapping[str, float | None]) -> list[Segment]:
+    """Without what would be printed as 0.00 s."""
+    return [
+        Segment(value, COLORS[name], f"{LABELS[name]}: {number(value)} s")
+        for name in CLASSES
+        if (value := seconds.get(name)) and abs(value) >= VISIBLE
+    ]
 
 
-def lines(plot: Any, x: Sequence[float], y: Sequence[float | None], **style: Any) -> None:
-    plot.line(list(x), [float("nan") if v is None else v for v in y], line_width=2, **style)
+def classes_in(bars: Sequence[Bar]) -> tuple[str, ...]:
+    colors = {segment.color for bar in bars for segment in bar.segments}
+    return tuple(name for name in CLASSES if COLORS[name] in colors)
+
+
+def _track(bar: Bar, low: float, span: float) -> str:
+    ends, parts = {True: 0.0, False: 0.0}, []
+    for value, color, tooltip in bar.segments:
+        start = ends[value > 0] + min(value, 0)
+        ends[value > 0] += value
+        parts.append(
+            f'<span class="segment" title="{escaped(tooltip)}" style="position:absolute;top:0;'
+            f"left:{(start - low) / span:.2%};width:{abs(value) / span:.2%};height:100%;"
+            f'background-color:{color}"></span>'
+        )
+    zero = f"position:absolute;left:{-low / span:.2%};top:-2px;bottom:-2px;border-left:1px solid"
+    return (
+        f'<div class="track" style="position:relative;height:18px;background-color:{RULE}">'
+        f'{"".join(parts)}<span style="{zero}"></span></div>'
+    )
+
+
+def bars_html(bars: Sequence[Bar], at_least: float = 0.0) -> str:
+    """On one scale, which reaches `at_least`. Negative parts go left of zero."""
+    shown = bars[:MOST_BARS]
+    low = min((sum(min(s.value, 0) for s in bar.segments) for bar in shown), default=0)
+    high = max((sum(max(s.value, 0) for s in bar.segments) for bar in shown), default=0)
+    span = max(high - low, at_least) or 1
+    rows = (
+        f'<div style="margin:.35em 0;font-size:.9em;font-weight:{600 if bar.marked else 400}">'
+        f'<span style="float:right;margin-left:1em">{escaped(bar.text)}</span>{escaped(bar.label)}'
+        f'<div style="clear:both"></div>{_track(bar, low, span)}</div>'
+        for bar in shown
+    )
+    rest = f"<p>The first {MOST_BARS} of {len(bars)} are shown.</p>" * (len(bars) > MOST_BARS)
+    return "".join(rows) + rest
+
+
+def stacked_bars(bars: Mapping[str, Mapping[str, float | None]], x_label: str, y_label: str) -> str:
+    """A bar for each key, by class, with its sum. The labels are the units of sums and of keys."""
+    return bars_html(
+        [
+            Bar(f"{name} {y_label}", by_class(parts), f"{number(total)} {x_label}")
+            for name, parts in bars.items()
+            for total in [sum(filter(None, parts.values()))]
+        ]
+    )

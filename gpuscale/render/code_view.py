@@ -6,13 +6,12 @@ from gpuscale.model.causes import LABELS
 from gpuscale.model.report import Explanation, Line, Point, Series, Step
 from gpuscale.model.units import listed, plural
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.words import MISSING, number
+from gpuscale.render.words import MISSING, VISIBLE, clipped, number
 
 TOP_LINES = 5
 MOST_STEPS = 12
 CODE_CHARACTERS = 64
-VISIBLE = 0.005
-"""Seconds. Less would be printed as 0.00."""
+LINE_COLUMNS = ("line", "time", "lost", "mostly to", "code")
 NO_LINE = "(no line)"
 AGAINST_IDEAL, NOT_USEFUL = "lost against ideal", "not spent on useful work"
 _LEFT_OUT = {
@@ -27,8 +26,7 @@ def where(line: Line) -> str:
 
 
 def _code(line: Line, most: int = CODE_CHARACTERS) -> str:
-    code = line.code or MISSING
-    return code if len(code) <= most else code[: most - 3] + "..."
+    return clipped(line.code or MISSING, most)
 
 
 def lost_to(line: Line) -> str:
@@ -38,19 +36,21 @@ def lost_to(line: Line) -> str:
     return LABELS[max(line.loss, key=line.loss.__getitem__)]
 
 
+def _row(line: Line) -> tuple[str, ...]:
+    seconds = number(line.seconds), number(line.lost_seconds)
+    return where(line), *seconds, lost_to(line), _code(line)
+
+
 def _lines_table(lines: Sequence[Line], measured: str, lost: str | None) -> Table:
     """The rows add up to the run, and so the time with no line is always shown, if there is any."""
     notable = [line for line in lines if max(line.seconds, line.lost_seconds) >= VISIBLE]
     top = notable[:TOP_LINES] + [line for line in notable[TOP_LINES:] if not line.file]
-    rows = [
-        (where(line), number(line.seconds), number(line.lost_seconds), lost_to(line), _code(line))
-        for line in top
-    ]
+    rows = list(map(_row, top))
     if rest := [line for line in lines if line not in top]:
         sums = sum(line.seconds for line in rest), sum(line.lost_seconds for line in rest)
-        rows.append((plural(len(rest), "other"), *map(number, sums), MISSING, MISSING))  # type: ignore[arg-type]
+        rows.append((plural(len(rest), "other"), *map(number, sums), MISSING, MISSING))
     caption = f"{measured}: seconds by line" + f", and those {lost}" * bool(lost)
-    return Table(caption, ("line", "time", "lost", "mostly to", "code"), rows)
+    return Table(caption, LINE_COLUMNS, rows)
 
 
 def _steps_table(steps: Sequence[Step], measured: str) -> Table:
@@ -97,12 +97,29 @@ def _left_out(point: Point) -> Iterator[Text]:
         yield Text(f"Not counted: {listed(parts)}.")
 
 
+def _lost_as(series: Series) -> str | None:
+    return NOT_USEFUL if series.once else AGAINST_IDEAL if series.measured[1:] else None
+
+
 def of_a_series(series: Series) -> Iterator[Block]:
     """At its largest size."""
     last = series.measured[-1]
-    lost = NOT_USEFUL if series.once else AGAINST_IDEAL if series.measured[1:] else None
+    lost = _lost_as(series)
     yield from _left_out(last)
     yield from _tables(last, f"Measured on {series.counted(last.workers)}", lost)
+
+
+def worst_lines(series: Series, most: int) -> Iterator[Table]:
+    """At its largest size: those that lost a twentieth of what the worst did, or else the longest."""
+    last = series.measured[-1]
+    lost = _lost_as(series)
+    least = max(VISIBLE, *(line.lost_seconds / 20 for line in last.lines)) if last.lines else 0
+    lines = [line for line in last.lines if line.lost_seconds >= least]
+    lines = lines or sorted(last.lines, key=lambda line: -line.seconds)
+    if rows := list(map(_row, lines[:most])):
+        which = "lost most" if lost else "took longest"
+        caption = f"Measured on {series.counted(last.workers)}: the lines that {which}, in seconds"
+        yield _without(Table(caption, LINE_COLUMNS, rows), *(() if lost else ("lost", "mostly to")))
 
 
 def of_one_run(result: Explanation) -> Iterator[Block]:

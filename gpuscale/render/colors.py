@@ -3,13 +3,15 @@
 from gpuscale.model.causes import CLASSES, LABELS, Kind
 
 COLORS: dict[str, str] = {kind.value: kind.color for kind in Kind}
-LINES = ("#222222", "#332288", "#882255")
-"""For series and policies, apart from the classes' colours. Markers differ too."""
+LINES = ("currentColor", "#8a63d2", "#1a9fb0")
+"""For series and policies, apart from the classes' colours. Each shows on light and on dark."""
+MUTED = "#8b929b"
+RULE = "rgba(128,134,142,0.18)"
 MARKERS = ("circle", "square", "triangle")
 
 
 def legend_html(classes: tuple[str, ...] = CLASSES) -> str:
-    swatch = "display:inline-block;width:.8em;height:.8em;margin-right:.3em;background:"
+    swatch = "display:inline-block;width:.8em;height:.8em;margin-right:.3em;background-color:"
     items = "".join(
         f'<span style="margin-right:1em;white-space:nowrap"><span style="{swatch}{COLORS[name]}">'
         f"</span>{LABELS[name]}</span> "
@@ -20,8 +22,9 @@ def legend_html(classes: tuple[str, ...] = CLASSES) -> str:
 
 def account_bar_html(account: dict[str, float | None]) -> str:
     """One run's account as a stacked bar that needs no script."""
+    total = sum(filter(None, account.values()))
     parts = "".join(
-        f'<div title="{LABELS[name]}" style="flex:{seconds:.6f} 0 0;background:{COLORS[name]}"></div>'
+        f'<div title="{LABELS[name]}" style="flex:{seconds / total:.4f} 0 0;background:{COLORS[name]}"></div>'
         for name, seconds in account.items()
         if seconds
     )

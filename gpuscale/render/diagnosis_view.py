@@ -14,7 +14,7 @@ from gpuscale.model.report import (
 )
 from gpuscale.model.units import listed, plural
 from gpuscale.render import code_view
-from gpuscale.render.blocks import Block, Heading, Table, Text
+from gpuscale.render.blocks import Block, Table, Text
 from gpuscale.render.remedy_view import promise_blocks, remedy_blocks, step_blocks
 from gpuscale.render.words import MISSING, number, percent, scaled, where_they_differ
 
@@ -32,6 +32,8 @@ def warning_blocks(result: Flagged) -> Iterator[Text]:
 
 def explanation_blocks(result: Explanation) -> Iterator[Block]:
     yield Text(f"Verdict: {result.verdict}. {result.evidence[0]}", "lead")
+    if result.source:
+        yield Text(f"From {result.source}.")
     yield from map(Text, result.evidence[1:])
     yield from remedy_blocks(result)
     at_most = "up to " * (result.mean_slots < result.slots)
@@ -46,8 +48,8 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
         for seconds in [result.account[name]]
     ]
     yield Table(
-        f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {at_most}{result.workers} "
-        f"{result.workers_kind}, {plural(result.slots, 'thread')} in all",
+        f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {at_most}"
+        f"{result.counted(result.workers)}, {plural(result.slots, 'thread')} in all",
         ("class", "measured s", "share", "predicted time without it, s"),
         rows,
     )
@@ -57,19 +59,67 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
 
 def _knee(series: PredictedSeries) -> str:
     if not series.trusted:
-        return "No knee is named, because the warnings above make this prediction untrusted."
+        return "No knee is named, because the warnings make this prediction untrusted."
     if series.knee is None:
         return "There is no knee up to 1,024 workers."
     return f"The knee is at {plural(series.knee, 'worker')}: doubling them gains under 25%."
 
 
-def prediction_blocks(result: Prediction) -> Iterator[Block]:
+def _changes(result: Prediction) -> list[str]:
     changes = [f"without {listed(list(result.without))}"] * bool(result.without)
-    changes += [f"links of {scaled(result.link_bytes_per_second, 'B/s')}"] * bool(
-        result.link_bytes_per_second
-    )
+    if result.link_bytes_per_second:
+        changes.append(f"links of {scaled(result.link_bytes_per_second, 'B/s')}")
     changes += [plural(result.cores or 0, "core")] * bool(result.cores)
-    changes += [f"kernels {result.faster or 1:g} times as fast"] * bool(result.faster)
+    return changes + [f"kernels {result.faster or 1:g} times as fast"] * bool(result.faster)
+
+
+def _predicted(series: PredictedSeries, changes: list[str]) -> str:
+    """The headline is about the largest size asked for."""
+    title = ", ".join([series.title, *changes])
+    if not series.points:
+        return f"{title}: nothing can be predicted."
+    last, known = series.points[-1], [p for p in series.points if p.measured_seconds][-1:]
+    on = plural(last.workers, "worker")
+    if last.measured_seconds and not changes:
+        return f"{title}: {last.measured_seconds:.2f} s on {on}, as measured."
+    against = "".join(
+        f", against {p.measured_seconds:.2f} s measured on {p.workers}" for p in known
+    )
+    return (
+        f"{title}: predicted to take {last.seconds:.2f} s ({last.low:.2f} to {last.high:.2f}) on "
+        f"{on}{against}.{' This prediction is not trusted.' * (not series.trusted)}"
+    )
+
+
+def _prediction_table(series: PredictedSeries, changes: list[str]) -> Table:
+    """A size that was measured as it is needs no prediction."""
+    rows = [
+        (
+            p.workers,
+            *(
+                (number(p.seconds), f"{p.low:.2f}-{p.high:.2f}")
+                if changes or not p.measured_seconds
+                else (MISSING, MISSING)
+            ),
+            number(p.measured_seconds),
+            number(
+                p.measured_seconds and p.measured_seconds * (1 + series.replay_error[p.workers])
+            ),
+        )
+        for p in series.points
+    ]
+    measured = "measured s" + ", unchanged" * bool(changes)
+    what = f"{series.workers_kind}: {series.workload} over {series.transport}"
+    caption = ", ".join([f"Predicted, not measured, for {what}", *changes])
+    return Table(caption, ("workers", "predicted s", "range", measured, "its replay s"), rows)
+
+
+def prediction_blocks(result: Prediction) -> Iterator[Block]:
+    changes = _changes(result)
+    for series in result.series:
+        yield Text(_predicted(series, changes), "lead")
+        yield from warning_blocks(series)
+        yield from [Text(_knee(series))] * bool(series.points)
     if result.faster:
         yield Text(
             f"This is a what-if. The tasks' own computing is taken to be {result.faster:g} times as "
@@ -77,35 +127,15 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
             "and no copy to or from a GPU is added.",
             "warning",
         )
-    for series in result.series:
-        yield Heading(series.title)
-        yield from warning_blocks(series)
-        if series.points:
-            rows = [
-                (
-                    p.workers,
-                    number(p.seconds),
-                    f"{p.low:.2f}-{p.high:.2f}",
-                    number(p.measured_seconds),
-                )
-                for p in series.points
-            ]
-            caption = f"Predicted, not measured, for {series.workers_kind}"
-            columns = (
-                "workers",
-                "predicted s",
-                "range",
-                "measured s" + ", unchanged" * bool(changes),
-            )
-            yield Table(", ".join([caption, *changes]), columns, rows)
-            errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
-            yield Text(f"The replay's error on the measured sizes: {errors}.")
-            yield Text(f"Limits seen: {'; '.join(series.limits)}.")
-            if widened := list(dict.fromkeys(why for p in series.points for why in p.widened)):
-                yield Text(
-                    f"Beyond the measured sizes the range is wider, because {listed(widened)}."
-                )
-            yield Text(_knee(series))
+    for series in (each for each in result.series if each.points):
+        yield _prediction_table(series, changes)
+        errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
+        yield Text(
+            f"The replay's error on the measured sizes: {errors}. Predictions are corrected for it."
+        )
+        yield Text(f"Limits seen: {'; '.join(series.limits)}.")
+        if widened := list(dict.fromkeys(why for p in series.points for why in p.widened)):
+            yield Text(f"Beyond the measured sizes the range is wider, because {listed(widened)}.")
     yield from warning_blocks(result)
 
 
@@ -162,7 +192,9 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
                 for p in series.points
             ],
         )
-        yield from promise_blocks(series.points[-1], series.after.workers_kind)
+        yield from promise_blocks(
+            series.points[-1], series.after.counted(series.points[-1].workers)
+        )
     yield from warning_blocks(result)
 
 

@@ -8,10 +8,25 @@ from typing import Any
 from pydantic import BaseModel
 
 from gpuscale.model.hardware import Ceilings, Diagnosis
-from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
-from gpuscale.model.report import Comparison, Explanation, LiveState, Prediction, Report, Tuning
+from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy, TrialPlan
+from gpuscale.model.report import (
+    Comparison,
+    Explanation,
+    LiveState,
+    Prediction,
+    Report,
+    ScalingExplanation,
+    Tuning,
+)
 from gpuscale.model.snapshot import SnapshotSummary
-from gpuscale.render import dashboard, diagnosis_view, machine_view, planning_view, report_view
+from gpuscale.render import (
+    diagnosis_view,
+    live_view,
+    machine_view,
+    planning_view,
+    report_view,
+    trial_plan_view,
+)
 from gpuscale.render.blocks import Block, as_markdown, as_text
 from gpuscale.render.words import printable
 
@@ -21,7 +36,9 @@ VIEWS: dict[type, Callable[[Any], Iterator[Block]]] = {
     Prediction: diagnosis_view.prediction_blocks,
     Comparison: diagnosis_view.comparison_blocks,
     Tuning: diagnosis_view.tuning_blocks,
-    LiveState: dashboard.live_blocks,
+    LiveState: live_view.live_blocks,
+    TrialPlan: trial_plan_view.trial_plan_blocks,
+    ScalingExplanation: report_view.scaling_explanation_blocks,
     LayoutStudy: planning_view.layout_blocks,
     CostPlan: planning_view.cost_blocks,
     AutoscalePlan: planning_view.autoscale_blocks,
@@ -43,7 +60,7 @@ def _inert(cell: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def _csv(report: Report) -> str:
+def _csv(report: Report | ScalingExplanation) -> str:
     rows, output = report_view.report_rows(report), io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows([list(rows[0]), *([_inert(cell) for cell in row.values()] for row in rows)])
@@ -54,6 +71,6 @@ def formatted(result: BaseModel, form: str) -> str:
     """As `text`, `markdown` or `json`; a sweep's report also as `csv`."""
     if form == "json":
         return result.model_dump_json(indent=2) + "\n"
-    if form == "csv" and isinstance(result, Report):
+    if form == "csv" and isinstance(result, Report | ScalingExplanation):
         return _csv(result)
     return {"text": as_text, "markdown": as_markdown}[form](blocks_of(result))

@@ -8,9 +8,8 @@ from gpuscale.model.exhibits import Listing
 from gpuscale.model.report import Line
 from gpuscale.render.anonymize import REMOVED
 from gpuscale.render.blocks import Block, Text
-from gpuscale.render.code_view import VISIBLE
 from gpuscale.render.colors import legend_html
-from gpuscale.render.words import number, printable
+from gpuscale.render.words import VISIBLE, number, printable
 
 WHOLE_LINES = 120
 """Of a longer file, only the surroundings of the lines with time are shown."""

@@ -94,13 +94,14 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
         yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
-    units = ". Throughput is warm jobs an hour; $/job and GPU-hours include start-up"
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
+        hours = {"cpu": [], "unknown": ["worker-hours"]}.get(device, ["GPU-hours"])
+        units = f". Throughput is warm jobs an hour; start-up is in {listed(['$/job', *hours])}"
         yield Table(
             origin_of(plan, source, device) + ("" if _from_table(plan) else units),
             (
                 *("workers", "seconds", "throughput", "efficiency", "instance", "$/hour"),
-                *("throughput/$", "$/job", "GPU-hours"),
+                *("throughput/$", "$/job", *hours),
             ),
             [
                 (
@@ -112,13 +113,14 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
                     money(p.cost_per_hour),
                     number(p.throughput_per_dollar, ".1f"),
                     money(p.cost_per_job),
-                    number(p.gpu_hours, ".3g"),
+                    *[number(p.gpu_hours, ".3g")] * len(hours),
                 )
                 for p in plan.points
                 if p.source == source
             ],
         )
     if plan.candidates:
+        several = len({point.source for point in plan.points}) > 1
         prices = f"; prices of {plan.catalogue_date}" if plan.catalogue_date else ""
         origin = "stand-ins, not GPUs" if STAND_IN in plan.findings else "the same device"
         unverified = any(finding.code == Code.NVLINK_UNVERIFIED for finding in plan.findings)
@@ -131,7 +133,7 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
             ),
             [
                 (
-                    c.instance,
+                    c.instance + f", {c.source}" * bool(several and c.source),
                     c.workers or MISSING,
                     c.nvlink or MISSING,
                     money(c.cost_per_hour),

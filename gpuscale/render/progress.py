@@ -107,7 +107,9 @@ class NotebookProgress(Progress):
         self.total += trials
 
     def note(self, message: str) -> None:
-        self.notes.append(message)
+        from gpuscale.render.notebook import in_python
+
+        self.notes.append(in_python(message))
         self._show("")
 
     def advance(self, message: str, trials: int = 1) -> None:

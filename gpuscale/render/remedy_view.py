@@ -26,8 +26,7 @@ def remedy_blocks(result: Point | Explanation, can_tune: bool = False) -> Iterat
         yield Text(NO_CURE)
 
 
-def promise_blocks(point: ComparedPoint, workers_kind: str) -> Iterator[Block]:
-    where = f"{point.workers} {workers_kind}".removesuffix("s" * (point.workers == 1))
+def promise_blocks(point: ComparedPoint, where: str) -> Iterator[Block]:
     if point.promises:
         yield Table(
             f"Promised for the first run (predicted), and won (measured), on {where}",

@@ -1,24 +1,29 @@
-"""A sweep's report as one HTML page: the verdict first, then the evidence."""
+"""A sweep's report with its charts: for each job the answers first, then the evidence."""
 
 from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
 from gpuscale.model.causes import CAUSES, LABELS
-from gpuscale.model.codes import Code
 from gpuscale.model.exhibits import Exhibits
 from gpuscale.model.hardware import Hardware
-from gpuscale.model.report import Point, Report, Series
-from gpuscale.model.units import plural, worker_counts
+from gpuscale.model.report import Point, Report, ScalingExplanation, Series
+from gpuscale.model.units import plural
+from gpuscale.model.verdicts import Verdict
+from gpuscale.render import code_view
 from gpuscale.render import report_view as view
 from gpuscale.render import scaling_charts as charts
+from gpuscale.render.answers import answers, short_of_cores
 from gpuscale.render.blocks import Heading, Table, Text
 from gpuscale.render.listings import listing_parts
 from gpuscale.render.machine_view import check_blocks, topology_table
+from gpuscale.render.notices import not_run, notices
 from gpuscale.render.pages import Part, page, result_parts
+from gpuscale.render.remedy_view import remedy_blocks
+from gpuscale.render.timeline import timeline_chart
 from gpuscale.render.words import MISSING, number
 
-SERIOUS = (Code.SHARED_GPU, Code.GPU_UNUSED, Code.TRANSPORT_FALLBACK, Code.ANSWER_DIFFERS)
+Shown = Sequence[tuple[Series, Exhibits | None]]
 
 
 def _groups(point: Point, series: Series) -> Iterator[Table]:
@@ -37,14 +42,26 @@ def _groups(point: Point, series: Series) -> Iterator[Table]:
         yield Table(caption, ("class", "cause", "seconds", "task groups (seconds)"), rows)
 
 
+def _timeline(series: Series, exhibits: Exhibits, interactive: bool) -> Part:
+    trial = "the run" if series.once else "the median trial"
+    size = plural(series.measured[-1].workers, "worker")
+    title = f"Timeline of {trial}: {size} over {series.transport}"
+    return timeline_chart(exhibits.timeline, title, series, interactive)
+
+
+def _tables(series: Series) -> Iterator[Part]:
+    if series.measured:
+        yield from list(remedy_blocks(series.measured[-1]))[1:]
+        yield view.scaling_table(series, verdict_first=True)
+        yield from code_view.of_a_series(series)
+    yield from code_view.of_partial_trials(series)
+
+
 def _evidence(series: Series, exhibits: Exhibits, hardware: Hardware) -> Iterator[Part]:
     last = series.measured[-1]
     yield from listing_parts(exhibits.listings, last.lines, series.counted(last.workers))
-    trial = "the run" if series.once else "the median trial"
-    title = f"Timeline of {trial}: {plural(last.workers, 'worker')} over {series.transport}"
-    yield charts.timeline_chart(exhibits.timeline, title, series)
-    yield view.scaling_table(series)
-    yield from _groups(last, series)
+    if last.verdict != Verdict.NONE:
+        yield from _groups(last, series)
     yield from view.details(series)
     yield from view.hardware_tables(series)
     yield from charts.telemetry_chart(exhibits.utilization, len(exhibits.gpus), series)
@@ -56,39 +73,62 @@ def _evidence(series: Series, exhibits: Exhibits, hardware: Hardware) -> Iterato
         yield topology_table(hardware.topology)
 
 
-def _parts(
-    report: Report, hardware: Hardware, exhibits: Sequence[Exhibits | None]
+def _scaling_charts(shown: Shown) -> Iterator[Part]:
+    if scaled := [(s, e and e.forecast) for s, e in shown if len(s.measured) > 1]:
+        yield charts.speedup_chart(*zip(*scaled, strict=True))
+        yield from (charts.loss_chart(series) for series, _ in scaled)
+
+
+def _read_first(report: Report) -> Iterator[Part]:
+    """What bears on every verdict."""
+    yield Text(view.hardware_line(report), "caption")
+    yield from view.own_note(report)
+    if any(short_of_cores(point) for series in report.series for point in series.measured):
+        yield from view.crowding(report)
+    yield from (text for text in view.run_notes(report, crowded=False) if text.style == "warning")
+    yield from (notice.block for notice in notices(report.series) if notice.serious)
+
+
+def _workload(shown: Shown, warnings: Sequence[Part], hardware: Hardware | None) -> Iterator[Part]:
+    """Without `hardware` it is for a notebook's cell: no script, and not all of the evidence."""
+    for place, (series, _) in enumerate(shown):
+        yield Text(view.headline(series), "lead")
+        yield from (text for text in not_run(series) if text.style == "failure")
+        yield from answers(series)
+        yield from () if place else warnings
+    yield from _scaling_charts(shown)
+    for series, exhibits in shown:
+        if len(shown) > 1 and series.measured:
+            yield Heading(series.title)
+        if exhibits and (hardware or len(series.measured) == 1):
+            yield _timeline(series, exhibits, interactive=bool(hardware))
+        yield from _tables(series)
+        if exhibits and hardware:
+            yield from _evidence(series, exhibits, hardware)
+        yield from (text for text in not_run(series, tracebacks=True) if text.style != "failure")
+
+
+def report_parts(
+    report: Report, exhibits: Sequence[Exhibits | None], hardware: Hardware | None = None
 ) -> Iterator[Part]:
-    yield Text(view.hardware_line(report))
+    warnings = list(_read_first(report))
     yield from view.answers_checked(report)
-    for series in report.series:
-        yield from view.conclusion(series)
-        serious = (f for p in series.points for f in p.findings if f.code in SERIOUS)
-        yield from (Text(text, "warning") for text in dict.fromkeys(map(str, serious)))
-        if failed := [failure.workers for failure in series.failures]:
-            yield Text(f"It failed at {worker_counts(failed)}; see below.", "warning")
-    yield from view.run_notes(report)
-    yield from view.transports_table(report)
-    yield Text(view.GLOSSARY, "caption")
+    if several := len(report.series) > 1:
+        yield view.overview_table(report)
+        yield from (*warnings, *view.transports_table(report))
+    pairs = list(zip(report.series, exhibits, strict=True))
     for workload in dict.fromkeys(series.workload for series in report.series):
-        yield Heading(workload)
-        mine = [
-            (s, e) for s, e in zip(report.series, exhibits, strict=True) if s.workload == workload
-        ]
-        if scaled := [(s, e.forecast) for s, e in mine if e and len(s.measured) > 1]:
-            yield charts.speedup_chart(*zip(*scaled, strict=True))
-            yield from (charts.loss_chart(series) for series, _ in scaled)
-        for series, shown in mine:
-            if len(mine) > 1:
-                yield Heading(series.title)
-            if shown:
-                yield from _evidence(series, shown, hardware)
-            yield from view.problems(series)
+        yield from [Heading(workload)] * bool(several and hardware)
+        mine = [pair for pair in pairs if pair[0].workload == workload]
+        yield from _workload(mine, () if several else warnings, hardware)
+    yield from [Heading("Notes, protocol and environment")] * bool(hardware)
+    yield from (notice.block for notice in notices(report.series) if not notice.serious)
+    yield from (text for text in view.run_notes(report) if text not in warnings)
 
 
 def _appendix(report: Report) -> Iterator[Part]:
-    yield Heading("Protocol and environment")
     yield Text(view.protocol_line(report))
+    yield Text(view.GLOSSARY)
     yield Text(f"Run {report.run} on {report.hardware.host}, started {report.created}.")
     yield Text(", ".join(f"{name} {version}" for name, version in report.versions.items()) + ".")
     yield from check_blocks(report.checks)
@@ -104,8 +144,15 @@ def report_page(
 
     `hardware` is the run's own, whose GPU ids are matched but not shown. Each series has its exhibits.
     """
-    parts = list(_parts(report, hardware, exhibits))
+    parts = [*report_parts(report, exhibits, hardware), *_appendix(report)]
     for extra in extras:
         title, more = result_parts(extra)
         parts += [Heading(title), *more]
-    return page("gpuscale: scaling report", [*parts, *_appendix(report)])
+    return page("gpuscale: scaling report", parts)
+
+
+def scaling_explanation_parts(result: ScalingExplanation) -> Iterator[Part]:
+    (series,) = result.series
+    warnings = [view.sources_line(result), *(notice.block for notice in notices([series]))]
+    yield from _workload([(series, None)], warnings, None)
+    yield from (Text(warning, "warning") for warning in result.warnings)

@@ -6,13 +6,15 @@ from typing import Any
 
 from gpuscale.model.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
 from gpuscale.model.codes import Code
-from gpuscale.model.report import Point, Report, Series
-from gpuscale.model.units import listed, plural, worker_counts
+from gpuscale.model.report import Point, Report, ScalingExplanation, Series
+from gpuscale.model.units import listed, plural
 from gpuscale.model.verdicts import Verdict
 from gpuscale.render import bottleneck, code_view
+from gpuscale.render.answers import how_sure, short_of_cores, what_size
 from gpuscale.render.blocks import Block, Heading, Table, Text
+from gpuscale.render.notices import not_run, notices
 from gpuscale.render.remedy_view import remedy_blocks
-from gpuscale.render.words import MISSING, number, percent, scaled
+from gpuscale.render.words import MISSING, VISIBLE, number, percent, scaled
 
 GLOSSARY = (
     "I/O is reading and writing storage. Communication (comm) is waiting for data from other "
@@ -45,6 +47,11 @@ def protocol_line(report: Report) -> str:
         "cold": "cold (the data was dropped from it before each trial)",
     }[config["page_cache"]]
     clusters = plural(min(config["rounds"], config["repeats"]), "fresh cluster")
+    repeats = plural(config["repeats"], "repeat")
+    most = max(len(p.trial_seconds) for series in report.series for p in series.points)
+    if most > config["repeats"]:
+        repeats = f"{config['repeats']} to {most} repeats, as each size needed,"
+        clusters = "fresh clusters"
     clusters += ", shared by the workloads" * config["share_clusters"]
     if config["cluster"]["address"] or config["cluster"]["scheduler_file"]:
         clusters = "an existing cluster"
@@ -54,7 +61,7 @@ def protocol_line(report: Report) -> str:
     checked = f" The data was checked {how}." * bool(config["data"])
     return (
         f"{config['scaling'].capitalize()} scaling. Each time is the lower median of "
-        f"{plural(config['repeats'], 'repeat')} on {clusters}, after "
+        f"{repeats} on {clusters}, after "
         f"{plural(config['warmup'], 'warm-up')} on each. Shuffle: {report.series[0].shuffle}. "
         f"Page cache: {cache}.{checked}"
     )
@@ -64,27 +71,48 @@ def _workers(point: Point) -> str:
     return f"{point.workers}{'*' if point.oversubscribed else ''}"
 
 
-def scaling_table(series: Series) -> Table:
-    rows = [
-        (
-            _workers(point),
-            number(point.seconds),
-            number(point.speedup),
-            percent(point.efficiency),
-            *(
-                number(None if point.partial else s)
-                for s in (point.lost_seconds, *map(point.loss.get, LOSS_CLASSES))
-            ),
-            point.verdict or f"({point.status})",
-        )
-        for point in series.points
-    ]
+def scaling_table(series: Series, every_class: bool = True, verdict_first: bool = False) -> Table:
+    """`verdict_first` is for a narrow screen, where the last columns are out of sight."""
+    points = series.points
+    losses = {
+        SHORT_LABELS[name]: [None if p.partial else p.loss.get(name) for p in points]
+        for name in LOSS_CLASSES
+    }
+    columns: dict[str, list[str]] = {
+        "workers": list(map(_workers, points)),
+        "time": [number(p.seconds) for p in points],
+        "speed-up": [number(p.speedup) for p in points],
+        "efficiency": [percent(p.efficiency) for p in points],
+    }
+    lost = {"lost": [number(None if p.partial else p.lost_seconds) for p in points]} | {
+        name: list(map(number, seconds))
+        for name, seconds in losses.items()
+        if every_class or any(abs(each or 0) >= VISIBLE for each in seconds)
+    }
+    verdict = {"verdict": [p.verdict or f"({p.status})" for p in points]}
+    columns |= verdict | lost if verdict_first else lost | verdict
     against = code_view.NOT_USEFUL if series.once else code_view.AGAINST_IDEAL
     caption = f"Measured on {series.workers_kind}: seconds, and those {against}"
-    caption += " (* more workers than cores)" * any(p.oversubscribed for p in series.points)
-    classes = (SHORT_LABELS[name] for name in LOSS_CLASSES)
-    columns = ("workers", "time", "speed-up", "efficiency", "lost", *classes, "verdict")
-    return Table(caption, columns, rows)
+    caption += " (* more workers than cores)" * any(p.oversubscribed for p in points)
+    return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def overview_table(report: Report) -> Table:
+    """A row for each series, at the largest size that it measured."""
+    transports = len({series.transport for series in report.series}) > 1
+    rows = [
+        (
+            series.workload + f" over {series.transport}" * transports,
+            last.verdict or f"({last.status})",
+            last.workers,
+            number(last.seconds),
+            percent(last.efficiency),
+        )
+        for series in report.series
+        for last in (series.measured or series.points)[-1:]
+    ]
+    caption = f"Measured on {report.series[0].workers_kind}: each job at its largest size"
+    return Table(caption, ("job", "verdict", "workers", "time", "efficiency"), rows)
 
 
 def detail_table(series: Series) -> Table:
@@ -108,6 +136,8 @@ def detail_table(series: Series) -> Table:
         "cold s": [number(p.cold_seconds) for p in points],
         "bottleneck": [p.bottleneck for p in points],
     }
+    if not any(p.speedup_low for p in points):
+        del columns["speed-up, 95%"]
     if any(p.unsynced_seconds for p in points):
         columns["unsynced s"] = [number(p.unsynced_seconds) for p in points]
     if series.transport != "tcp":
@@ -157,25 +187,9 @@ def hardware_tables(series: Series) -> Iterator[Table]:
 
 
 def problems(series: Series) -> Iterator[Block]:
-    """Points that did not run, then warnings; each once, with the sizes it applies to."""
-    sizes: dict[tuple[str, str, str | None], list[int]] = {}
-    for point in series.points:
-        if point.status != "ok":
-            entry = (point.status, point.reason or "", point.traceback)
-            sizes.setdefault(entry, []).append(point.workers)
-        for finding in point.findings:
-            shown_elsewhere = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL)
-            said = finding.code in shown_elsewhere or finding.message in (point.reason or "")
-            if finding.severity != "note" and not said:
-                sizes.setdefault(("", str(finding), None), []).append(point.workers)
-    for (status, message, traceback), counts in sizes.items():
-        where = worker_counts(counts)
-        if status:
-            yield Text(f"{status.capitalize()} at {where}: {message}")
-        else:
-            yield Text(f"{series.workload} at {where}: {message}", "warning")
-        if traceback:
-            yield Text(traceback, "code")
+    """Sizes that did not run, then warnings."""
+    yield from not_run(series, tracebacks=True)
+    yield from (notice.block for notice in notices([series], with_doubts=True))
 
 
 def crowding(report: Report) -> Iterator[Text]:
@@ -222,41 +236,34 @@ def headline(series: Series) -> str:
     return f"{series.title}: {_scaling(series, last)}"
 
 
-def _caveats(series: Series) -> Iterator[Text]:
-    """What a reader of the headline alone would get wrong."""
-    first, *_, last = series.measured
-    found = {each.code: each for each in (*first.findings, *last.findings)}
-    if Code.BUSY_MACHINE in found:
-        yield Text(str(found[Code.BUSY_MACHINE]), "warning")
-    if Code.NOISY in found and last.speedup_low:
-        yield Text(
-            f"The repeats are noisy: the speed-up is between {last.speedup_low:.2f} and "
-            f"{last.speedup_high:.2f} (95%).",
-            "warning",
-        )
-    roomy = [point for point in series.measured[1:] if not point.oversubscribed]
-    if last.oversubscribed and roomy:
-        yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
-
-
 def conclusion(series: Series) -> Iterator[Block]:
     yield Text(headline(series), "lead")
+    yield from not_run(series, tracebacks=True)
     if series.measured:
         last = series.measured[-1]
         if series.once:
             yield from map(Text, last.evidence[1:])
         elif len(series.measured) > 1:
-            yield from _caveats(series)
+            yield from map(Text, (what_size(series), how_sure(series)))
+            roomy = [point for point in series.measured[1:] if not point.oversubscribed]
+            if short_of_cores(last) and roomy:
+                yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
             if last.verdict != Verdict.NONE:
                 yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
-        yield from remedy_blocks(last, can_tune=not series.once)
+        yield scaling_table(series)
         yield from code_view.of_a_series(series)
+        yield from remedy_blocks(last, can_tune=not series.once and series.device != "unknown")
     yield from code_view.of_partial_trials(series)
 
 
-def run_notes(report: Report) -> Iterator[Text]:
-    yield from crowding(report)
-    for finding in (each for each in report.findings if each.code != Code.ANSWERS_CHECKED):
+def own_note(report: Report) -> Iterator[Text]:
+    if note := report.config.get("note"):
+        yield Text(note)
+
+
+def run_notes(report: Report, crowded: bool = True) -> Iterator[Text]:
+    yield from crowding(report) if crowded else ()
+    for finding in dict.fromkeys(f for f in report.findings if f.code != Code.ANSWERS_CHECKED):
         yield Text(str(finding), "plain" if finding.severity == "note" else "warning")
     for criterion in report.criteria:
         if not criterion.passed:
@@ -292,25 +299,36 @@ def transports_table(report: Report) -> Iterator[Table]:
 
 
 def report_blocks(report: Report) -> Iterator[Block]:
-    yield Text(f"Run {report.run}")
-    yield Text(hardware_line(report))
-    yield Text(protocol_line(report))
-    yield Text(GLOSSARY)
-    for series in report.series:
-        yield Heading(series.title)
-        if series.measured:
-            yield from details(series)
-            yield from (*hardware_tables(series), scaling_table(series))
-        yield from problems(series)
-    yield Heading("Verdict")
-    yield from transports_table(report)
-    yield from run_notes(report)
+    """Everything. `brief` has what fits one screen."""
+    yield from answers_checked(report)
     for series in report.series:
         yield from conclusion(series)
-    yield from answers_checked(report)
+        if series.measured:
+            yield from (*details(series), *hardware_tables(series))
+    yield Heading("Notes and protocol")
+    yield from transports_table(report)
+    yield from own_note(report)
+    yield from run_notes(report)
+    yield from (notice.block for notice in notices(report.series))
+    yield from map(Text, (hardware_line(report), protocol_line(report), GLOSSARY))
+    yield Text(f"Run {report.run}")
 
 
-def report_rows(report: Report) -> list[dict[str, Any]]:
+def sources_line(result: ScalingExplanation) -> Text:
+    return Text(
+        f"From {listed(list(result.sources))}. A time runs from a report's first task to its last, "
+        "and every size is taken to have worked on the same data."
+    )
+
+
+def scaling_explanation_blocks(result: ScalingExplanation) -> Iterator[Block]:
+    yield from conclusion(result.series[0])
+    yield sources_line(result)
+    yield from (notice.block for notice in notices(result.series))
+    yield from (Text(warning, "warning") for warning in result.warnings)
+
+
+def report_rows(report: Report | ScalingExplanation) -> list[dict[str, Any]]:
     """One flat row for each point."""
     nested = {"loss", "account", "causes", "pop", "pairs", "gpu", "achieved", "roofline", "data"}
     nested |= {

@@ -1,70 +1,144 @@
-"""Charts of comparisons, layout studies, cost plans and autoscaling plans."""
+"""Charts of comparisons, predictions, layout studies, plans and live sessions."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from gpuscale.model.causes import CLASSES
 from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy
-from gpuscale.model.report import Comparison
-from gpuscale.render.charts import Chart, canvas, label_ticks, legend_below, lines, stacked_bars
-from gpuscale.render.colors import LINES, MARKERS
+from gpuscale.model.report import Comparison, LiveState, Prediction
+from gpuscale.model.units import money, plural
+from gpuscale.render.charts import Bar, Chart, Segment, bars_html, by_class, classes_in
+from gpuscale.render.colors import LINES, MARKERS, MUTED
+from gpuscale.render.live_view import settings_text, won_text
 from gpuscale.render.planning_view import origin_of, outcomes
+from gpuscale.render.plot import Axis, Plot
+from gpuscale.render.words import number, percent
+
+
+def _plain_bar(label: str, value: float, text: str, marked: bool) -> Bar:
+    return Bar(label, [Segment(value, LINES[1] if marked else MUTED, text)], text, marked)
 
 
 def comparison_charts(result: Comparison) -> Iterator[Chart]:
     for series in (each for each in result.series if each.points):
-        bars = {str(point.workers): point.change for point in series.points}
-        caption = "Measured: after minus before. Left of zero is time saved."
-        yield Chart(series.after.title, caption, stacked_bars(bars, "seconds", "workers"), CLASSES)
+        times = [
+            _plain_bar(f"{plural(p.workers, 'worker')}, {side}", s, f"{s:.2f} s", side == "after")
+            for p in series.points
+            for side, s in (("before", p.before_seconds), ("after", p.after_seconds))
+        ]
+        yield Chart(series.after.title, "Measured. Shorter is better.", bars_html(times))
+        bars = [
+            Bar(plural(p.workers, "worker"), by_class(p.change), f"{change:+.2f} s, {p.result}")
+            for p in series.points
+            for change in [round(p.after_seconds - p.before_seconds, 2) or 0.0]
+        ]
+        yield Chart(
+            "What changed",
+            f"Measured on {series.after.workers_kind}: after minus before. Left of the line is "
+            "time saved.",
+            bars_html(bars, at_least=series.points[-1].before_seconds),
+            classes_in(bars),
+        )
+
+
+def prediction_charts(result: Prediction) -> Iterator[Chart]:
+    for series in (each for each in result.series if each.points):
+        plot, points = Plot(Axis("workers", log=True), Axis("seconds")), series.points
+        x = [p.workers for p in points]
+        plot.x.ticks = {size: str(size) for size in x}
+        plot.band(x, [p.low for p in points], [p.high for p in points], LINES[1], "range")
+        plot.line(x, [p.seconds for p in points], LINES[1], "predicted", "dashed")
+        guesses = [p for p in points if result.changed or not p.measured_seconds]
+        for p in guesses:
+            plot.line([p.workers] * 2, [p.low, p.high], LINES[1])
+        marks = [(p.workers, p.seconds, f"predicted: {p.seconds:.2f} s") for p in guesses]
+        plot.marks(marks, LINES[1], "hollow", "predicted")
+        if measured := [
+            (p.workers, s, f"measured: {s:.2f} s") for p in points if (s := p.measured_seconds)
+        ]:
+            plot.marks(measured, LINES[0], "circle", "measured" + ", unchanged" * result.changed)
+        caption = f"Predicted, not measured, for {series.workers_kind}. Lower is better."
+        yield Chart(f"Time of {series.workload} over {series.transport}", caption, plot.html())
 
 
 def layout_charts(study: LayoutStudy) -> Iterator[Chart]:
     for cache in dict.fromkeys(result.page_cache for result in study.results):
-        bars = {each.name: each.behind for each in study.results if each.page_cache == cache}
+        results = [each for each in study.results if each.page_cache == cache]
+        bars = [
+            Bar(each.name, by_class(each.behind), f"{number(sum(each.behind.values()))} s behind")
+            for each in results
+        ]
         yield Chart(
             f"Seconds behind the fastest layout, {cache} cache",
             f"Measured on {study.workers_kind}. The fastest is on top, with no bar.",
-            stacked_bars(bars, "seconds", ""),
-            CLASSES,
+            bars_html(bars, at_least=results[0].seconds),
+            classes_in(bars),
         )
 
 
 def cost_charts(plan: CostPlan) -> Iterator[Chart]:
-    priced = [point for point in plan.points if point.throughput_per_dollar]
-    for source, device in dict.fromkeys((point.source, point.device) for point in priced):
-        points = [point for point in priced if point.source == source]
-        plot = canvas("workers", "throughput per dollar")
-        heights = [point.throughput_per_dollar for point in points]
-        plot.vbar(x=list(range(len(points))), top=heights, width=0.6, color=LINES[1])
-        plot.y_range.start, plot.xgrid.visible = 0, False
-        label_ticks(plot.xaxis, dict(enumerate(point.workers for point in points)))
-        caption = origin_of(plan, source, device)
-        yield Chart("What a dollar buys", f"{caption}. Higher is better.", plot)
+    """All runs and series share one scale."""
+    sources = dict.fromkeys((point.source, point.device) for point in plan.points)
+    origin = "; ".join(dict.fromkeys(origin_of(plan, *each) for each in list(sources)[:4]))
+    names = [
+        plural(p.workers, "worker") + f", {p.source}" * (len(sources) > 1) for p in plan.points
+    ]
+    named = list(zip(names, plan.points, strict=True))
+    if totals := [each for each in plan.candidates if each.total_cost]:
+        bars = [
+            _plain_bar(
+                each.instance + f", {each.source}" * (len(sources) > 1),
+                each.total_cost or 0,
+                money(each.total_cost) + f", {each.reason}" * (each.status != "meets"),
+                each == plan.choice,
+            )
+            for each in totals
+        ]
+        caption = f"Predicted for {plural(plan.needs.jobs, 'job')}, start-up included. {origin}."
+        yield Chart("What it would cost", f"{caption} Shorter is better.", bars_html(bars))
+    if priced := [(name, v) for name, p in named if (v := p.throughput_per_dollar)]:
+        best = max(value for _, value in priced)
+        bars = [_plain_bar(name, value, f"{value:,.1f}", value == best) for name, value in priced]
+        yield Chart("Throughput per dollar", f"{origin}. Longer is better.", bars_html(bars))
+    else:
+        bars = [_plain_bar(name, p.efficiency, percent(p.efficiency), False) for name, p in named]
+        yield Chart("Efficiency", f"{origin}. Longer is better.", bars_html(bars, at_least=1))
 
 
 def autoscale_charts(plan: AutoscalePlan) -> Iterator[Chart]:
     steps = len(plan.given.workers_over_time)
     x = ((np.arange(steps) + 0.5) * plan.demand.times[-1] / steps).tolist()
-    workers = canvas("seconds", "workers paid for")
-    latency = canvas("seconds", "p95 latency, seconds")
+    workers = Plot(Axis("seconds"), Axis("workers paid for"))
+    latency = Plot(Axis("seconds"), Axis("p95 latency, seconds"))
     step = np.searchsorted(plan.demand.times, x) - 1
     needed = np.array(plan.demand.rates)[step] * plan.service.seconds[min(plan.service.seconds)]
-    workers.varea(x, 0, needed, color="#ddd", legend_label="demand, in workers")
+    workers.band(x, [0] * steps, needed.tolist(), MUTED, "demand, in workers")
     for index, (label, outcome) in enumerate(outcomes(plan).items()):
         for plot, values in (
             (workers, outcome.workers_over_time),
             (latency, outcome.p95_seconds_over_time),
         ):
-            lines(plot, x, values, color=LINES[index], legend_label=label)
-            marks = [np.nan if value is None else value for value in values[index * 3 :: 10]]
-            style = {"color": LINES[index], "marker": MARKERS[index], "legend_label": label}
-            plot.scatter(x[index * 3 :: 10], marks, size=7, **style)
-    lines(
-        latency, x, [plan.slo_seconds] * steps, color="#999", line_dash="dotted", legend_label="SLO"
-    )
+            plot.line(x, values, LINES[index], label)
+            some = list(zip(x, values, strict=True))[index * 3 :: 10]
+            marks = [(at, v, f"{label}: {v:.3g}") for at, v in some if v is not None]
+            plot.marks(marks, LINES[index], MARKERS[index], label)
+    latency.line(x, [plan.slo_seconds] * steps, MUTED, "SLO", "dotted")
     caption = f"Simulated, not measured, for {plan.service.workers_kind}."
-    for title, plot in (("Workers over time", workers), ("Latency over time", latency)):
-        plot.y_range.start = 0
-        legend_below(plot)
-        yield Chart(title, caption, plot)
+    yield Chart("Workers over time", caption, workers.html())
+    yield Chart("Latency over time", caption, latency.html())
+
+
+def live_charts(state: LiveState) -> Iterator[Chart]:
+    bars = [
+        Bar(
+            settings_text(row.settings),
+            by_class(row.account),
+            f"{row.seconds:.2f} s" + f", {won_text(row)}" * (row.won_seconds is not None),
+            row.settings == state.settings,
+        )
+        for row in state.tried
+        if row.seconds
+    ]
+    if bars:
+        caption = f"Measured on {state.workers_kind}: each setting's median round, by class."
+        yield Chart("What each change won", caption, bars_html(bars), classes_in(bars), wide=True)

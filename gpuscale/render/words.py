@@ -1,14 +1,25 @@
 """Numbers and names as a reader sees them."""
 
+import html
 import re
 
 MISSING = "-"
+VISIBLE = 0.005
+"""Seconds. Less would be printed as 0.00."""
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Task names and paths may hold escape sequences; a terminal must not obey them."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def escaped(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def where_they_differ(one: str, other: str, width: int = 48) -> tuple[str, str]:

@@ -9,10 +9,11 @@ from gpuscale.model.errors import InputError
 from gpuscale.store.atomic import PARTIAL
 
 LOCK = ".lock"
+RUNS = Path("gpuscale-runs")
 
 
 def new_folder(kind: str = "sweep") -> Path:
-    return Path("gpuscale-runs") / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+    return RUNS / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
 
 
 def require_unused(folder: Path) -> None:

@@ -47,7 +47,7 @@ def test_other_processes_on_the_cores_are_noticed(sweep):
             stack.callback(hog.kill)
         run = sweep("even", params={"seconds": 0.2})
     assert "busy_machine" in codes(largest(run))
-    assert "Other processes" in run.render().partition("== Verdict")[2]
+    assert "Other processes" in run.render()
 
 
 def test_tune_wins_time_back_from_too_few_partitions(sweep, shared_drivers):

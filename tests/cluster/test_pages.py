@@ -1,72 +1,203 @@
 """The pages in a real browser."""
 
-import subprocess
-import time
+import re
+from dataclasses import replace
 
 import pytest
 
 import gpuscale
-from tests.helpers import GPUSCALE, HOSTILE, JOBS, STORED_RUN
+from benchmarks.speed.commands import made_up_trace
+from gpuscale.api.recording import Recording
+from gpuscale.api.runs import Run
+from tests.corpus.reading import folder, stored
+from tests.helpers import HOSTILE, STORED_RUN
+from tests.paper import in_turn
 from tests.unit.test_explain import ROWS, bokeh_2, columns
 
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 380, "height": 800}
+BRIGHTNESS = """(name) => getComputedStyle(document.body)[name].match(/\\d+/g)
+    .slice(0, 3).reduce((sum, each) => sum + each / 3, 0)"""
 
-def test_every_page_opens_offline_wide_and_narrow(browser, tmp_path, hostile_run):
-    (tmp_path / "dask.html").write_text(bokeh_2(columns([(HOSTILE, "a", 0, 1), *ROWS[1:]])))
-    extras = [
-        gpuscale.plan(STORED_RUN, price=1),
-        gpuscale.autoscale(service_time="9s", startup="1m", rate=0.2, duration="20m"),
-    ]
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def opened(result, size=DESKTOP, **options):
+        result = gpuscale.load(folder(result)) if isinstance(result, str) else result
+        result.save(path := tmp_path / "page.html", **options)
+        browser.set_viewport_size(size)
+        browser.goto(path.as_uri())
+        return browser
+
+    return opened
+
+
+def bottom(locator):
+    box = locator.first.bounding_box()
+    return box["y"] + box["height"]
+
+
+def test_every_page_opens_with_its_answer_and_a_chart_wide_and_narrow(show, tmp_path, hostile_run):
+    for name, rows in (("dask", ROWS), ("alone", [("load", "a", 0, 1), ("merge", "a", 1, 3)])):
+        (tmp_path / f"{name}.html").write_text(bokeh_2(columns([(HOSTILE, "a", -0.1, 0), *rows])))
+    plan = gpuscale.plan(STORED_RUN, price=1)
+    scaling = gpuscale.autoscale(service_time="9s", startup="1m", rate=0.2, duration="20m")
     pages = {
-        hostile_run.including(*extras): 6,
-        gpuscale.explain("dask.html"): 1,
-        gpuscale.compare(hostile_run, STORED_RUN, force=True): 1,
+        hostile_run.including(plan, scaling): 7,
+        gpuscale.explain("dask.html"): 2,
+        gpuscale.explain("dask.html", "alone.html"): 2,
+        gpuscale.compare(hostile_run, STORED_RUN, force=True): 2,
+        hostile_run.predict(): 1,
+        plan: 2,
+        gpuscale.plan(STORED_RUN): 1,
     }
     for result, charts in pages.items():
-        result.save(path := tmp_path / "page.html")
-        for width in (1280, 380):
-            browser.set_viewport_size({"width": width, "height": 800})
-            browser.goto(path.as_uri())
-            browser.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
-            assert browser.locator(".bk-Figure").count() == charts
-            assert browser.locator("img").count() == 0
-            browser.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
-    hostile_run.save(path)
-    browser.goto(path.as_uri())
-    assert "lost to scheduling" in browser.locator(".lead").inner_text()
-    assert browser.get_by_text("Next:").bounding_box()["y"] < 800
+        for size in (PHONE, DESKTOP):
+            page = show(result, size)
+            assert page.locator("figure.chart").count() == charts
+            assert page.locator("img").count() == 0 and page.locator("h1 + .lead").count() == 1
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert bottom(page.locator("figure.chart")) < 900
 
 
-def test_the_live_page_follows_a_change(browser):
-    with gpuscale.live(f"{JOBS}:even", device="cpu", dashboard="127.0.0.1:0") as session:
-        browser.goto(session.wait().link.replace("/gpuscale", "/status"))
-        browser.get_by_role("link", name="Gpuscale").click()
-        browser.get_by_role("cell", name="workers=1 shuffle=p2p").wait_for()
-        with pytest.raises(gpuscale.InputError, match="Did you mean 'seconds'"):
-            session.set(second=1)
-        session.set(workers=2, seconds=0.02).wait(2)
-        browser.get_by_role("cell", name="workers=2 shuffle=p2p seconds=0.02").wait_for()
-        assert session.latest.workers == 2
-        assert "TypeError" in session.set(seconds="x").wait().tried[-1].error
-        browser.goto("about:blank")
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_the_first_screen_answers_a_reader_who_did_not_run_it(show, size):
+    answers = show("script", size).locator(".answers")
+    text = answers.inner_text()
+    assert len(re.findall(r"\? ?\n", text)) == 6 and bottom(answers) < size["height"]
+    for part in ("perfect scaling", "Use 1 worker", "stand idle", "What to change", "repeat"):
+        assert part in text
+    assert re.search(r"\.py:\d+ lost \d", text)
 
 
-@pytest.mark.dask
-def test_live_takes_changes_from_the_terminal():
-    from urllib.request import urlopen
+def test_on_a_phone_the_verdict_fits_and_a_wide_table_says_that_it_scrolls(show):
+    page = show("all_to_all", PHONE)
+    table = page.locator(".table").first
+    verdict = table.get_by_role("cell", name="communication").bounding_box()
+    assert verdict["x"] + verdict["width"] <= PHONE["width"]
+    page.wait_for_selector(".table.scrolls")
+    assert "Scroll" in table.evaluate("each => getComputedStyle(each, '::before').content")
+    page.set_viewport_size(DESKTOP)
+    page.wait_for_selector(".table.scrolls", state="detached")
 
-    command = [*GPUSCALE, "live", "--workload", f"{JOBS}:even", "--device", "cpu", "--workers", "2"]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, text=True, bufsize=1, **pipes) as process:
-        try:
-            link = next(line for line in process.stderr if "Dashboard" in line).split()[-1]
-            assert b'href="gpuscale"' in urlopen(link.replace("/gpuscale", "/status")).read()
-            for typed in ("self=1", "seconds=soon", "workers=", "=", "tasks=[", "workers=1000"):
-                process.stdin.write(f"{typed}\n")
-                assert next(line for line in process.stderr if "Not changed" in line)
-            process.stdin.write("workers = 1\n")
-            assert next(line for line in process.stderr if "workers=1" in line and "Round" in line)
-            time.sleep(0.1)
-            out, _ = process.communicate("quit\n", timeout=30)
-        finally:
-            process.kill()
-    assert process.returncode == 0 and "Settings tried" in out
+
+def test_the_page_follows_a_dark_theme_but_not_onto_paper(show):
+    page = show("script")
+    for medium, scheme, dark in (
+        ("screen", "light", 0),
+        ("screen", "dark", 1),
+        ("print", "dark", 0),
+    ):
+        page.emulate_media(media=medium, color_scheme=scheme)
+        assert (page.evaluate(BRIGHTNESS, "backgroundColor") < 60) == dark
+        assert (page.evaluate(BRIGHTNESS, "color") > 200) == dark
+    page.set_viewport_size({"width": 700, "height": 1000})  # A4 within its margins.
+    assert page.locator("button").first.is_hidden() and page.locator("canvas").first.is_visible()
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def point_at(page, share):
+    canvas = page.locator("canvas").first
+    canvas.scroll_into_view_if_needed()
+    box = canvas.bounding_box()
+    page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
+
+
+def tasks_in_view(page):
+    return int(page.get_by_role("status").inner_text().split()[0].replace(",", ""))
+
+
+def test_the_timeline_names_a_task_with_its_line_and_duration(show):
+    page = show("fetches")
+    point_at(page, 0.5)
+    assert re.fullmatch(
+        r"download-\w+\n.*\.py:\d+ .*\n[\d.]+ m?s on worker 1, mostly I/O",
+        page.get_by_role("tooltip").inner_text(),
+    )
+    point_at(page := show("fetches", anonymize=True), 0.5)
+    assert "<removed>" in page.get_by_role("tooltip").inner_text()
+
+
+def test_the_timeline_zooms_from_100000_tasks_to_one_and_back(show):
+    page = show(Recording(made_up_trace(100_000, 8)))
+    assert tasks_in_view(page) == 100_000
+    for _ in range(3):
+        point_at(page, 0.5)
+        page.mouse.down()
+        point_at(page, 0.55)
+        page.mouse.up()
+    assert 8 <= tasks_in_view(page) <= 24
+    assert page.locator(".worker svg").first.evaluate("svg => svg.viewBox.baseVal.width") < 1
+    seen = set()
+    for step in range(1, 10):
+        point_at(page, step / 10)
+        seen.update(page.get_by_role("tooltip").all_inner_texts())
+    assert seen and all("\n1 ms on worker 1" in text for text in seen)
+    page.get_by_role("button", name="Reset").click()
+    assert tasks_in_view(page) == 100_000
+    page.get_by_role("button", name="Zoom in").click()
+    assert tasks_in_view(page) == pytest.approx(50_000, abs=20)
+
+
+def test_a_loss_of_milliseconds_looks_like_nothing(show):
+    run = stored("even_on_8")
+
+    def nearly_perfect(trial):
+        return in_turn([0.503] + [0.5] * 7, run.trials[trial].workers).trace
+
+    page = show(Run(replace(run, trace=nearly_perfect)))
+    chart = page.locator("figure.chart", has_text="Seconds lost")
+    assert "0.00 s lost" in chart.inner_text() and chart.locator(".segment").count() == 0
+    assert not re.search(r"\de-\d|\?\?\?", page.inner_text("body"))
+
+
+def test_one_repeat_claims_no_interval_and_its_doubts_stand_by_the_verdict(show):
+    run = stored("short")
+    last = {trial.workers: n for n, trial in run.trials.items() if trial.kind == "timed"}
+    page = show(Run(replace(run, trials={n: run.trials[n] for n in last.values()})))
+    assert "95%" not in page.inner_text("figure.chart") + page.inner_text(".answers")
+    for doubt in ("too short to judge", "One repeat"):
+        assert page.get_by_text(doubt).count() == 1 and bottom(page.get_by_text(doubt)) < 500
+
+
+@pytest.mark.parametrize("name", ["crashes_at_4", "script_times_out"])
+def test_a_failure_stands_beside_the_headline(show, name):
+    reason = gpuscale.load(folder(name)).series[0].failures[0].reason
+    assert reason[:40] in show(name).locator(".lead + .warning").inner_text()
+
+
+def test_a_predictions_measured_sizes_agree_with_its_stated_error(show):
+    prediction = gpuscale.predict(folder("straggler"))
+    page = show(prediction)
+    assert "predicted to take" in page.locator(".lead").inner_text()
+    for size, error in prediction.series[0].replay_error.items():
+        row = page.locator("tr", has=page.locator(f"td:first-child:text-is('{size}')"))
+        _, predicted, _, measured, replay = row.locator("td").all_inner_texts()
+        assert predicted == "-" and float(replay) / float(measured) - 1 == pytest.approx(
+            error, abs=0.02
+        )
+        assert f"{error:+.0%} at {size}" in page.inner_text("body")
+
+
+def test_a_plan_of_several_runs_names_the_winner_and_has_one_scale(show):
+    fast = stored("straggler")
+
+    def twice_as_long(trial):
+        trace = fast.trace(trial)
+        return replace(trace, info=trace.info.model_copy(update={"seconds": 2 * trace.seconds}))
+
+    slow = Run(replace(fast, path=fast.path.with_name("slower"), trace=twice_as_long))
+    plan = gpuscale.plan(slow, Run(fast), price=1, jobs=1000)
+    page = show(plan)
+    assert str(fast.path) in page.inner_text(".lead") and "slower" not in page.inner_text(".lead")
+    bars = page.locator("figure.chart", has_text="Throughput per dollar").locator(".segment").all()
+    widths = [bar.bounding_box()["width"] for bar in bars]
+    values = [point.throughput_per_dollar for point in plan.points]
+    assert [w / max(widths) for w in widths] == pytest.approx(
+        [v / max(values) for v in values], abs=0.01
+    )
+
+
+def test_an_explanation_names_its_file_unless_it_is_anonymized(show, tmp_path):
+    (tmp_path / "payroll.html").write_text(bokeh_2(columns(ROWS)))
+    assert bottom(show(gpuscale.explain("payroll.html")).get_by_text("payroll.html")) < 200
+    assert "payroll" not in show(gpuscale.explain("payroll.html"), anonymize=True).content()

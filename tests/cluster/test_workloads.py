@@ -51,7 +51,7 @@ def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datas
     assert [(p.status, p.reason) for s in run.series for p in s.points] == [("ok", None)] * 16
     for series in run.series:
         assert len({graph_size(run, point.trial) for point in series.points}) == 1
-    assert "Page cache: cold" in " ".join(run.render().split())
+    assert "Page cache: cold" in " ".join(run.render(details=True).split())
 
 
 def test_a_sort_finds_its_divisions_anew_in_each_trial(sweep, datasets):

@@ -60,7 +60,7 @@ def test_a_bottleneck_says_how_it_differs_from_the_verdict():
     point = run.series[0].points[-1]
     assert (point.verdict, point.bottleneck) == ("scheduling", "scheduler")
     for form in ("text", "html"):
-        text = " ".join(run.render(form).split())
+        text = " ".join(run.render(form, details=True).split())
         assert (
             "most of the time goes to scheduling, such as threads with no task to run (scheduler)"
             in text

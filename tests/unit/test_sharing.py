@@ -5,7 +5,10 @@ import io
 
 import pytest
 
-import gpuscale
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.report.exhibits import timeline_of
+from gpuscale.analysis.report.explain import explain
+from gpuscale.render.pages import explanation_page
 from tests.paper import in_turn
 
 
@@ -23,7 +26,8 @@ def test_anonymize_strips_hosts_and_paths(hostile_run, form):
     assert not any(word in shared for word in private) and "scheduling" in shared
 
 
-def test_a_page_does_not_grow_with_the_tasks():
-    traces = [in_turn([0.01] * count, 8).trace for count in (400, 40_000)]
-    small, large = (len(gpuscale.Recording(trace).render("html")) for trace in traces)
-    assert large < 1.1 * small < 10e6
+def test_a_page_holds_only_the_longest_of_very_many_tasks():
+    evidence = Evidence(in_turn([0.01] * 400 + [0.5], 8).trace)
+    timeline = timeline_of(evidence, most_tasks=50)
+    assert (timeline.tasks["stop"] - timeline.tasks["start"]).max() == pytest.approx(0.5)
+    assert "the 50 longest of 401" in explanation_page(explain(evidence), timeline)

@@ -21,7 +21,7 @@ NO_TASKS = Finding(
     message="No task ran on the cluster.",
     fix="Return Dask collections or futures, or compute on the cluster's client.",
 )
-_NOT_IN_STREAMS = (Kind.IO, Kind.CONTENTION)
+NOT_IN_STREAMS = (Kind.IO, Kind.CONTENTION)
 
 
 def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Explanation:
@@ -41,7 +41,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
     cures = remedies(verdict, causes, what_if, context) if replayable else ()
 
     def known(name: str) -> bool:
-        return sound and not (trace.info.stream_only and name in _NOT_IN_STREAMS)
+        return sound and not (trace.info.stream_only and name in NOT_IN_STREAMS)
 
     return Explanation(
         workers=trace.size,

@@ -18,7 +18,7 @@ from gpuscale.model.trace import Trace
 _SECONDS = "seconds"
 
 
-class _Source:
+class Source:
     def __init__(self, trace: Trace) -> None:
         self.lines = {
             file: text.split("\n") for file, text in trace["files"].itertuples(index=False)
@@ -40,7 +40,7 @@ def _matters(table: pd.DataFrame) -> pd.DataFrame:
     return table[table.abs().max(axis=1) > thresholds.ROUNDING]
 
 
-def _lines(table: pd.DataFrame, source: _Source) -> tuple[Line, ...]:
+def _lines(table: pd.DataFrame, source: Source) -> tuple[Line, ...]:
     rows = _matters(table.groupby(["file", "line"]).sum())
     lines = (Line(**source.at(*place), **_figures(row)) for place, row in rows.iterrows())
     return tuple(sorted(lines, key=lambda line: (-round(line.lost_seconds, 9), -line.seconds)))
@@ -53,7 +53,7 @@ def _place(step: evidence.Step, uses: Counter[evidence.Place]) -> evidence.Place
 
 
 def _steps(
-    table: pd.DataFrame, account: Account, source: _Source, findings: Sequence[Finding]
+    table: pd.DataFrame, account: Account, source: Source, findings: Sequence[Finding]
 ) -> tuple[Step, ...]:
     assert account.by_line
     steps, rows = account.by_line.steps, table.groupby("step").sum()
@@ -96,5 +96,5 @@ def lines_and_steps(
         return {}
     seconds = account.by_line.seconds.sum(axis=1) / account.slots
     table = lost.assign(**{_SECONDS: seconds}).fillna(0)
-    source = _Source(trace)
+    source = Source(trace)
     return {"lines": _lines(table, source), "steps": _steps(table, account, source, findings)}

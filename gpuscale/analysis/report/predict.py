@@ -112,6 +112,7 @@ def predict_series(
     link: float | None = None,
     cores: float | None = None,
     faster: float | None = None,
+    find_knee: bool = True,
 ) -> PredictedSeries:
     plan = run.info.series[series]
     name = plan.model_dump(include=set(SeriesName.model_fields))
@@ -130,11 +131,14 @@ def predict_series(
     def at(count: int) -> PredictedPoint:
         return forecaster.point(count, causes, link, cores, faster or 1.0)
 
+    knee = None
+    if find_knee and not findings:
+        knee = _knee(lambda n: at(n).seconds, points[0].workers)
     return PredictedSeries.model_validate(
         name
         | {
             "points": list(map(at, workers)),
-            "knee": None if findings else _knee(lambda n: at(n).seconds, points[0].workers),
+            "knee": knee,
             "replay_error": forecaster.errors,
             "trusted": not findings,
             "limits": forecaster.limits(),

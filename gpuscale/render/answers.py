@@ -1,0 +1,148 @@
+"""The questions that a reader who did not run the job asks of a series, each in plain words."""
+
+from collections.abc import Iterator
+
+from gpuscale.model.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
+from gpuscale.model.codes import Code
+from gpuscale.model.report import Point, Series
+from gpuscale.model.units import duration, listed, plural
+from gpuscale.model.verdicts import Verdict
+from gpuscale.render.blocks import Answers
+from gpuscale.render.code_view import where
+from gpuscale.render.remedy_view import NO_CURE
+from gpuscale.render.words import VISIBLE, clipped
+
+PLAIN: dict[str, str] = {
+    Kind.IO: "the job waits for files to be read or written",
+    Kind.COMMUNICATION: "the job waits for data to move between its processes",
+    Kind.SCHEDULING: "workers stand idle, or do work that one worker did not need",
+    Kind.MEMORY: "the data does not fit in memory, and is moved out and back",
+    Kind.CONTENTION: "workers compete for the same CPU cores, or for something else that they share",
+}
+DOUBTS = (Code.SHORT, Code.ONE_REPEAT, Code.NOISY)
+"""The warnings that `how_sure` gives, for the smallest and the largest size."""
+CROWDED_SHARE = {Cause.CORE_WAIT: 0.1, Cause.SLOWDOWN: 0.1, Cause.DISPATCH: 0.25}
+"""Of the loss. Less of each, and more cores would not have changed the picture."""
+
+
+def short_of_cores(point: Point) -> bool:
+    """Whether having more workers than cores cost this size time. Tasks that wait need no core."""
+    return bool(point.oversubscribed and point.verdict != Verdict.NONE) and any(
+        share.seconds >= least * (point.lost_seconds or 0)
+        for share in point.causes
+        if (least := CROWDED_SHARE.get(CAUSES[share.cause]))
+    )
+
+
+def _unsound(series: Series) -> bool:
+    return any(f.severity == "unsound" for point in series.measured for f in point.findings)
+
+
+def doubts(series: Series) -> list[str]:
+    ends = (*series.measured[:1], *series.measured[-1:]) if series.measured[1:] else ()
+    return list(dict.fromkeys(str(f) for p in ends for f in p.findings if f.code in DOUBTS))
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds < 10 else duration(seconds)
+
+
+def how_well(series: Series) -> str:
+    first, *_, last = series.measured
+    seconds = last.seconds or 0
+    on_one = {"gpu": "a process with one GPU", "cpu": "a process on the CPU"}.get(series.device)
+    return (
+        f"It takes {_time(first.seconds or 0)} on {plural(first.workers, 'worker')} and "
+        f"{_time(seconds)} on {last.workers}"
+        + ", with more data in proportion" * (series.scaling == "weak")
+        + f"; perfect scaling would take {_time(seconds - (last.lost_seconds or 0))}."
+        + f" A worker is {on_one}." * bool(on_one)
+    )
+
+
+def what_size(series: Series) -> str:
+    points, line = series.measured, f"{GOOD_EFFICIENCY:.0%} efficiency"
+    if _unsound(series):
+        return "No size is recommended, because the evidence is unsound."
+    if any(finding.code == Code.SHORT for finding in points[0].findings):
+        return "No size is recommended from so short a run."
+    best = [p for p in points if p is points[0] or p.verdict == Verdict.NONE][-1]
+    larger = [point for point in points if point.workers > best.workers]
+    use = f"Use {plural(best.workers, 'worker')}"
+    if not larger:
+        return f"{use}, the largest size that was timed: it keeps {line} or more."
+    if short_of_cores(larger[0]):
+        return f"{use} on this machine. With more cores, the job may scale further."
+    text = f"{use}: no larger size keeps {line}."
+    fastest = min(larger, key=lambda point: point.seconds or 0)
+    gain = (fastest.speedup or 0) / (best.speedup or 1)
+    if series.scaling == "strong" and gain > 1.1:
+        cost = fastest.workers / best.workers / gain
+        text += f" {fastest.workers} are {gain:.1f} times as fast as that, at {cost:.1f} times the cost."
+    return text
+
+
+def what_lost(point: Point) -> str:
+    """A class's largest cause is named with it."""
+    verdict = str(point.verdict)
+    if verdict not in PLAIN:
+        return point.evidence[0]
+    causes = (each for each in point.causes if each.kind == verdict and each.seconds > 0)
+    leading = "".join(f" Most of that is {CAUSES[c.cause].phrase}." for c in list(causes)[:1])
+    return f"{point.evidence[0].removesuffix('.')}: {PLAIN[verdict]}.{leading}"
+
+
+def which_line(point: Point) -> str:
+    worst = next((line for line in point.lines if line.lost_seconds >= VISIBLE), None)
+    if worst and worst.file:
+        return f"{where(worst)} lost {worst.lost_seconds:.2f} s: {clipped(worst.code or '', 100)}"
+    groups = (list(c.groups)[:2] for c in point.causes if c.kind in LOSS_CLASSES and c.groups)
+    tasks = "".join(f" The tasks that lost most are {listed(g)}." for g in list(groups)[:1])
+    if point.lines:
+        return f"The largest part of the loss belongs to no single line.{tasks}"
+    return f"No source lines were recorded for this job.{tasks}"
+
+
+def how_sure(series: Series) -> str:
+    last = series.measured[-1]
+    if _unsound(series):
+        return "Not at all: the evidence is unsound."
+    reasons, facts, count = doubts(series), [], len(last.trial_seconds)
+    if last.speedup_low:
+        facts.append(f"the speed-up is {last.speedup_low:.2f} to {last.speedup_high:.2f} (95%)")
+    if last.repeats_agreeing is not None:
+        verb = "gives" if last.repeats_agreeing == 1 else "give"
+        facts.append(f"{last.repeats_agreeing} of {count} repeats {verb} this verdict")
+    if reasons or last.verdict == Verdict.UNKNOWN or not facts:
+        sure = "Not sure"
+    elif last.close_call:
+        sure = "A close call"
+    else:
+        sure = "Steady"
+    return " ".join([f"{sure}{': ' * bool(facts)}{', and '.join(facts)}.", *reasons])
+
+
+def _questions(series: Series) -> Iterator[tuple[str, str]]:
+    last, scaled = series.measured[-1], len(series.measured) > 1
+    lost = (scaled or series.once) and last.verdict != Verdict.NONE
+    if scaled:
+        yield "How well does it scale?", how_well(series)
+        yield "What size to use?", what_size(series)
+        yield "What lost the time?", what_lost(last)
+    elif lost and last.verdict in PLAIN:
+        yield "What lost the time?", f"Mostly {LABELS[last.verdict]}: {PLAIN[last.verdict]}."
+    if lost and not _unsound(series):
+        yield "On which line?", which_line(last)
+    if last.advice:
+        yield "What to change?", last.advice.text
+    elif lost and last.verdict != Verdict.UNKNOWN:
+        yield "What to change?", NO_CURE
+    if scaled:
+        yield "How sure is this?", how_sure(series)
+    elif series.once:
+        yield "How sure is this?", "It is one run at one size. Only a sweep shows how it scales."
+
+
+def answers(series: Series) -> Iterator[Answers]:
+    if series.measured and (rows := list(_questions(series))):
+        yield Answers(rows)

@@ -1,0 +1,134 @@
+"""A sweep on one screen: for each job the answer, the table, the lines and the cures."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from enum import IntEnum
+
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import Report, Series
+from gpuscale.model.units import listed, plural
+from gpuscale.model.verdicts import Verdict
+from gpuscale.render import answers, code_view
+from gpuscale.render import report_view as view
+from gpuscale.render.blocks import Block, Table, Text, as_text
+from gpuscale.render.notices import not_run, notices
+from gpuscale.render.remedy_view import remedy_blocks
+from gpuscale.render.words import clipped
+
+MOST_LINES = 29
+"""For each job. The shell's prompt makes thirty."""
+MOST_JOBS = 4
+"""Of more, each gets only a row."""
+MOST_CHARACTERS = 480
+TABLE_ROWS = 8
+LINES = 3
+
+
+class Need(IntEnum):
+    """What is least needed goes first when the screen is full."""
+
+    ALWAYS = 0
+    SERIOUS = 1
+    FIRST_CURE = 2
+    TABLE = 3
+    LINES = 4
+    ANSWER = 5
+    WARNING = 6
+    MORE = 7
+
+
+Entry = tuple[Need, Block]
+
+
+def _short_table(series: Series) -> Table:
+    table = view.scaling_table(series, every_class=False)
+    if (count := len(table.rows)) <= TABLE_ROWS:
+        return table
+    rows = [table.rows[n * (count - 1) // (TABLE_ROWS - 1)] for n in range(TABLE_ROWS)]
+    return Table(f"{table.caption}; {TABLE_ROWS} of {count} sizes", table.columns, rows)
+
+
+def _job(series: Series) -> Iterator[Entry]:
+    yield Need.ALWAYS, Text(view.headline(series), "lead")
+    for place, text in enumerate(not_run(series)):
+        first = text.style == "failure" and not place
+        yield (
+            Need.ALWAYS if first else Need.SERIOUS if text.style == "failure" else Need.WARNING,
+            text,
+        )
+    if not series.measured:
+        for failure in (each for each in series.failures[:1] if each.traceback):
+            tail = str(failure.traceback).rstrip().splitlines()[-8:]
+            yield Need.LINES, Text("\n".join(clipped(line, 96) for line in tail), "code")
+    for block in code_view.of_partial_trials(series):
+        yield Need.MORE if series.measured else Need.LINES, block
+    if not series.measured:
+        return
+    last = series.measured[-1]
+    if series.measured[1:]:
+        if last.verdict != Verdict.NONE:
+            unclear = last.verdict in (Verdict.MIXED, Verdict.UNKNOWN)
+            yield Need.SERIOUS if unclear else Need.ANSWER, Text(answers.what_lost(last))
+        yield Need.ANSWER, Text(answers.what_size(series))
+        yield Need.SERIOUS, Text(answers.how_sure(series))
+    elif last.verdict != Verdict.NONE:
+        yield from ((Need.ANSWER, Text(each)) for each in last.evidence[1:2])
+    yield Need.TABLE, _short_table(series)
+    yield from ((Need.LINES, table) for table in code_view.worst_lines(series, LINES))
+    for place, text in enumerate(remedy_blocks(last, can_tune=not series.once)):
+        yield Need.WARNING if place else Need.FIRST_CURE, text
+
+
+def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
+    many = len(report.series) > MOST_JOBS
+    yield from ((Need.ALWAYS, text) for text in view.answers_checked(report))
+    if many:
+        yield Need.ALWAYS, view.overview_table(report)
+    for series in report.series:
+        if not many:
+            yield from _job(series)
+        elif not report.config["check_answers"]:
+            for failure in series.failures[:1]:
+                yield Need.SERIOUS, Text(f"{series.title} {failure}", "failure")
+    if not many:
+        yield from ((Need.TABLE, table) for table in view.transports_table(report))
+    if len(report.series) > 1:
+        yield Need.ALWAYS, Text("")
+    yield from ((Need.ANSWER, text) for text in view.own_note(report))
+    yield Need.ANSWER if report.gpus_used else Need.MORE, Text(view.hardware_line(report))
+    if any(answers.short_of_cores(p) for s in report.series for p in s.measured):
+        yield from ((Need.SERIOUS, text) for text in view.crowding(report))
+    for text in view.run_notes(report, crowded=False):
+        if text.text not in map(str, said):
+            yield Need.SERIOUS if text.style == "warning" else Need.MORE, text
+    for block, serious in notices(report.series, with_doubts=many):
+        yield Need.SERIOUS if serious else Need.WARNING, block
+
+
+def _footer(report: Report, dropped: list[Block]) -> Text:
+    texts = [block for block in dropped if isinstance(block, Text)]
+    counts = {
+        "failure": sum(each.style == "failure" for each in texts),
+        "warning": sum(each.style == "warning" for each in texts),
+        "cure": sum(each.text.startswith(("Next:", "Also:")) for each in texts),
+    }
+    more = [plural(count, f"more {noun}") for noun, count in counts.items() if count]
+    return Text(f"Run {report.run}. --details shows {listed([*more, 'the rest'])}.")
+
+
+def brief_blocks(report: Report, said: Collection[Finding] = ()) -> list[Block]:
+    """`said` are the warnings that this terminal has already shown."""
+    entries = [
+        (need, replace(block, text=clipped(block.text, MOST_CHARACTERS)))
+        if isinstance(block, Text) and block.style != "code"
+        else (need, block)
+        for need, block in _entries(report, said)
+    ]
+    dropped: list[Block] = []
+    while True:
+        blocks = [*(block for _, block in entries), _footer(report, dropped)]
+        least = max(range(len(entries)), key=lambda at: (entries[at][0], at))
+        fits = as_text(blocks).count("\n") <= MOST_LINES * len(report.series)
+        if fits or entries[least][0] == Need.ALWAYS:
+            return blocks
+        dropped.append(entries.pop(least)[1])

@@ -1,0 +1,70 @@
+"""The failures and warnings of a sweep, each said once however many sizes and jobs it is about."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpuscale.model.codes import Code
+from gpuscale.model.finding import Finding
+from gpuscale.model.report import Series
+from gpuscale.model.units import listed, worker_counts
+from gpuscale.render.answers import doubts
+from gpuscale.render.blocks import Text
+
+SERIOUS = (
+    Code.SHARED_GPU,
+    Code.GPU_UNUSED,
+    Code.TRANSPORT_FALLBACK,
+    Code.ANSWER_DIFFERS,
+    Code.BUSY_MACHINE,
+    Code.SHORT,
+)
+"""What a reader of the verdict alone would get wrong."""
+SAID_ELSEWHERE = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL)
+MOST_NAMES = 3
+
+
+class Notice(NamedTuple):
+    block: Text
+    serious: bool
+
+
+def not_run(series: Series, tracebacks: bool = False) -> Iterator[Text]:
+    """The sizes that failed or were skipped, with the reason."""
+    sizes: dict[tuple[str, str, str | None], list[int]] = {}
+    for point in (each for each in series.points if each.status != "ok"):
+        entry = (point.status, point.reason or "", point.traceback if tracebacks else None)
+        sizes.setdefault(entry, []).append(point.workers)
+    for (status, reason, traceback), counts in sizes.items():
+        text = f"{status.capitalize()} at {worker_counts(counts)}: {reason}"
+        yield Text(text, "plain" if status == "skipped" else "failure")
+        if traceback:
+            yield Text(traceback, "code")
+
+
+def _concerned(where: dict[str, set[int]], name_jobs: bool) -> str:
+    sizes = worker_counts(sorted(set().union(*where.values())))
+    if not name_jobs:
+        return f"At {sizes}"
+    return f"{listed(list(where)) if len(where) <= MOST_NAMES else f'{len(where)} jobs'} at {sizes}"
+
+
+def notices(all_series: Sequence[Series], with_doubts: bool = False) -> list[Notice]:
+    """Serious ones first. `with_doubts` keeps those that stand in an answer to how sure it is."""
+    found: dict[Finding, dict[str, set[int]]] = {}
+    transports = len({series.transport for series in all_series}) > 1
+    for series in all_series:
+        said = [] if with_doubts else doubts(series)
+        name = series.workload + f" over {series.transport}" * transports
+        for point in series.points:
+            for finding in point.findings:
+                quoted = finding.message in (point.reason or "") or str(finding) in said
+                if finding.severity != "note" and finding.code not in SAID_ELSEWHERE and not quoted:
+                    found.setdefault(finding, {}).setdefault(name, set()).add(point.workers)
+    each = (
+        Notice(
+            Text(f"{_concerned(where, len(all_series) > 1)}: {finding}", "warning"),
+            finding.code in SERIOUS or finding.severity == "unsound",
+        )
+        for finding, where in found.items()
+    )
+    return sorted(each, key=lambda notice: not notice.serious)

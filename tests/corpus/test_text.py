@@ -1,0 +1,97 @@
+"""What the terminal and a notebook say of every recording."""
+
+import re
+from collections import Counter
+
+import pytest
+
+import gpuscale
+from gpuscale.api.runs import Run
+from gpuscale.model.units import money
+from gpuscale.render.answers import what_size
+from gpuscale.render.notebook import in_python
+from tests.corpus.reading import folder, stored
+from tests.helpers import STORED_RUN
+
+RECORDINGS = [
+    *("busy_machine", "crashes_at_4", "even_on_8", "first_contact", "gpu_shared_and_false_nvlink"),
+    *("large_join", "more_workers_than_cores", "noisy", "script", "script_times_out"),
+    *("short", "two_causes", "weak_scaling", "wrong_answer"),
+]
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_job_fits_one_screen_and_details_say_each_warning_once(name):
+    run = gpuscale.load(folder(name))
+    brief, full = run.render(), run.render(details=True)
+    assert brief.count("\n") < 30 * len(run.series)
+    assert brief.startswith((run.series[0].title, "Of ")) and "--details" in brief
+    found = (f for series in run.series for point in series.points for f in point.findings)
+    for finding in (f for f in found if f.severity == "warning" and f.code != "oversubscribed"):
+        assert flat(full).count(flat(str(finding))) == (finding.code != "partial_trial")
+        assert flat(brief).count(flat(str(finding))) <= 1
+    for text in (brief, full, run._repr_html_()):
+        assert not re.search(r"\w\(s\)|(?<![\d.,] )(?<![\d.,])\b1 (CPU |GPU )?workers", text)
+    assert not re.search(r"(?<!\S)--[a-z]", repr(run))
+
+
+def test_the_answer_comes_before_the_table_the_lines_and_the_cure(cli):
+    text = cli("report", folder("script")).out
+    places = [text.index(each) for each in ("lost to", "speed-up  ", "lines that lost", "Next:")]
+    assert places == sorted(places)
+    assert "Page cache" not in text and "Page cache" in cli("report", STORED_RUN, "--details").out
+
+
+def test_what_does_not_fit_is_counted_and_a_serious_warning_stays():
+    run = Run(stored("script"))
+    (series,), finding = run.series, gpuscale.model.finding.Finding
+    minor = [finding(code="gil", message=f"Minor thing {n}. " * 9) for n in range(12)]
+    found = (*minor, finding(code="answer_differs", message="The answer is another."))
+    points = (*series.points[:-1], series.points[-1].model_copy(update={"findings": found}))
+    run._record = run._record.model_copy(
+        update={"series": (series.model_copy(update={"points": points}),)}
+    )
+    text = flat(run.render())
+    left_out = int(re.search(r"(\d+) more warnings", text)[1])
+    assert run.render().count("\n") < 30 and "The answer is another." in text
+    assert left_out == 12 - len(Counter(re.findall(r"Minor thing \d+", text)))
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("even_on_8", "Use 8 workers, the largest"),
+        ("straggler", "Use 2 workers: no larger size keeps 80%"),
+        ("more_workers_than_cores", "on this machine"),
+        ("short", "No size is recommended"),
+    ],
+)
+def test_the_size_to_use(name, advice):
+    assert advice in what_size(gpuscale.load(folder(name)).series[0])
+
+
+@pytest.mark.parametrize(
+    ("flags", "python"),
+    [
+        ("Use --repeats 3 or more.", "Use repeats=3 or more."),
+        ("Continue it with --resume.", "Continue it with resume=True."),
+        ("Sweep with --device cpu.", 'Sweep with device="cpu".'),
+        ("Give --price, or --startup.", "Give price=..., or startup=..."),
+        ("Try --set gpu.rmm_pool_size=off, or", 'Try gpu={"rmm_pool_size": "off"}, or'),
+        ("Add --param cured=true.", 'Add params={"cured": True}.'),
+        ("`gpuscale tune` can try it.", "`gpuscale.tune(run)` can try it."),
+        ("a.py:3 `run('x --out y')` waits.", "a.py:3 `run('x --out y')` waits."),
+    ],
+)
+def test_a_notebook_names_arguments_and_not_flags(flags, python):
+    assert in_python(flags) == python
+
+
+def test_money_has_cents_and_no_exponent():
+    amounts = (0.6, 0.05, 0.0123456, 0.0000123, 0.09999, 0, 1234.5)
+    expected = ["$0.60", "$0.05", "$0.0123", "$0.0000123", "$0.10", "$0.00", "$1,234.50"]
+    assert list(map(money, amounts)) == expected
