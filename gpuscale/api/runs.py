@@ -20,6 +20,7 @@ from gpuscale.api import fields
 from gpuscale.api.kinds import Comparison, Prediction, TrialPlan, Tuning
 from gpuscale.api.results import Result, Shown
 from gpuscale.experiments import tune as tuning
+from gpuscale.experiments.driver.process import Drivers
 from gpuscale.experiments.dry_run import plan_trials
 from gpuscale.experiments.protocol import with_default_protocol
 from gpuscale.experiments.sweep import run_sweeps
@@ -249,8 +250,13 @@ def sweep(
         run = gpuscale.sweep("groupby", workers=[1, 2], out="before")
     """
     spec, functions = sweep_spec(workload, config, resume, settings)
-    shown = progress_here() if progress else Progress()
-    run = Run(run_sweeps([spec], shown, resume, functions)[0], functions)
+    return swept(spec, functions, resume, progress_here() if progress else Progress())
+
+
+def swept(
+    spec: Spec, functions: list[Any], resume: bool, shown: Progress, drivers: Drivers | None = None
+) -> Run:
+    run = Run(run_sweeps([spec], shown, resume, functions, drivers)[0], functions)
     run._given = spec
     run._write_page(shown)
     return run

@@ -1,3 +1,4 @@
+import contextlib
 from typing import Any
 
 import click
@@ -58,9 +59,7 @@ def command(
     CONFIG is a YAML file, or one of the shipped tour, quick, first-contact, nvlink-8gpu and weak.
     Flags override it. For a script of your own: gpuscale sweep --script etl.py -- ARGS
     """
-    from gpuscale import api
-    from gpuscale.experiments.plan import SAID_BEFORE_A_SWEEP
-    from gpuscale.experiments.sweep import Interrupted
+    from gpuscale.experiments.head_start import head_start
     from gpuscale.store.settings import merged
 
     values = options.overrides(flags)
@@ -68,15 +67,23 @@ def command(
         cluster = options.overrides({"address": scheduler, "scheduler_file": scheduler_file})
         values = merged(values, {"cluster": cluster})
     if dry_run:
+        from gpuscale import api
+
         options.emit(api.dry_run(config=config, resume=resume, price=price, **values), form)
         return 0
     if price:
         raise click.UsageError("--price is for --dry-run. To price a finished run, use plan.")
-    try:
-        run = api.sweep(config=config, resume=resume, **values)
-    except Interrupted as stopped:
-        options.emit(api.load(stopped.folder), form, details=details)
-        raise
+    with contextlib.nullcontext() if resume else head_start(config, values) as drivers:
+        from gpuscale.api.runs import load, sweep_spec, swept
+        from gpuscale.experiments.plan import SAID_BEFORE_A_SWEEP
+        from gpuscale.experiments.sweep import Interrupted
+        from gpuscale.render.progress import progress_here
+
+        try:
+            run = swept(*sweep_spec(None, config, resume, values), resume, progress_here(), drivers)
+        except Interrupted as stopped:
+            options.emit(load(stopped.folder), form, details=details)
+            raise
     run._said = tuple(each for each in run.findings if each.code in SAID_BEFORE_A_SWEEP)
     options.emit(run, form, details=details)
     return 0 if run.passed else 1

@@ -55,7 +55,9 @@ def _record(model: type[M], path: Path) -> M:
 def _frame(file: pq.ParquetFile, schema: dict[str, str]) -> pd.DataFrame:
     """Tables of numbers can have millions of rows, so those are never in memory twice."""
     if not set(schema.values()) <= {"int64", "float64"}:
-        return file.read(list(schema)).to_pandas().astype(schema)
+        frame = file.read(list(schema), use_threads=False).to_pandas(use_threads=False)
+        other = {name: kind for name, kind in schema.items() if frame[name].dtype != kind}
+        return frame.astype(other) if other else frame
     columns = {name: np.empty(file.metadata.num_rows, kind) for name, kind in schema.items()}
     for name, values in columns.items():
         done = 0

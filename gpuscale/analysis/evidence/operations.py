@@ -30,9 +30,9 @@ class Operations:
     def leading(self, frames: Ints | pd.Series, weights: Floats | pd.Series) -> Place | None:
         """The line with the most weight."""
         totals: dict[Place | None, float] = {}
-        for frame, weight in (
-            pd.Series(np.asarray(weights)).groupby(np.asarray(frames)).sum().items()
-        ):
+        distinct, index = np.unique(np.asarray(frames), return_inverse=True)
+        sums = np.bincount(index, np.nan_to_num(np.asarray(weights, float)), len(distinct))
+        for frame, weight in zip(distinct, sums, strict=True):
             if weight > 0 and (place := self.place(int(frame))):
                 totals[place] = totals.get(place, 0.0) + weight
         return max(totals, key=totals.__getitem__, default=None)
@@ -47,9 +47,15 @@ class Operations:
         shares: Shares = getattr(self.lines, answering)
         return self.leading(shares.frame, weights[shares.task] * shares.share)
 
+    @cached_property
+    def _part_names(self) -> tuple[list[str], Ints]:
+        names = self.parts["name"].cat
+        return names.categories.tolist(), names.codes.to_numpy()
+
     def parts_named(self, pattern: str) -> pd.DataFrame:
-        names = [name for name in self.parts["name"].cat.categories if re.search(pattern, name)]
-        return self.parts[self.parts["name"].isin(names)]
+        names, codes = self._part_names
+        found = [code for code, name in enumerate(names) if re.search(pattern, name)]
+        return self.parts[np.isin(codes, found)] if found else self.parts.iloc[:0]
 
     def tasks_of(self, parts: pd.DataFrame) -> Mask:
         if not self.has_lines:
@@ -145,7 +151,7 @@ class Operations:
         share = (
             (done["submitted"] > first).reindex(self.tasks.index, fill_value=False).to_numpy(float)
         )
-        if self.parts.empty:
+        if self.parts.empty or self.trace["operations"]["submission"].nunique() < 2:
             return share
         runs = self.parts[self.parts["source"] >= 0].drop_duplicates(["operation", "source"])
         runs = runs.assign(

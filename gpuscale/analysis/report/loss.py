@@ -29,19 +29,20 @@ class Loss:
 
 def _name_extra_work(table: pd.DataFrame, changed: np.ndarray) -> pd.Series:
     """Useful time beyond the baseline's is a loss. Moves it, and returns how each cause changed."""
-    before = table.sum()
+    seconds, column = table.to_numpy(float, copy=True), table.columns.get_loc
+    before = seconds.sum(axis=0)
 
     def move(cause: Cause, to: Cause, rows: np.ndarray) -> None:
-        moved = table[cause].where(rows, 0.0)
-        table[to] += moved
-        table[cause] -= moved
+        seconds[rows, column(to)] += seconds[rows, column(cause)]
+        seconds[rows, column(cause)] = 0.0
 
     for cause in sorted(causes_of(Kind.USEFUL)):
         move(cause, Cause.GRAPH_GROWTH, changed)
         move(cause, Cause.SLOWDOWN, ~changed)
     # Decoding the same bytes more slowly is computing for longer; faster storage would not help.
     move(Cause.DECODE, Cause.SLOWDOWN, ~changed)
-    return table.sum() - before
+    table.iloc[:] = seconds
+    return pd.Series(seconds.sum(axis=0) - before, table.columns)
 
 
 def one_for_each_worker(*accounts: Account) -> list[str]:

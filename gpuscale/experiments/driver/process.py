@@ -26,12 +26,12 @@ from gpuscale.experiments.driver.log import ClusterLog
 from gpuscale.experiments.driver.proxy import Proxy, RemoteCall
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.spec import Spec
-from gpuscale.model.trace import Trace
 from gpuscale.store.hidden import secrets_of
 from gpuscale.store.secrets import Secrets
 
 if TYPE_CHECKING:
     from gpuscale.experiments.driver.services import Services
+    from gpuscale.model.trace import Trace
 
 INTERRUPT_SECONDS = 12
 
@@ -107,7 +107,7 @@ class Driver:
             self.on_progress(value)
         raise DriverSilent(f"The client process did not answer within {timeout:.0f} s.")
 
-    def interrupt(self) -> Trace | None:
+    def interrupt(self) -> "Trace | None":
         """After a call was interrupted: the events of its trial so far, if they can be had."""
         with contextlib.suppress(Exception):  # The interrupt may have torn a message.
             os.write(self.lifeline.fileno(), b"?")
