@@ -72,14 +72,14 @@ def shared_disk(client, cured=False):
         return sum(client.compute(totals, sync=True))
 
 
-@dask.delayed(pure=False)
+@dask.delayed(pure=True)
 def embed(seed, reduce_here):
     kernel(0.08)
     values = np.random.default_rng(seed).random((1000, 8))
     return SentOverSlowLink(values.sum(axis=0, keepdims=True) if reduce_here else values)
 
 
-@dask.delayed(pure=False)
+@dask.delayed(pure=True)
 def score(blocks, column):
     kernel(0.08)
     return sum(block.values[:, column].sum() for block in blocks)
@@ -91,13 +91,13 @@ def all_to_all(cured=False):
     return [score(blocks, column) for column in range(8)]
 
 
-@dask.delayed(pure=False)
-def bill(orders):
+@dask.delayed(pure=True)
+def bill(customer, orders):
     kernel(orders / 1000)
-    return orders
+    return customer, orders
 
 
 def one_large_customer(cured=False):
     """One customer has half of the orders. The cure is to split that customer's work."""
     orders = ([40] * 16 if cured else [640]) + [40] * 16
-    return [bill(count) for count in orders]
+    return [bill(customer, count) for customer, count in enumerate(orders)]
