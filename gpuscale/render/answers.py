@@ -97,7 +97,9 @@ def which_line(point: Point) -> str:
     if worst and worst.file:
         return f"{where(worst)} lost {worst.lost_seconds:.2f} s: {clipped(worst.code or '', 100)}"
     groups = (list(c.groups)[:2] for c in point.causes if c.kind in LOSS_CLASSES and c.groups)
-    tasks = "".join(f" The tasks that lost most are {listed(g)}." for g in list(groups)[:1])
+    tasks = "".join(
+        f" The tasks that lost most are {listed(list(map(repr, g)))}." for g in list(groups)[:1]
+    )
     if point.lines:
         return f"The largest part of the loss belongs to no single line.{tasks}"
     return f"No source lines were recorded for this job.{tasks}"

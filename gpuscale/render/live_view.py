@@ -54,7 +54,7 @@ def live_blocks(state: LiveState) -> Iterator[Block]:
     if state.tried:
         yield Table(
             f"Settings tried, measured on {state.workers_kind}. Each is set against the one before "
-            "it; they were not interleaved, so confirm a small difference with `gpuscale tune`",
+            "it; they were not interleaved, so confirm a small difference with two sweeps",
             ("setting", "rounds", "median s", "change", "bottleneck"),
             [
                 (

@@ -79,4 +79,4 @@ def _in_a_cell(part: Part) -> Part:
 
 def cell_html(parts: Iterable[Part]) -> str:
     body = parts_html(map(_in_a_cell, parts))
-    return f'<div class="gpuscale" style="max-width:52em;overflow-wrap:break-word">{body}</div>'
+    return f'<div class="gpuscale" style="max-width:62em;overflow-wrap:break-word">{body}</div>'

@@ -93,7 +93,8 @@ def _workload(shown: Shown, warnings: Sequence[Part], hardware: Hardware | None)
     """Without `hardware` it is for a notebook's cell: no script, and not all of the evidence."""
     for place, (series, _) in enumerate(shown):
         yield Text(view.headline(series), "lead")
-        yield from (text for text in not_run(series) if text.style == "failure")
+        reasons = list(not_run(series))
+        yield from (text for text in reasons if text.style == "failure" or not series.measured)
         yield from answers(series)
         yield from () if place else warnings
     yield from _scaling_charts(shown)
@@ -105,7 +106,8 @@ def _workload(shown: Shown, warnings: Sequence[Part], hardware: Hardware | None)
         yield from _tables(series)
         if exhibits and hardware:
             yield from _evidence(series, exhibits, hardware)
-        yield from (text for text in not_run(series, tracebacks=True) if text.style != "failure")
+        later = ("code", "plain") if series.measured else ("code",)
+        yield from (text for text in not_run(series, tracebacks=True) if text.style in later)
 
 
 def report_parts(
@@ -123,7 +125,7 @@ def report_parts(
         yield from _workload(mine, () if several else warnings, hardware)
     yield from [Heading("Notes, protocol and environment")] * bool(hardware)
     yield from (notice.block for notice in notices(report.series) if not notice.serious)
-    yield from (text for text in view.run_notes(report) if text not in warnings)
+    yield from (text for text in view.run_notes(report, bool(hardware)) if text not in warnings)
 
 
 def _appendix(report: Report) -> Iterator[Part]:

@@ -6,7 +6,9 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
+import io
 import linecache
+import marshal
 import os
 import re
 import sys
@@ -15,6 +17,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -138,10 +141,20 @@ def script_job(script: str) -> Job:
     return replace(_local_job(file.name, "", "", file.parent, file), script=str(file))
 
 
+class _WithFileNames(cloudpickle.Pickler):
+    """cloudpickle 3.1.3 drops the file's name from code, and with it a job's lines."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
 def job_from_function(function: Callable[..., Any]) -> Job:
     """For a function of the calling process, such as one from a notebook cell."""
     try:
-        pickled = cloudpickle.dumps(function)
+        _WithFileNames(buffer := io.BytesIO()).dump(function)
+        pickled = buffer.getvalue()
     except Exception as error:
         raise InputError(
             f"The job cannot be sent to another process: {error}. It must not refer to a live "

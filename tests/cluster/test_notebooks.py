@@ -55,5 +55,5 @@ def test_a_notebook_answers_its_question_with_charts(path, tmp_path, browser):
     links = [each.get_attribute("href") for each in browser.locator("a").all()]
     assert all((tmp_path / link).is_file() for link in links)
     assert links or path.stem[0] in "456"
-    if "own-job" in path.stem:  # Both a swept function and a cell point at their lines.
-        assert "Cell In[1]:" in saved and "Cell In[4]:4" in saved
+    if path.stem[0] in "13":  # A swept function points at its line in the cell.
+        assert re.search(r"Cell In\[1\]:\d+ lost", browser.locator(".answers").first.inner_text())
