@@ -10,14 +10,19 @@ from benchmarks.speed import commands, growth
 from benchmarks.speed.building import building_rows
 from benchmarks.speed.pairs import COLUMNS
 from benchmarks.speed.recording import recording_rows
+from benchmarks.speed.timeline import timeline_rows
 from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
 NAMES = ("overhead", "recording", "building", "workloads", "analysis", "release", "help")
+NAMES += ("timeline",)
 GROWTH = ("data", "tables", "duration", "limits")
 
 
 def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
+    if name == "timeline":
+        yield from timeline_rows(pairs)
+        return
     if name in GROWTH:
         yield from getattr(growth, f"{name}_rows")(pairs)
         return

@@ -7,6 +7,7 @@ from gpuscale.model.codes import Code
 from gpuscale.model.finding import STAND_IN
 from gpuscale.model.planning import (
     AutoscalePlan,
+    Candidate,
     CostPlan,
     LayoutResult,
     LayoutStudy,
@@ -90,10 +91,17 @@ def origin_of(plan: CostPlan, source: str, device: str) -> str:
     return f"{table} (device unknown)" if device == "unknown" else measured_on(table, device)
 
 
+def candidate_name(plan: CostPlan, candidate: Candidate) -> str:
+    several = plan.points[0].source != plan.points[-1].source
+    return candidate.instance + f", as in {candidate.source}" * bool(several and candidate.source)
+
+
 def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
-        yield Text(f"Fallback: {plan.fallback.instance}, at {money(plan.fallback.total_cost)}.")
+        yield Text(
+            f"Fallback: {candidate_name(plan, plan.fallback)}, at {money(plan.fallback.total_cost)}."
+        )
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
         hours = {"cpu": [], "unknown": ["worker-hours"]}.get(device, ["GPU-hours"])
         units = f". Throughput is warm jobs an hour; start-up is in {listed(['$/job', *hours])}"
@@ -120,7 +128,6 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
             ],
         )
     if plan.candidates:
-        several = len({point.source for point in plan.points}) > 1
         prices = f"; prices of {plan.catalogue_date}" if plan.catalogue_date else ""
         origin = "stand-ins, not GPUs" if STAND_IN in plan.findings else "the same device"
         unverified = any(finding.code == Code.NVLINK_UNVERIFIED for finding in plan.findings)
@@ -133,7 +140,7 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
             ),
             [
                 (
-                    c.instance + f", {c.source}" * bool(several and c.source),
+                    candidate_name(plan, c),
                     c.workers or MISSING,
                     c.nvlink or MISSING,
                     money(c.cost_per_hour),

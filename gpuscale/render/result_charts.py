@@ -10,7 +10,7 @@ from gpuscale.model.units import money, plural
 from gpuscale.render.charts import Bar, Chart, Segment, bars_html, by_class, classes_in
 from gpuscale.render.colors import LINES, MARKERS, MUTED
 from gpuscale.render.live_view import settings_text, won_text
-from gpuscale.render.planning_view import origin_of, outcomes
+from gpuscale.render.planning_view import candidate_name, origin_of, outcomes
 from gpuscale.render.plot import Axis, Plot
 from gpuscale.render.words import number, percent
 
@@ -87,7 +87,7 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
     if totals := [each for each in plan.candidates if each.total_cost]:
         bars = [
             _plain_bar(
-                each.instance + f", {each.source}" * (len(sources) > 1),
+                candidate_name(plan, each),
                 each.total_cost or 0,
                 money(each.total_cost) + f", {each.reason}" * (each.status != "meets"),
                 each == plan.choice,
