@@ -1,6 +1,7 @@
 """What a sweep would run, and what earlier runs say of its time and cost. Nothing is started."""
 
 import contextlib
+import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -129,7 +130,7 @@ def plan_trials(
         seconds = sum(e.clusters * start + e.trials * one for e, start, one in starts)
         step = spec.warmup + protocol.STEP
         further = ((e.most_trials - e.trials) * (one + start / step) for e, start, one in starts)
-        most = seconds + sum(further)
+        most = min(seconds + sum(further), max(spec.budget or math.inf, seconds))
     instance, per_hour = _price(resources, price)
     return TrialPlan(
         device=resources.device,

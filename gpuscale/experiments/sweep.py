@@ -26,7 +26,7 @@ from gpuscale.experiments.resume import require_same
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.run import REASON_CHARACTERS, StoredRun, Trial
 from gpuscale.model.spec import Spec
-from gpuscale.model.units import plural
+from gpuscale.model.units import plural, worker_counts
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import holds, list_files
 from gpuscale.store.atomic import write_text
@@ -87,6 +87,13 @@ class ClusterSession:
     @property
     def transport(self) -> str:
         return self.sweep.plan.info.series[self.series].transport
+
+    @property
+    def priority(self) -> tuple[bool, int]:
+        """Within a budget. A resumed sweep first runs the sizes that have no time yet."""
+        size = (self.series, self.workers, "timed")
+        timed = any((t.series, t.workers, t.kind) == size for t in self.sweep.done)
+        return timed, by_value(self.sweep.sizes[self.series]).index(self.workers)
 
     @property
     def label(self) -> str:
@@ -334,7 +341,7 @@ def interleaved(sessions: Sequence[ClusterSession]) -> list[ClusterSession]:
     for turn in sorted({session.round for session in sessions}):
         mine = sorted((v for v in sessions if v.round == turn), key=lambda v: v.workers)
         if mine[0].sweep.spec.budget:
-            mine.sort(key=lambda v: by_value(v.sweep.sizes[v.series]).index(v.workers))
+            mine.sort(key=lambda session: session.priority)
         elif turn % 2:
             mine.reverse()
         order += mine
@@ -417,5 +424,7 @@ def run_sweeps(
             sessions = interleaved([each for sweep in sweeps for each in sweep.further_sessions()])
             if not sessions:
                 break
+            sizes = worker_counts(sorted({session.workers for session in sessions}))
+            progress.note(f"More repeats at {sizes}: the times are noisy, or the verdict is close.")
             progress.extend(sum(len(session.kinds) for session in sessions))
     return [open_run(folder) for folder in folders]

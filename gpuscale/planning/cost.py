@@ -153,11 +153,13 @@ def _summary(points: Sequence[CostPoint], ranked: Sequence[Candidate], needs: Ne
     sentences, several = [], len({point.source for point in points}) > 1
     if ranked and ranked[0].status == "meets":
         best, goal = ranked[0], "fastest" if needs.budget and not needs.deadline else "cheapest"
+        limited = bool(needs.deadline or needs.budget or needs.quota or needs.memory)
         what = f"{best.instance} and run " * bool(best.nvlink) + plural(best.workers or 0, "worker")
         what += f", as in {best.source}" * several
         sentences.append(
             f"Rent {what}: {money(best.total_cost)} and "
-            f"{duration(best.total_seconds or 0)} in all, the {goal} measured choice that meets your limits."
+            f"{duration(best.total_seconds or 0)} in all, the {goal} measured choice"
+            f"{' that meets your limits' * limited}."
         )
     elif ranked:
         sentences.append("No measured choice meets your limits.")

@@ -95,8 +95,8 @@ class ClientWatch:
         if self.lines:
             frame: FrameType | None = sys._getframe(1)
             number, call = self.tree.path_to(frame, threading.get_ident())
-            if number == NO_FRAME:  # A library's own thread sends it, as XGBoost's does.
-                number = self.sampler.at
+            if number == NO_FRAME and threading.get_ident() != self.sampler.watched:
+                number = self.sampler.at  # A library's own thread sends it, as XGBoost's does.
             while frame is not None:
                 stack += [id(frame.f_code), frame.f_lasti]
                 frame = frame.f_back

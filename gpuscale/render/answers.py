@@ -21,6 +21,8 @@ PLAIN: dict[str, str] = {
 }
 DOUBTS = (Code.SHORT, Code.ONE_REPEAT, Code.NOISY)
 """The warnings that `how_sure` gives, for the smallest and the largest size."""
+WIDE_INTERVAL = 2.0
+"""Its high end over its low end. A speed-up so uncertain could change the size to use."""
 CROWDED_SHARE = {Cause.CORE_WAIT: 0.1, Cause.SLOWDOWN: 0.1, Cause.DISPATCH: 0.25}
 """Of the loss. Less of each, and more cores would not have changed the picture."""
 
@@ -110,7 +112,9 @@ def how_sure(series: Series) -> str:
     if _unsound(series):
         return "Not at all: the evidence is unsound."
     reasons, facts, count = doubts(series), [], len(last.trial_seconds)
-    if last.speedup_low:
+    if last.speedup_low and last.speedup_high:
+        wide = last.speedup_high > WIDE_INTERVAL * last.speedup_low
+        reasons = reasons or ["That interval is wide: use more repeats."] * wide
         facts.append(f"the speed-up is {last.speedup_low:.2f} to {last.speedup_high:.2f} (95%)")
     if last.repeats_agreeing is not None:
         verb = "gives" if last.repeats_agreeing == 1 else "give"

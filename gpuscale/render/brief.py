@@ -31,8 +31,8 @@ class Need(IntEnum):
     SERIOUS = 1
     FIRST_CURE = 2
     TABLE = 3
-    LINES = 4
-    ANSWER = 5
+    ANSWER = 4
+    LINES = 5
     WARNING = 6
     MORE = 7
 
@@ -125,6 +125,12 @@ def brief_blocks(report: Report, said: Collection[Finding] = ()) -> list[Block]:
         for need, block in _entries(report, said)
     ]
     dropped: list[Block] = []
+    in_a_sentence = [
+        (table, Text(answers.which_line(series.measured[-1])))
+        for series in report.series
+        if series.measured[1:] or (series.measured and series.once)
+        for table in code_view.worst_lines(series, LINES)
+    ]
     while True:
         blocks = [*(block for _, block in entries), _footer(report, dropped)]
         least = max(range(len(entries)), key=lambda at: (entries[at][0], at))
@@ -132,3 +138,5 @@ def brief_blocks(report: Report, said: Collection[Finding] = ()) -> list[Block]:
         if fits or entries[least][0] == Need.ALWAYS:
             return blocks
         dropped.append(entries.pop(least)[1])
+        shorter = (text for table, text in in_a_sentence if table == dropped[-1])
+        entries[least:least] = [(Need.ANSWER, text) for text in shorter][:1]

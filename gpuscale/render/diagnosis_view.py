@@ -24,6 +24,8 @@ OUTCOMES = {
     "no measurable difference": "It did not help measurably",
     "too few repeats": "One repeat cannot tell whether it helped",
 }
+NOTABLE = 1.25
+"""A ratio of times. Beside one so large, "no measurable difference" needs a word of why."""
 
 
 def warning_blocks(result: Flagged) -> Iterator[Text]:
@@ -59,9 +61,9 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
 
 def _knee(series: PredictedSeries) -> str:
     if not series.trusted:
-        return "No knee is named, because the warnings make this prediction untrusted."
+        return "No knee, where more workers stop paying, is named for an untrusted prediction."
     if series.knee is None:
-        return "There is no knee up to 1,024 workers."
+        return "There is no knee: more workers keep paying, up to 1,024."
     return f"The knee is at {plural(series.knee, 'worker')}: doubling them gains under 25%."
 
 
@@ -131,7 +133,8 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
         yield _prediction_table(series, changes)
         errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
         yield Text(
-            f"The replay's error on the measured sizes: {errors}. Predictions are corrected for it."
+            f"The replay's error on the measured sizes: {errors}. The replay simulates the recorded "
+            "tasks on other workers, and the predictions are corrected for that error."
         )
         yield Text(f"Limits seen: {'; '.join(series.limits)}.")
         if widened := list(dict.fromkeys(why for p in series.points for why in p.widened)):
@@ -146,9 +149,12 @@ def _compared(series: ComparedSeries) -> Iterator[Text]:
             yield Text(f"{series.after.title}: the {side} run {failure}", "lead")
     if series.points and not series.failed_after:
         last = series.points[-1]
+        unsure = last.low and not last.moved and not 1 / NOTABLE < last.ratio < NOTABLE
         yield Text(
             f"{series.after.title}, {plural(last.workers, 'worker')}: {last.result} "
-            f"({last.before_seconds:.2f} s before, {last.after_seconds:.2f} s after).",
+            f"({last.before_seconds:.2f} s before, {last.after_seconds:.2f} s after)."
+            + " The repeats are too few or too noisy to confirm that change."
+            * bool(unsure),
             "lead",
         )
 

@@ -100,11 +100,11 @@ def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
         yield Text(
-            f"Fallback: {candidate_name(plan, plan.fallback)}, at {money(plan.fallback.total_cost)}."
+            f"Fallback, the next best: {candidate_name(plan, plan.fallback)}, at {money(plan.fallback.total_cost)}."
         )
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
         hours = {"cpu": [], "unknown": ["worker-hours"]}.get(device, ["GPU-hours"])
-        units = f". Throughput is warm jobs an hour; start-up is in {listed(['$/job', *hours])}"
+        units = f". Throughput is warm jobs an hour; start-up counts in {listed(['$/job', *hours])}"
         yield Table(
             origin_of(plan, source, device) + ("" if _from_table(plan) else units),
             (

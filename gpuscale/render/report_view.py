@@ -84,6 +84,8 @@ def scaling_table(series: Series, every_class: bool = True, verdict_first: bool 
         "speed-up": [number(p.speedup) for p in points],
         "efficiency": [percent(p.efficiency) for p in points],
     }
+    if len(series.measured) == 1 and not series.once:  # It is its own baseline.
+        columns["speed-up"] = columns["efficiency"] = [MISSING] * len(points)
     lost = {"lost": [number(None if p.partial else p.lost_seconds) for p in points]} | {
         name: list(map(number, seconds))
         for name, seconds in losses.items()

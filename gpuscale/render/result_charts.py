@@ -46,9 +46,10 @@ def prediction_charts(result: Prediction) -> Iterator[Chart]:
         plot, points = Plot(Axis("workers", log=True), Axis("seconds")), series.points
         x = [p.workers for p in points]
         plot.x.ticks = {size: str(size) for size in x}
-        plot.band(x, [p.low for p in points], [p.high for p in points], LINES[1], "range")
-        plot.line(x, [p.seconds for p in points], LINES[1], "predicted", "dashed")
         guesses = [p for p in points if result.changed or not p.measured_seconds]
+        ends = [(p.low, p.high) if p in guesses else (p.seconds, p.seconds) for p in points]
+        plot.band(x, [low for low, _ in ends], [high for _, high in ends], LINES[1], "range")
+        plot.line(x, [p.seconds for p in points], LINES[1], "predicted", "dashed")
         for p in guesses:
             plot.line([p.workers] * 2, [p.low, p.high], LINES[1])
         marks = [(p.workers, p.seconds, f"predicted: {p.seconds:.2f} s") for p in guesses]
@@ -99,7 +100,11 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
     if priced := [(name, v) for name, p in named if (v := p.throughput_per_dollar)]:
         best = max(value for _, value in priced)
         bars = [_plain_bar(name, value, f"{value:,.1f}", value == best) for name, value in priced]
-        yield Chart("Throughput per dollar", f"{origin}. Longer is better.", bars_html(bars))
+        yield Chart(
+            "Throughput per dollar",
+            f"{origin}, without start-up. Longer is better.",
+            bars_html(bars),
+        )
     else:
         bars = [_plain_bar(name, p.efficiency, percent(p.efficiency), False) for name, p in named]
         yield Chart("Efficiency", f"{origin}. Longer is better.", bars_html(bars, at_least=1))

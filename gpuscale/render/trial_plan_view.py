@@ -17,12 +17,15 @@ def _time(plan: TrialPlan) -> str:
         )
     else:
         runs = listed(list(dict.fromkeys(each.run for each in plan.sizes if each.run)))
-        more = f", or up to {duration(plan.most_seconds or 0)}" * (plan.most_trials > plan.trials)
+        more = f", or up to {duration(plan.most_seconds or 0)}" * (
+            (plan.most_seconds or 0) > plan.seconds
+        )
         text = (
             f"Predicted from {runs}: about {duration(plan.seconds)}{more}. Making or checking "
             "the data, collecting the events and writing the report come on top."
         )
     if plan.budget_seconds:
+        text += " That is over the budget." * ((plan.seconds or 0) > plan.budget_seconds)
         return (
             f"{text} The largest and the smallest size run first, and no trial starts that is "
             f"expected to end after {duration(plan.budget_seconds)}."
@@ -44,9 +47,12 @@ def _cost(plan: TrialPlan) -> str:
 
 def trial_plan_blocks(plan: TrialPlan) -> Iterator[Block]:
     more = f", and up to {plan.most_trials} where times are noisy or the verdict is close"
+    more *= plan.most_trials > plan.trials
+    if plan.budget_seconds:
+        more += f", as far as they fit in {duration(plan.budget_seconds)}"
     yield Text(
-        f"The sweep would run {plural(plan.trials, 'trial')} on {plan.workers_kind}"
-        f"{more * (plan.most_trials > plan.trials)}. Nothing was run.",
+        f"The sweep would run {plural(plan.trials, 'trial')} on {plan.workers_kind}{more}. "
+        "Nothing was run.",
         "lead",
     )
     yield from [Text(str(STAND_IN), "warning")] * plan.stand_in

@@ -137,6 +137,16 @@ def test_what_a_budget_left_out_is_named_and_can_be_resumed(on_paper):
     assert whole.run.complete and sorted(whole.timed) == [1, 1, 2, 2, 4, 4, 8, 8]
 
 
+def test_each_resume_within_too_small_a_budget_adds_a_size(on_paper):
+    on_paper(straggler, budget=1, out="run")
+    assert [on_paper(straggler, out="run", resume=True).timed[-1] for _ in range(3)] == [1, 4, 2]
+
+
+def test_a_wide_interval_is_not_called_steady(on_paper):
+    done = on_paper(lambda _, earlier: [20.0 + 4 * earlier] + [1.0] * 7, repeats=2, rounds=1)
+    assert "Not sure" in done.run.render() and "noisy" not in codes(done.run.series[0].points[-1])
+
+
 def test_a_run_of_fixed_repeats_resumes_from_a_config_that_names_none(on_paper, tmp_path):
     on_paper(straggler, repeats=4, out="run")
     (tmp_path / "c.yaml").write_text("out: run")

@@ -112,12 +112,11 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
     if info.spec.check_answers:
         findings.append(_answers_checked(run, series))
     if not ((complete := is_complete(run)) or info.once):
-        message = "This run is partial: some trials are missing."
+        message, fix = "This run is partial: some trials are missing.", "Continue it with --resume"
         if budget := info.spec.budget:
             message = f"This run is partial: not all trials ran within {duration(budget)}."
-        findings.append(
-            Finding(code=Code.PARTIAL, message=message, fix="Continue it with --resume.")
-        )
+            fix += ", and give --budget the time for the rest"
+        findings.append(Finding(code=Code.PARTIAL, message=message, fix=f"{fix}."))
     return Report(
         run=str(run.path),
         created=info.created,

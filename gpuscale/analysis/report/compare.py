@@ -15,7 +15,7 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import ComparedPoint, ComparedSeries, Comparison, SeriesName
 from gpuscale.model.run import SeriesPlan, StoredRun
-from gpuscale.model.units import plural
+from gpuscale.model.units import listed, plural
 
 NOTHING_CHANGED = Finding(
     code=Code.NOTHING_CHANGED,
@@ -136,23 +136,22 @@ def _flags(run: StoredRun, index: int, point: Measured) -> Iterator[Finding]:
 
 
 def _warnings(series: list[ComparedSeries], same_setup: bool) -> Iterator[Finding]:
-    for each in series:
-        for point in each.points:
-            if point.moved and same_setup:
-                yield NOTHING_CHANGED
-            if (
-                not point.moved
-                and point.low
-                and point.high
-                and max(point.high, 1 / point.low) > thresholds.WIDE
-            ):
-                yield Finding(
-                    code=Code.IMPRECISE,
-                    message=f"{each.after.workload} at {plural(point.workers, 'worker')} is too "
-                    "noisy to rule out a change: the ratio is between "
-                    f"{point.low:.2f} and {point.high:.2f}.",
-                    fix="Use more --repeats and --rounds.",
-                )
+    points = [(each.after.workload, point) for each in series for point in each.points]
+    if same_setup and any(point.moved for _, point in points):
+        yield NOTHING_CHANGED
+    wide = [
+        f"{workload} at {plural(p.workers, 'worker')} (the ratio is between {p.low:.2f} and "
+        f"{p.high:.2f})"
+        for workload, p in points
+        if not p.moved and p.low and p.high and max(p.high, 1 / p.low) > thresholds.WIDE
+    ]
+    if wide:
+        named = [*wide[:2], *[plural(len(wide) - 2, "other size")] * (len(wide) > 2)]
+        yield Finding(
+            code=Code.IMPRECISE,
+            message=f"The repeats are too few or too noisy to rule out a change of {listed(named)}.",
+            fix="Use more --repeats and --rounds.",
+        )
 
 
 def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Comparison:

@@ -97,7 +97,7 @@ def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
     why = "Not run: the sweep stopped early."
     if budget := run.info.spec.budget:
         why = f"Not run within the budget of {duration(budget)}."
-    reason = plan.skipped or f"{why} Continue it with --resume."
+    reason = plan.skipped or why
     reason = "It was interrupted." if run.info.once else reason
     return Point(workers=plan.workers, status="skipped", reason=reason, **known)
 

@@ -35,7 +35,7 @@ def protocol_findings(point: Measured, trials: list[Trial], warmups: int) -> Ite
             code=Code.COLD_START,
             message="The first run on a fresh cluster takes more than twice the warm time "
             "(imports, compilation, first contact between workers).",
-            fix="A job that runs once pays the cold time: see the cold column.",
+            fix="A job that runs once pays the cold time: it is in the details, as cold.",
         )
     if not warmups:
         message = "With no warm-up, the first trial on each cluster is timed cold."
