@@ -35,6 +35,7 @@ MOVED = {
     "analysis.symptoms": "analysis.evidence.symptoms analysis.thresholds",
     "analysis.transport": "analysis.evidence.transport analysis.thresholds",
     "analysis.verdict": "analysis.report.verdict analysis.thresholds",
+    "api.runs": "api.sweeps",
     "clusters.connect": "clusters.foreign",
     "experiments.bench": "experiments.driver.runner experiments.driver.prepared",
     "experiments.calibrate": "experiments.calibrate",

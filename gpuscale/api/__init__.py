@@ -14,6 +14,7 @@ from gpuscale.api.kinds import (
 from gpuscale.api.planning import autoscale, layout, plan
 from gpuscale.api.recording import Recording, explain, record, region
 from gpuscale.api.results import Result
-from gpuscale.api.runs import Run, compare, dry_run, load, predict, sweep, tune
+from gpuscale.api.runs import Run, compare, load, predict, tune
 from gpuscale.api.session import Live, live
+from gpuscale.api.sweeps import dry_run, sweep
 from gpuscale.model.errors import GpuscaleError, InputError

@@ -1,4 +1,4 @@
-"""Sweeps and stored runs."""
+"""Stored runs, and what is made from them."""
 
 import copy
 import math
@@ -17,18 +17,13 @@ from gpuscale.analysis.report.build import build_report
 from gpuscale.analysis.report.exhibits import exhibits_of, timeline_of
 from gpuscale.analysis.report.selection import Measured, measure
 from gpuscale.api import fields
-from gpuscale.api.kinds import Comparison, Prediction, TrialPlan, Tuning
+from gpuscale.api.kinds import Comparison, Prediction, Tuning
 from gpuscale.api.results import Result, Shown
 from gpuscale.experiments import tune as tuning
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.dry_run import plan_trials
-from gpuscale.experiments.protocol import with_default_protocol
-from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.base import Record
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.exhibits import Exhibits, Timeline
 from gpuscale.model.finding import Finding
-from gpuscale.model.planning import Positive
 from gpuscale.model.report import Report
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import MAX_WORKERS, Duration, Spec, as_rate
@@ -41,12 +36,8 @@ from gpuscale.render.report_page import report_page, report_parts
 from gpuscale.render.report_view import report_rows
 from gpuscale.store.atomic import write_text
 from gpuscale.store.attachments import read_attachment
-from gpuscale.store.config import read_config
 from gpuscale.store.runs import open_run
-from gpuscale.store.settings import merged, validated
-from gpuscale.workloads.jobs import SetupFunction
-
-Job = str | Callable[..., Any]
+from gpuscale.store.settings import validated
 
 
 def private_names(run: StoredRun) -> tuple[str | None, ...]:
@@ -194,96 +185,6 @@ def load(path: str | Path) -> Run:
         print(gpuscale.load("before").series[0].points[-1].verdict)
     """
     return Run(open_run(path))
-
-
-def split_workloads(workload: Job | Sequence[Job] | None) -> tuple[dict[str, Any], list[Any]]:
-    """The settings for workloads given by name, and those given as functions."""
-    if workload is None:
-        return {}, []
-    jobs = list(workload) if isinstance(workload, list | tuple) else [workload]
-    return {"workload": [j for j in jobs if not callable(j)]}, list(filter(callable, jobs))
-
-
-def sweep_spec(
-    workload: Job | Sequence[Job] | None,
-    config: str | Path | None,
-    resume: bool,
-    settings: dict[str, Any],
-) -> tuple[Spec, list[Any]]:
-    """What `sweep` is asked to do, and the jobs that were given as functions."""
-    named, functions = split_workloads(workload)
-    if callable(settings.get("setup")):
-        functions.append(SetupFunction(settings["setup"]))
-        settings["setup"] = None
-    values = read_config(config, settings | named)
-    if resume and not values.get("out"):
-        raise InputError("--resume needs --out, the folder of the run to continue.")
-    old = None
-    if resume and Path(values["out"], "run.json").expanduser().exists():
-        old = open_run(values["out"]).info.spec
-        values = values if config else merged(old.model_dump(), values)
-    spec = validated(Spec, with_default_protocol(values, old), str(config or "Settings"))
-    return spec, functions
-
-
-def sweep(
-    workload: Job | Sequence[Job] | None = None,
-    *,
-    config: str | Path | None = None,
-    resume: bool = False,
-    progress: bool = True,
-    **settings: Any,
-) -> Run:
-    """Time a job at several worker counts, and store the run.
-
-    - `workload`: a built-in's name, `"FILE.py:FUNC"`, `"MODULE:FUNC"`, a function, or a list of these.
-    - `config`: a YAML file, or the name of a shipped one.
-    - `resume`: run only what is missing in the folder `out`.
-    - `progress`: whether to show it.
-    - `settings`: config keys. They override `config`. `script="etl.py"` sweeps a whole file, with
-      its `script_args`. `setup` may also be a function. Unless `repeats` is given, only as many
-      trials run as the verdict needs. `budget="10m"` limits the time.
-
-    Raises InputError for bad input and GpuscaleError for a failed check. A job that fails does not
-    raise: its points have the status `failed`.
-
-        run = gpuscale.sweep("groupby", workers=[1, 2], out="before")
-    """
-    spec, functions = sweep_spec(workload, config, resume, settings)
-    return swept(spec, functions, resume, progress_here() if progress else Progress())
-
-
-def swept(
-    spec: Spec, functions: list[Any], resume: bool, shown: Progress, drivers: Drivers | None = None
-) -> Run:
-    run = Run(run_sweeps([spec], shown, resume, functions, drivers)[0], functions)
-    run._given = spec
-    run._write_page(shown)
-    return run
-
-
-class _Price(Record):
-    price: Positive | None
-
-
-def dry_run(
-    workload: Job | Sequence[Job] | None = None,
-    *,
-    config: str | Path | None = None,
-    resume: bool = False,
-    price: float | None = None,
-    **settings: Any,
-) -> TrialPlan:
-    """The trials that `sweep` would run with these arguments. Nothing is run, made or stored.
-
-    Times come from earlier runs of the same job in `gpuscale-runs`, or from the run to resume.
-    `price` is that of one worker for an hour. Raises InputError for bad settings.
-
-        gpuscale.dry_run("groupby", price=2.5).trials
-    """
-    spec, functions = sweep_spec(workload, config, resume, settings)
-    price = validated(_Price, {"price": price}, "dry run").price
-    return TrialPlan._of(plan_trials(spec, functions, resume, price))
 
 
 def _as_run(run: Run | str | PathLike[str]) -> Run:

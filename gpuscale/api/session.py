@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from gpuscale.api import fields
 from gpuscale.api.results import Result
-from gpuscale.api.runs import Job, split_workloads
+from gpuscale.api.sweeps import Job, split_workloads
 from gpuscale.experiments.live import LiveLoop
 from gpuscale.model.report import LiveState
 from gpuscale.model.spec import Spec

@@ -74,7 +74,8 @@ def command(
     if price:
         raise click.UsageError("--price is for --dry-run. To price a finished run, use plan.")
     with contextlib.nullcontext() if resume else head_start(config, values) as drivers:
-        from gpuscale.api.runs import load, sweep_spec, swept
+        from gpuscale.api.runs import load
+        from gpuscale.api.sweeps import sweep_spec, swept
         from gpuscale.experiments.plan import SAID_BEFORE_A_SWEEP
         from gpuscale.experiments.sweep import Interrupted
         from gpuscale.render.progress import progress_here

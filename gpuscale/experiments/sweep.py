@@ -1,18 +1,17 @@
-"""Orders the trials of one or more sweeps, runs them, and stores each as it ends."""
+"""Runs the trials of one or more sweeps, and stores each as it ends."""
 
 import contextlib
 import functools
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gpuscale.analysis.report.selection import counted
 from gpuscale.analysis.report.settled import unsettled
 from gpuscale.experiments import protocol
-from gpuscale.experiments.budget import Budget, by_value
+from gpuscale.experiments.budget import Budget
 from gpuscale.experiments.driver.messages import Outcome, TrialRequest
 from gpuscale.experiments.driver.process import Driver, Drivers, DriverSilent
 from gpuscale.experiments.logs import (
@@ -21,12 +20,13 @@ from gpuscale.experiments.logs import (
     keep_packages,
     keep_ucx_logs,
 )
+from gpuscale.experiments.order import ClusterSession, by_cluster, interleaved, script_notices
 from gpuscale.experiments.plan import Plan, make_plan, now
 from gpuscale.experiments.resume import require_same
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.run import REASON_CHARACTERS, StoredRun, Trial
 from gpuscale.model.spec import Spec
-from gpuscale.model.units import plural, worker_counts
+from gpuscale.model.units import worker_counts
 from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import holds, list_files
 from gpuscale.store.atomic import write_text
@@ -74,33 +74,6 @@ def run_call(driver: Driver, call: TrialRequest) -> Outcome:
         return Outcome("failed", str(error))
 
 
-@dataclass(frozen=True)
-class ClusterSession:
-    """The trials of one series that are still to run on one cluster."""
-
-    sweep: "Sweep"
-    series: int
-    workers: int
-    round: int
-    kinds: tuple[str, ...]
-
-    @property
-    def transport(self) -> str:
-        return self.sweep.plan.info.series[self.series].transport
-
-    @property
-    def priority(self) -> tuple[bool, int]:
-        """Within a budget. A resumed sweep first runs the sizes that have no time yet."""
-        size = (self.series, self.workers, "timed")
-        timed = any((t.series, t.workers, t.kind) == size for t in self.sweep.done)
-        return timed, by_value(self.sweep.sizes[self.series]).index(self.workers)
-
-    @property
-    def label(self) -> str:
-        workload = self.sweep.plan.info.series[self.series].workload
-        return f"{workload}, {self.transport}, {plural(self.workers, 'worker')}"
-
-
 class Sweep:
     def __init__(self, plan: Plan, writer: RunWriter, done: Sequence[Trial], began: float) -> None:
         self.plan, self.writer, self.done = plan, writer, done
@@ -113,13 +86,11 @@ class Sweep:
             [p.workers for p in each.points if not p.skipped] for each in plan.info.series
         ]
         self.budget = Budget(self.spec, self.sizes, began)
-        self.given_up: set[tuple[int, int]] = set()
-        """The sizes for which the budget has no further cluster."""
         for trial in done:
             if trial.kind == "timed" or trial.status != "ok":
                 self.budget.paid(trial.series, trial.workers, timed=False)
-            if trial.seconds:
-                self.budget.saw(trial.series, trial.workers, trial.seconds, 0)
+            if seconds := trial.seconds:  # Its workers are taken to have been busy throughout.
+                self.budget.saw(trial.series, trial.workers, seconds, seconds * trial.workers)
 
     def sessions(self) -> list[ClusterSession]:
         """The planned trials that have not run."""
@@ -143,7 +114,7 @@ class Sweep:
             room = {
                 size.workers: kinds
                 for size in counted(run, index)
-                if (index, size.workers) not in self.given_up
+                if self.budget.affords_cluster(index, size.workers)
                 and (kinds := protocol.further(self.spec, len(size.trials)))
             }
             for workers in room.keys() & unsettled(run, index) if room else ():
@@ -176,7 +147,6 @@ class Sweep:
         for session in pending:
             if not self.budget.affords_cluster(session.series, session.workers):
                 self.budget.paid(session.series, session.workers, timed=False)
-                self.given_up.add((session.series, session.workers))
                 progress.extend(-len(session.kinds))
                 if running and session is pending[-1]:
                     running.close()
@@ -332,51 +302,6 @@ class Sweep:
         self.writer.add(Trial.model_validate(trial), outcome.trace)
 
 
-def interleaved(sessions: Sequence[ClusterSession]) -> list[ClusterSession]:
-    """Round by round, every other one backwards, so that steady drift favours no size.
-
-    Within a budget, each round begins with the sizes that teach most.
-    """
-    order = []
-    for turn in sorted({session.round for session in sessions}):
-        mine = sorted((v for v in sessions if v.round == turn), key=lambda v: v.workers)
-        if mine[0].sweep.spec.budget:
-            mine.sort(key=lambda session: session.priority)
-        elif turn % 2:
-            mine.reverse()
-        order += mine
-    return order
-
-
-def by_cluster(sessions: Sequence[ClusterSession]) -> list[list[ClusterSession]]:
-    """In order, each alone; or, under `share_clusters`, with those that its cluster can serve."""
-    groups: dict[object, list[ClusterSession]] = {}
-    for session in sessions:
-        root = session.sweep.plan.inputs[session.series].job.root
-        cluster = (session.sweep, session.round, session.workers, session.transport, root)
-        groups.setdefault(cluster if session.sweep.spec.share_clusters else session, []).append(
-            session
-        )
-    return list(groups.values())
-
-
-def _repeats(sessions: Sequence[ClusterSession]) -> Iterator[str]:
-    runs: Counter[str] = Counter()
-    further: dict[str, dict[object, int]] = {}
-    for session in sessions:
-        if (job := session.sweep.plan.inputs[session.series].job).script:
-            runs[job.name] += len(session.kinds)
-            size = (session.sweep, session.series, session.workers)
-            further.setdefault(job.name, {})[size] = protocol.most_further(session.sweep.spec)
-    for name, count in runs.items():
-        most = count + sum(further[name].values())
-        times = plural(count, "time") + f", or up to {most} if its times are noisy" * (most > count)
-        yield (
-            f"{name} will run {times}, so whatever it writes or sends is repeated. "
-            "What it prints goes to cluster.log in the run folder."
-        )
-
-
 def run_sweeps(
     specs: Sequence[Spec],
     progress: Progress,
@@ -412,7 +337,7 @@ def run_sweeps(
             sweeps.append(Sweep(plan, writer, done, began))
             progress.note(f"Run folder: {folder}")
         sessions = interleaved([session for sweep in sweeps for session in sweep.sessions()])
-        for notice in _repeats(sessions):
+        for notice in script_notices(sessions):
             progress.note(notice)
         progress.begin(sum(len(session.kinds) for session in sessions))
         stack.callback(progress.end)

@@ -99,9 +99,8 @@ def candidate_name(plan: CostPlan, candidate: Candidate) -> str:
 def cost_blocks(plan: CostPlan) -> Iterator[Block]:
     yield Text(plan.summary, "lead")
     if plan.fallback:
-        yield Text(
-            f"Fallback, the next best: {candidate_name(plan, plan.fallback)}, at {money(plan.fallback.total_cost)}."
-        )
+        name, cost = candidate_name(plan, plan.fallback), money(plan.fallback.total_cost)
+        yield Text(f"Fallback, the next best: {name}, at {cost}.")
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
         hours = {"cpu": [], "unknown": ["worker-hours"]}.get(device, ["GPU-hours"])
         units = f". Throughput is warm jobs an hour; start-up counts in {listed(['$/job', *hours])}"
