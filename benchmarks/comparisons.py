@@ -11,6 +11,7 @@ import dask
 
 from gpuscale.analysis.report.compare import compare
 from gpuscale.experiments.driver.process import Drivers
+from gpuscale.experiments.protocol import with_default_protocol
 from gpuscale.experiments.sweep import run_sweeps
 from gpuscale.model.run import StoredRun
 from gpuscale.model.spec import Spec
@@ -20,7 +21,7 @@ from gpuscale.store.runs import open_run
 
 TRIES = 20
 REPEATS = {"sleeping": (4,), "computing": (4, 8, 12)}
-"""Two on each cluster, so that the first four are a sweep with the default protocol."""
+"""Two on each cluster, so that the first four are a sweep with `--repeats 4`."""
 
 
 def count(rounds: int) -> int:
@@ -37,16 +38,17 @@ def sleeping(tasks: int) -> list[Any]:
     return [dask.delayed(time.sleep, pure=False)(0.05) for _ in range(tasks)]
 
 
-def _sweeps(job: str, out: Path, drivers: Drivers) -> Iterator[StoredRun]:
+def _sweeps(job: str, out: Path, drivers: Drivers, repeats: int | None) -> Iterator[StoredRun]:
     """One after another, as users' runs are: as it is, with 1.5 times the work, as it is..."""
-    repeats = max(REPEATS[job])
+    how: dict[str, Any] = {"device": "cpu", "workers": 1}
+    how |= {"repeats": repeats, "rounds": repeats // 2} if repeats else {}
     for index in range(2 * TRIES + 1):
-        folder = out / f"{job}-{index}"
+        folder = out / f"{job}-{repeats or 'default'}-{index}"
         if not folder.exists():
             what = {"workload": f"{__package__}.comparisons:{job}", "out": str(folder)}
             what |= {"params": {"tasks": 6 if index % 2 else 4}}
-            how = {"device": "cpu", "workers": 1, "repeats": repeats, "rounds": repeats // 2}
-            run_sweeps([Spec.model_validate(what | how)], Progress(), drivers=drivers)
+            spec = Spec.model_validate(with_default_protocol(what | how))
+            run_sweeps([spec], Progress(), drivers=drivers)
         yield open_run(folder)
 
 
@@ -54,9 +56,8 @@ def _first(run: StoredRun, repeats: int) -> StoredRun:
     return replace(run, trials={n: t for n, t in run.trials.items() if t.round < repeats // 2})
 
 
-def _row(job: str, runs: list[StoredRun], repeats: int) -> tuple[Any, ...]:
+def _row(job: str, runs: list[StoredRun], repeats: int | str) -> tuple[Any, ...]:
     alarms = caught = warned = 0
-    runs = [_first(run, repeats) for run in runs]
     for before, slower, same in zip(runs[::2], runs[1::2], runs[2::2], strict=False):
         alarms += compare(before, same).series[0].points[0].result != "no measurable difference"
         result = compare(before, slower)
@@ -72,8 +73,9 @@ def main(out: Path) -> None:
     rows = []
     with Drivers() as drivers:
         for job, counts in REPEATS.items():
-            runs = list(_sweeps(job, out, drivers))
-            rows += [_row(job, runs, repeats) for repeats in counts]
+            rows.append(_row(job, list(_sweeps(job, out, drivers, None)), "as needed"))
+            runs = list(_sweeps(job, out, drivers, max(counts)))
+            rows += [_row(job, [_first(run, n) for run in runs], n) for n in counts]
     columns = ("job", "repeats", "false alarms", "slowdowns caught", "misses with a warning")
     click.echo(as_markdown([Table(f"Measured on one CPU worker, {TRIES} tries", columns, rows)]))
 
