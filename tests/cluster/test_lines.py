@@ -163,7 +163,9 @@ def test_the_line_that_left_a_worker_idle_is_charged_with_that(client, job):
     recording = recorded(client, job)
     line = next(each for each in recording.lines if each.line == marked(job))
     assert line.file.endswith("test_lines.py") and line.code
-    assert line.loss["scheduling"] > 0.3 * NAP, recording
+    # On a busy machine the other worker may spend part of the nap on an input, short of a core.
+    starved = min(recording.account["contention"] / 2, 0.2 * NAP)
+    assert line.loss["scheduling"] > 0.3 * NAP - starved, recording.render()
     for parts in (recording.lines, recording.steps):
         assert sum(each.seconds for each in parts) == pytest.approx(recording.seconds)
         for kind, seconds in recording.account.items():

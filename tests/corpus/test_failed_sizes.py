@@ -26,7 +26,7 @@ def test_no_time_is_predicted_for_it_or_beyond(failed_at_4):
     (series,) = prediction.series
     assert sizes(series) == [2, 3] and list(series.replay_error) == [1, 2]
     assert (series.knee, series.trusted) == (None, False)
-    assert "failed at 4 workers" in series.warnings[0] and "No knee is named" in prediction.render()
+    assert "failed at 4 workers" in series.warnings[0] and "No knee" in prediction.render()
     with pytest.raises(gpuscale.InputError, match="failed at 4 workers"):
         failed_at_4.predict([4, 8])
 

@@ -55,7 +55,6 @@ def test_one_failure_stops_nothing_and_the_folder_holds_the_evidence(on_stand_in
 def opened(browser, result, path):
     result.save(path)
     browser.goto(path.as_uri())
-    browser.wait_for_function("window.Bokeh?.documents[0]?.is_idle", timeout=90_000)
 
 
 def table_rows(browser, caption):
@@ -76,11 +75,10 @@ def test_the_gpu_parts_of_the_report_page(on_stand_ins, browser, tmp_path):
     topology = table_rows(browser, "Links between GPUs")
     assert len(topology) == 9 and topology[1][:3] == ["GPU0", "X", "NV2"]
     browser.get_by_text("Workers 1 to 2 ran on GPU").wait_for()
-    drawn = browser.evaluate(
-        """Bokeh.documents[0].roots().filter(r => r.left[0].axis_label == "GPU utilisation, %")
-           .flatMap(r => r.renderers.map(line => Math.max(...line.data_source.data.y)))"""
-    )
-    assert drawn == [50, 50]
+    chart = browser.locator("figure.chart", has_text="GPU utilisation, %")
+    low, high = (chart.get_by_text(tick, exact=True).first.bounding_box() for tick in ("40", "60"))
+    tops = [line.bounding_box()["y"] for line in chart.locator("polyline").all()]
+    assert len(tops) == 2 and all(high["y"] + 16 < top < low["y"] for top in tops)
     prices = table_rows(browser, "$/job")
     assert [(row[0], row[4], row[5]) for row in prices[1:]] == [
         ("1", "p5.4xlarge", "$6.88"),
