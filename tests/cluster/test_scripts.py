@@ -34,16 +34,22 @@ def point(run):
     return run.series[0].points[-1]
 
 
-@pytest.mark.alone
-def test_the_line_that_computes_on_the_client_comes_first(cli):
+def test_the_line_that_computes_on_the_client_loses_its_time_to_scheduling(cli):
+    """Its rank depends on how fast the cores were in each trial, so a recording tests that."""
     flags = ("--device", "cpu", "--workers", "1,2", "--repeats", 1, "--warmup", 0)
     result = cli("sweep", "--script", NIGHTLY, *flags, "--format", "json", "--", "--rows", 50_000)
-    last = result.json()["series"][0]["points"][-1]
-    assert "apply(score)" in last["lines"][0]["code"]
-    assert last["lines"][0]["file"] == "nightly_etl.py"
     assert result.err.index("will run 2 times") < result.err.index("[1/2]")
-    steps = [(step["name"], step["verdict"]) for step in last["steps"] if step["seconds"] > 0.05]
-    assert ("client", "scheduling") in steps and steps[0][0] == "persist"
+    first, last = result.json()["series"][0]["points"]
+    alone, shared = (
+        line for size in (first, last) for line in size["lines"] if "(score)" in str(line["code"])
+    )
+    assert shared["file"] == "nightly_etl.py"
+    assert shared["lost_seconds"] == pytest.approx(shared["seconds"] - alone["seconds"] / 2)
+    assert shared["loss"]["scheduling"] == pytest.approx(shared["lost_seconds"])
+    losses = [round(line["lost_seconds"], 9) for line in last["lines"]]
+    assert losses == sorted(losses, reverse=True)
+    steps = [(step["name"], step["line"]) for step in last["steps"]]
+    assert ("client", shared["line"]) in steps and steps[0][0] == "persist"
     for parts in (last["lines"], last["steps"]):
         assert sum(each["seconds"] for each in parts) == pytest.approx(last["seconds"])
         for kind, seconds in last["loss"].items():
