@@ -6,7 +6,7 @@ import click
 
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.run import CASES, QUICK, run_case
-from benchmarks.accuracy.score import Score, answer_in, score, tables
+from benchmarks.accuracy.score import Score, answer_in, score, summary, tables
 from gpuscale.render.blocks import as_markdown
 
 
@@ -18,9 +18,12 @@ def _check(case: Case, out: Path) -> None:
     click.echo(f"{case.name}: {answer}, as planted")
 
 
-def _measure(case: Case, out: Path, reruns: int) -> Score:
+def _measure(case: Case, out: Path, reruns: int, control: bool) -> Score:
     click.echo(case.name, err=True)
-    run_case(case, out, ["with", "without", *(f"rerun-{index}" for index in range(reruns))])
+    sweeps = ["with", "control"] if control else ["with"]
+    if list(CASES).index(case.name) % 2:  # Neither protocol always goes first.
+        sweeps.reverse()
+    run_case(case, out, [*sweeps, "without", *(f"rerun-{index}" for index in range(reruns))])
     result = score(case, out / case.name)
     if result.stable(result.reruns):
         return result
@@ -32,15 +35,19 @@ def _measure(case: Case, out: Path, reruns: int) -> Score:
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
 @click.option("--only", multiple=True, type=click.Choice(list(CASES)))
 @click.option("--reruns", default=9, help="Further runs of each job, to test stability.")
+@click.option("--control", is_flag=True, help="Also sweep each job with 3 repeats at every size.")
 @click.option("--quick", is_flag=True, help="The verdicts of three jobs; a wrong one fails.")
-def main(out: Path, only: tuple[str, ...], reruns: int, quick: bool) -> None:
+def main(out: Path, only: tuple[str, ...], reruns: int, control: bool, quick: bool) -> None:
     """Run what OUT does not hold yet, and score it all."""
     cases = [CASES[name] for name in only or (QUICK if quick else CASES)]
     if quick:
         for case in cases:
             _check(case, out)
-    else:
-        click.echo(as_markdown(tables([_measure(case, out, reruns) for case in cases])))
+        return
+    click.echo(as_markdown(tables([_measure(case, out, reruns, control) for case in cases])))
+    if control:
+        scores = [score(case, out / case.name, "control") for case in cases]
+        click.echo(as_markdown([summary(scores, "the control, with 3 repeats at every size")]))
 
 
 main()

@@ -41,6 +41,7 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
         params["scratch"] = str(folder / "scratch")
     protocols = {
         "with": {"workers": case.workers},
+        "control": {"workers": case.workers, "repeats": 3},
         "without": {"workers": case.workers[-1]},
         "rerun": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},
         "quick": {"workers": (case.workers[0], case.workers[-1]), "repeats": 1},

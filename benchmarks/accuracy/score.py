@@ -70,8 +70,8 @@ def _largest_total(trace: Trace) -> str:
     return max(rows, key=lambda name: (rows[name]["stop"] - rows[name]["start"]).sum())
 
 
-def score(case: Case, folder: Path) -> Score:
-    point, run = _last(folder / "with"), open_run(folder / "with")
+def score(case: Case, folder: Path, sweep: str = "with") -> Score:
+    point, run = _last(folder / sweep), open_run(folder / sweep)
     assert point.trial is not None and point.seconds, point.reason
     without = _last(folder / "without").seconds if case.without_cause else None
     result = Score(
@@ -118,7 +118,7 @@ def _summary(scores: list[Score]) -> list[str]:
     ]
 
 
-def tables(scores: list[Score]) -> Iterator[Block]:
+def summary(scores: list[Score], title: str) -> Table:
     measures = (
         "right verdict",
         "trials, of those that 4 repeats on 2 clusters take",
@@ -135,11 +135,15 @@ def tables(scores: list[Score]) -> Iterator[Block]:
         "real resources": [s for s in scores if s.case.real],
         "written blind": [s for s in scores if s.case.name in BLIND],
     }
-    yield Table(
-        "Measured on CPU workers: summary",
+    return Table(
+        f"Measured on CPU workers: {title}",
         ("", *groups),
         list(zip(measures, *map(_summary, groups.values()), strict=True)),
     )
+
+
+def tables(scores: list[Score]) -> Iterator[Block]:
+    yield summary(scores, "summary")
     yield Table(
         "On CPU workers, by job (b: written blind; r: real resources). Promises are predicted",
         (
