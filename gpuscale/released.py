@@ -37,7 +37,7 @@ MOVED = {
     "analysis.verdict": "analysis.report.verdict analysis.thresholds",
     "api.runs": "api.sweeps",
     "clusters.connect": "clusters.foreign",
-    "experiments.bench": "experiments.driver.runner experiments.driver.prepared",
+    "experiments.bench": "experiments.driver.runner workloads.prepared",
     "experiments.calibrate": "experiments.calibrate",
     "experiments.calls": "experiments.driver.messages",
     "experiments.driver": "experiments.driver.process",

@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -27,6 +28,12 @@ def code_blocks(pages):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(textwrap.dedent(text).lstrip())
+    return str(name)
+
+
 def codes(result):
     return {finding.code for finding in result.findings}
 
@@ -44,7 +51,7 @@ def need_namespaces():
 
 
 def on_loopback_only(command):
-    """UCX listens on every interface, so it gets a network namespace with just one."""
+    """In a network namespace of its own, whose loopback counts only its bytes."""
     need_namespaces()
     return ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
 

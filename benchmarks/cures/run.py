@@ -17,7 +17,7 @@ from gpuscale.render.progress import Progress
 HERE = Path(__file__).parent
 SETS = sorted(path.parent.name for path in HERE.glob("*/answers.json"))
 SIZES = (1, 2, 4, 8)
-PROTOCOL = {"device": "cpu", "timeout": 120}
+PROTOCOL = {"device": "cpu", "timeout": 120, "repeat_writes": True}
 
 
 @dataclass(frozen=True)

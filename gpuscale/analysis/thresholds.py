@@ -215,3 +215,10 @@ CONFIDENCE = 0.99
 """A probability. A comparison may fail someone's CI, so false alarms must be rare."""
 WIDE = 1.25
 """A ratio of times. An interval that holds both 1 and this, either way, cannot reassure."""
+
+OTHER_WORK = 0.1
+"""Of the tasks that ran, or of the bytes read. Trials that differ by more did different work."""
+OTHER_WORK_BYTES = 2**20
+"""A smaller difference may be a file of settings that only some trials read."""
+SHRUNK_WORK = 0.5
+"""Of the tasks of a warm-up or of the baseline. A trial with fewer found its work gone or done."""

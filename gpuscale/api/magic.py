@@ -12,6 +12,7 @@ from gpuscale.recording.one_run import OneRun
 from gpuscale.recording.ticker import ticking
 from gpuscale.render.progress import progress_here
 from gpuscale.store.folders import unused_folder
+from gpuscale.workloads.failures import Raised
 
 USAGE = "%%gpuscale [--out DIR] [--as NAME]"
 
@@ -61,16 +62,15 @@ def run_cell(shell: Any, line: str, cell: str) -> Any:
             exec(statements, shell.user_ns)
             return eval(expression, shell.user_ns) if expression else None
     except BaseException as raised:
-        error = raised
+        error = Raised.of(raised)
         raise
     finally:
         recording.stop()
         progress.advance("done")
         progress.end()
         try:
-            run = finished(
-                recording, folder, error, digest=hashlib.sha256(cell.encode()).hexdigest()
-            )
+            digest = hashlib.sha256(cell.encode()).hexdigest()
+            run = finished(recording.finish(), folder, "cell", error, digest=digest)
         except GpuscaleError as problem:
             progress.note(str(problem))
         else:

@@ -30,6 +30,7 @@ from gpuscale.store.folders import new_folder, unused_folder
 from gpuscale.store.secrets import Secrets, redact
 from gpuscale.store.task_streams import read_task_stream
 from gpuscale.store.trace_secrets import redact_trace
+from gpuscale.workloads.failures import Raised
 
 
 class Recording(Result, fields.Explanation):
@@ -125,7 +126,7 @@ def record(client: Any, out: str | Path | None = None, store: bool = True) -> It
         with recorder:
             yield recording
     except BaseException as raised:
-        error = raised
+        error = Raised.of(raised)
         raise
     finally:
         recording._trace = trace = recorder.trace

@@ -89,7 +89,7 @@ def live(
     """
     named, functions = split_workloads(workload)
     values = {"workers": 1} | read_config(config, settings | named)
-    if not (values.get("workload") or functions or values.get("data")):
+    if not (functions or any(map(values.get, ("workload", "data", "script", "module")))):
         values["workload"] = "groupby"
     spec = validated(Spec, values, str(config or "Settings"))
     for earlier in [each for each in _UNMANAGED if not each._loop.closing]:

@@ -21,12 +21,17 @@ size plan autoscale"""
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(gpuscale.__version__, prog_name="gpuscale")
 @verbose_option
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """Run a Dask job at several worker counts, and see where the scaling was lost.
 
     Start with `gpuscale sweep tour`. Exit status: 0 done; 1 a trial, check or criterion failed;
     2 bad input, or nothing can run here; 130 interrupted.
     """
+    # The program of `run` inherits this process's signals, so those stay as they were given.
+    if context.obj and context.invoked_subcommand != "run":
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
 
 
 def _keeping_inputs(command: click.Command) -> None:
@@ -53,10 +58,10 @@ for _name in COMMANDS.split():
     cli.add_command(_command)
 
 
-def run(arguments: list[str] | None = None) -> int:
+def run(arguments: list[str] | None = None, own_process: bool = False) -> int:
     """Run a command, and return its exit status."""
     try:
-        return cli.main(arguments, prog_name="gpuscale", standalone_mode=False) or 0
+        return cli.main(arguments, "gpuscale", standalone_mode=False, obj=own_process) or 0
     except click.ClickException as error:
         error.show()
         if "extra argument" in error.message:
@@ -81,9 +86,7 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
     gc.set_threshold(100_000)  # No job runs in this process, and its imports make little garbage.
-    status = run()
+    status = run(own_process=True)
     gc.freeze()  # Spares the interpreter a last walk over pandas and Bokeh.
     sys.exit(status)

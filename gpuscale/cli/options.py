@@ -83,10 +83,17 @@ set_option = click.option(
     "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, as gpu.devices."
 )
 
+own_option = click.option(
+    "--own", multiple=True, metavar="PACKAGE", help="Count this installed package's lines as yours."
+)
+
 cluster_options = stacked(
     workers_option,
     click.option("--device", metavar="auto|gpu|cpu", help="auto takes GPUs if there are any."),
     click.option("--transport", metavar="tcp,ucx,nvlink", help="Each is measured apart."),
+    click.option(
+        "--expose-ucx", is_flag=True, default=None, help="Let UCX listen on every interface."
+    ),
     click.option("--ignore-checks", is_flag=True, default=None, help="Run on failed checks."),
     set_option,
     verbose_option,
@@ -107,6 +114,11 @@ job_options = stacked(
     click.option("--memory-limit", metavar="SIZE", help="Host memory of each worker."),
     click.option("--shuffle", metavar="auto|p2p|tasks", help="auto: tasks on GPUs, else p2p."),
     click.option("--timeout", metavar="DURATION", help="For each trial. Default: 30m."),
+    own_option,
+    click.option("--before-each", metavar="COMMAND", help="Reset things before each trial."),
+    click.option(
+        "--repeat-writes", is_flag=True, default=None, help="Repeat a job that appends or deletes."
+    ),
 )
 
 

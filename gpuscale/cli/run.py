@@ -1,93 +1,96 @@
-import gc
-import hashlib
+import contextlib
 import os
-import signal
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from gpuscale.model.errors import GpuscaleError
+from gpuscale.cli import options
+from gpuscale.model.errors import GpuscaleError, InputError
 
 if TYPE_CHECKING:
-    from gpuscale.recording.one_run import OneRun
-
-PYTHON_GC_THRESHOLD = gc.get_threshold()
-"""Read before `main` changes it."""
+    from gpuscale.programs.launch import Ending
+    from gpuscale.workloads.scripts import Program
 
 
 def _say(text: str) -> None:
     click.echo(text, err=True)
 
 
-def _status(error: BaseException | None) -> int:
-    """Prints what Python would for this end of a script, and returns its exit status."""
-    from gpuscale.workloads.jobs import user_traceback
-
-    if error is None:
-        return 0
-    if not isinstance(error, SystemExit):
-        _say(user_traceback(error).rstrip())
-        return 128 + signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
-    if isinstance(error.code, int):
-        return error.code
-    _say(str(error.code))
-    return 1
+def _python_flags() -> list[str]:
+    """Those that this process was given, as in `python -O -u -m gpuscale run`."""
+    if sys.flags.ignore_environment:
+        raise InputError("Under python -E or -I a script cannot be recorded. Leave the flag out.")
+    flags = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv)]
+    flags[-1:] = (re.sub(r"^(-[a-zA-Z]*)[mc]$", r"\1", last) for last in flags[-1:])
+    return [flag for flag in flags if flag != "-"]
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @click.option("--out", metavar="DIR", help="The run folder, new or empty.")
-@click.argument("script", metavar="FILE.py")
+@click.option("-m", "--module", is_flag=True, help="PROGRAM is a package, as for python -m.")
+@options.own_option
+@click.argument("name", metavar="PROGRAM")
 @click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
-def command(out: str | None, script: str, arguments: tuple[str, ...]) -> int:
-    """Run a script once, on its own cluster, and say which lines lost the time.
+def command(
+    out: str | None, module: bool, own: tuple[str, ...], name: str, arguments: tuple[str, ...]
+) -> int:
+    """Run a program once, on its own cluster, and say which lines lost the time.
 
-    The script keeps stdin, stdout and the exit status, so the report goes to stderr. The run is
-    stored for report, predict, compare and plan.
+    PROGRAM is a file, a console script or, with -m, a package. It runs as under plain python, with
+    its own files, stdout, signals and exit status, so the report goes to stderr. The run is stored
+    for report, predict, compare and plan.
     """
-    # Nothing here may import Dask, NumPy or pandas: the script may set their variables first.
-    from gpuscale.recording.one_run import OneRun
-    from gpuscale.recording.ticker import ticking
+    from gpuscale.programs.launch import Launch, Orders
+    from gpuscale.programs.signals import end_as, supervise
     from gpuscale.store.folders import unused_folder
-    from gpuscale.workloads.scripts import as_main, checked_script, execute
+    from gpuscale.workloads.jobs import program_job
+    from gpuscale.workloads.scripts import module_program, script_program
 
-    file, folder = checked_script(script), unused_folder(out, "run")
-    source, error, kept = file.read_bytes(), None, []
-    arguments = arguments[1:] if arguments[:1] == ("--",) else arguments
-    gc.set_threshold(*PYTHON_GC_THRESHOLD)
-    if sys.path[0] in ("", os.getcwd()):  # From `python -m`. A script has its own folder there.
-        del sys.path[0]
-    recording = OneRun(file.name, str(file.parent))
-    with as_main(file, arguments):
-        recording.start()
-        try:
-            with ticking(recording.progress, lambda text: _say(f"gpuscale: {text}"), 10, 30):
-                kept.append(execute(file))
-        except BaseException as raised:
-            error = raised
-        recording.stop()
-    sys.stdout.flush()
-    status = _status(error)
-    try:
-        _report(recording, file, source, folder, error, arguments)
-    except GpuscaleError as problem:  # The script's own status still stands.
-        _say(f"gpuscale: {problem}")
-    return status
+    program = (module_program if module else script_program)(name, own)
+    folder, flags = unused_folder(out, "run"), _python_flags()
+    digest = program_job(program).digest
+    with Launch(Orders(program, program.name)) as launch:
+        status = supervise(
+            lambda prepare: launch.start(
+                arguments,
+                lambda text: _say(f"gpuscale: {text}"),
+                os.environ,
+                flags,
+                close_fds=False,
+                preexec_fn=prepare,
+            ),
+            [*program.words, *arguments],
+        )
+        # The program has ended, and its status stands whatever becomes of the report.
+        with contextlib.suppress(OSError):
+            try:
+                _report(launch.ending(), status, program, folder, digest, own, arguments)
+            except GpuscaleError as problem:
+                _say(f"gpuscale: {problem}")
+            except (Exception, KeyboardInterrupt) as error:
+                _say(f"gpuscale: The script has ended, but its report was not made: {error!r}")
+    return end_as(status)
 
 
 def _report(
-    recording: "OneRun",
-    file: Path,
-    source: bytes,
+    ending: "Ending",
+    status: int,
+    program: "Program",
     folder: Path,
-    error: BaseException | None,
+    digest: str | None,
+    own: tuple[str, ...],
     arguments: tuple[str, ...],
 ) -> None:
+    if not ending.recorded.raw:
+        raise GpuscaleError(ending.recorded.problem)
     from gpuscale.api.once import finished
     from gpuscale.render.progress import TerminalProgress
 
-    digest = hashlib.sha256(source).hexdigest()
-    run = finished(recording, folder, error, digest=digest, script=str(file), script_args=arguments)
+    what = {"script": str(program.file)} if program.file else {"module": program.name}
+    facts = {"digest": digest, "script_args": arguments, "own": own, **what}
+    run = finished(ending.recorded, folder, program.name, ending.failure(status), **facts)
     _say(f"\n{run.render()}")
     run._write_page(TerminalProgress())

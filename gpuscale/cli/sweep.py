@@ -12,7 +12,7 @@ class _WithScriptArguments(click.Command):
         cut = args.index("--") if "--" in args else len(args)
         theirs = args[cut + 1 :]
         left = super().parse_args(ctx, args[:cut])
-        if len(theirs) == 1 and not (ctx.params["script"] or ctx.params["config"]):
+        if len(theirs) == 1 and not any(map(ctx.params.get, ("script", "module", "config"))):
             ctx.params["config"] = theirs.pop()
         ctx.params["script_args"] = tuple(theirs)
         return left
@@ -22,6 +22,7 @@ class _WithScriptArguments(click.Command):
 @click.option(
     "--script", metavar="FILE.py", help="Run this file unchanged. Its arguments follow --."
 )
+@click.option("-m", "--module", metavar="PACKAGE", help="The same for a package, as python -m.")
 @click.option(
     "--setup", metavar="FILE.py:FUNC", help="Run once on each cluster, outside the clock."
 )

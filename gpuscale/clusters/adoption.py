@@ -1,27 +1,28 @@
-"""Gives a script the sweep's cluster, in place of any client or cluster that it makes."""
+"""Gives a script the sweep's cluster, in place of any client or cluster that it makes.
 
-import contextlib
+It replaces the constructors of Dask's clients and clusters, and Dask's look-up of the default client.
+"""
+
 import inspect
-import os
-import sys
+import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
+import dask
 from distributed import Client
-from distributed.deploy import Cluster
+from distributed import client as clients
+from distributed.deploy import Cluster, LocalCluster
 
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError
 from gpuscale.model.finding import Finding
 from gpuscale.probes.patches import Patches
-from gpuscale.probes.process_state import take_on
 from gpuscale.store.secrets import redact
 
 _ENDS = ("close", "shutdown")
 _RESIZES = ("scale", "adapt", "scale_up", "scale_down", "wait_for_workers")
-_DISTURBS = ("restart", "restart_workers", "retire_workers", "wait_for_workers")
-_OWN_VARIABLES = ("CUDA_VISIBLE_DEVICES",)
-"""Each worker has its own value."""
+_DISTURBS = ("retire_workers", "wait_for_workers")
+_RESTARTS = ("restart", "restart_workers")
 MOST_NOTED = 20
 
 
@@ -47,31 +48,37 @@ def _call_text(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) 
     return f"{name}({', '.join([*map(shown, map(redact, arguments)), *named])})"
 
 
-class Adoption(contextlib.AbstractContextManager["Adoption"]):
-    """Inside it, closing, resizing and restarting do nothing. Afterwards Dask is as it was.
+class Provider(Protocol):
+    def connect(self) -> Any:
+        """Start the sweep's cluster, and return a client that is not the default."""
 
-    On a `local` cluster the workers take on the script's folder, import path and environment, as
-    workers that it started would have.
-    """
+    def pass_on(self, spawns: bool) -> None:
+        """The script has asked for a cluster. If it `spawns`, its workers would be new Pythons."""
 
-    def __init__(self, client: Any, local: bool) -> None:
-        self.client, self.local, self.patches = client, local, Patches()
+    def may_restart(self) -> bool:
+        """Whether a restart is to be carried out, and not ignored. Raises if it can be neither."""
+
+
+class Adoption:
+    """The cluster starts when the script first needs it. Closing and resizing it do nothing."""
+
+    def __init__(self, provider: Provider) -> None:
+        self.provider, self.patches = provider, Patches()
+        self.client: Any = None
         self.overridden: dict[str, None] = {}
-        self.asked = False
-        self.before = self.passed = self._process_state()
+        self.made: set[str] = set()
+        """Whether the script has made a `cluster`, and a `client`."""
+        self.starting = threading.RLock()
 
-    @staticmethod
-    def _process_state() -> tuple[str, list[str], dict[str, str]]:
-        return os.getcwd(), list(sys.path), dict(os.environ)
-
-    def _pass_on(self, state: tuple[str, list[str], dict[str, str]]) -> None:
-        if self.local and state != self.passed:
-            (_, old_path, old), (folder, path, new) = self.passed, state
-            names = {*old, *new} - set(_OWN_VARIABLES)
-            changed = {name: new.get(name) for name in names if old.get(name) != new.get(name)}
-            added = [each for each in path if each not in old_path]
-            Client.run(self.client, take_on, folder, added, changed)
-            self.passed = state
+    def start(self) -> Any:
+        with self.starting:
+            if self.client is None:
+                self.remove()  # The sweep's own cluster is made by the real constructors.
+                try:
+                    self.client = self.provider.connect()
+                finally:
+                    self.install()
+            return self.client
 
     def _note(self, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         if len(self.overridden) < MOST_NOTED:
@@ -80,60 +87,90 @@ class Adoption(contextlib.AbstractContextManager["Adoption"]):
     def _ignoring(self, name: str) -> Callable[..., None]:
         return lambda *arguments, **keywords: self._note(name, arguments, keywords)
 
-    def _adopt(self, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    def _restarting(self, name: str) -> Callable[..., Any]:
+        def restart(*arguments: Any, **keywords: Any) -> Any:
+            if self.provider.may_restart():
+                return getattr(Client, name)(self.client, *arguments, **keywords)
+            return self._note(f"client.{name}", arguments, keywords)
+
+        return restart
+
+    def _adopt(
+        self, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any], local: bool
+    ) -> None:
         if keywords.get("asynchronous"):
             raise GpuscaleError(f"{name}(asynchronous=True) cannot be swept. Use a plain {name}.")
-        self.asked = True
         if arguments or keywords:
             self._note(name, arguments, keywords)
-        self._pass_on(self._process_state())
+        self.start()
+        self.provider.pass_on(spawns=local and keywords.get("processes") is not False)
 
     def _is_ours(self, value: Any) -> bool:
-        address = self.client.scheduler.address
+        address = self.client and self.client.scheduler.address
         return isinstance(value, Cluster) or (isinstance(value, str) and value == address)
+
+    def _connected(self, default: bool = True) -> Any:
+        self.made.add("client")
+        if default:
+            clients._set_global_client(self.client)
+            dask.config.set(scheduler="dask.distributed")
+        return self.client
 
     def _take_clients(self) -> None:
         def initialise(new: Any, *arguments: Any, **keywords: Any) -> None:
             inert = dict.fromkeys(("__del__", "__exit__", *_ENDS), _nothing)
             new.__class__ = type("Client", (type(new),), inert | {"__enter__": lambda self: self})
-            new.__dict__ = self.client.__dict__
             given = {name: value for name, value in keywords.items() if not self._is_ours(value)}
-            self._adopt("Client", tuple(a for a in arguments if not self._is_ours(a)), given)
+            local = not (any(arguments[:1]) or keywords.keys() & {"address", "scheduler_file"})
+            self._adopt("Client", tuple(a for a in arguments if not self._is_ours(a)), given, local)
+            new.__dict__ = self._connected(keywords.get("set_as_default", True)).__dict__
+
+        default_client = clients._get_global_client
+
+        def default() -> Any:
+            """A script that makes neither a client nor a cluster computes on the sweep's."""
+            if not (default_client() or self.made):
+                clients._set_global_client(self.start())
+                self.provider.pass_on(spawns=False)
+            return default_client()
 
         self.patches.put(Client, "__init__", initialise)
-        for name in _ENDS:
-            self.patches.put(self.client, name, _nothing)
-        for name in _DISTURBS:
-            self.patches.put(self.client, name, self._ignoring(f"client.{name}"))
+        self.patches.put(clients, "_get_global_client", default)
+        if client := self.client:
+            methods = dict.fromkeys(_ENDS, _nothing)
+            methods |= {name: self._ignoring(f"client.{name}") for name in _DISTURBS}
+            methods |= {name: self._restarting(name) for name in _RESTARTS}
+            for name, method in methods.items():
+                self.patches.put(client, name, method)
 
     def _take_clusters(self) -> None:
-        client, real = self.client, self.client.cluster
         inert: dict[str, Any] = {"close": _nothing}
         inert |= {name: self._ignoring(f"cluster.{name}") for name in _RESIZES}
-        facts = {
-            "scheduler_address": client.scheduler.address,
-            "dashboard_link": client.dashboard_link,
-            "get_client": lambda: client,
-        }
 
         def borrowed(_: Any, name: str) -> Any:
-            if name in inert or name in facts:
-                return (inert | facts)[name]
-            if name == "job_script":  # Scripts for dask-jobqueue often print it.
-                return str
-            return getattr(real or client, name)
+            client = self.start()
+            facts = inert | {
+                "scheduler_address": client.scheduler.address,
+                "dashboard_link": client.dashboard_link,
+                "get_client": self._connected,
+                "job_script": str,  # Scripts for dask-jobqueue often print it.
+            }
+            if name == "workers" and not client.cluster:
+                return client.nthreads()
+            return facts[name] if name in facts else getattr(client.cluster or client, name)
 
         members = {
             "__getattribute__": borrowed,
             "__enter__": lambda self: self,
-            "__repr__": lambda self: f"<the sweep's cluster at {facts['scheduler_address']}>",
+            "__repr__": lambda self: f"<the sweep's cluster at {self.scheduler_address}>",
             **dict.fromkeys(("__del__", "__exit__", "__setattr__"), _nothing),
         }
 
         def initialise(new: Any, *arguments: Any, **keywords: Any) -> None:
             kind = type(new)
             new.__class__ = type(kind.__name__, (kind,), members)
-            self._adopt(kind.__name__, arguments, keywords)
+            self.made.add("cluster")
+            self._adopt(kind.__name__, arguments, keywords, issubclass(kind, LocalCluster))
 
         def take(kind: type, **_: Any) -> None:
             if inspect.isfunction(vars(kind).get("__init__")):
@@ -142,23 +179,21 @@ class Adoption(contextlib.AbstractContextManager["Adoption"]):
         for kind in set(_subclasses(Cluster)):
             take(kind)
         self.patches.put(Cluster, "__init_subclass__", classmethod(take))  # Those imported later.
-        for name, method in inert.items() if real else ():
-            self.patches.put(real, name, method)
+        if real := self.client and self.client.cluster:
+            for name, method in inert.items():
+                self.patches.put(real, name, method)
 
-    def __enter__(self) -> "Adoption":
+    def install(self) -> None:
         self._take_clients()
         self._take_clusters()
-        return self
 
-    def __exit__(self, *error: object) -> None:
+    def remove(self) -> None:
         self.patches.undo()
-        with contextlib.suppress(OSError):  # The cluster may be gone.
-            self._pass_on(self.before)
 
     def findings(self) -> tuple[Finding, ...]:
         if self.overridden:
             message = f"These calls of the script were overridden: {', '.join(self.overridden)}."
             fix = "The cluster is the sweep's: set it with --workers, --threads, --memory-limit or --set."
             return (Finding(code=Code.OVERRIDDEN, message=message, fix=fix),)
-        what = "got the sweep's cluster" if self.asked else "made no client, so it used the sweep's"
+        what = "got the sweep's cluster" if self.made else "made no client, so it used the sweep's"
         return (Finding(code=Code.OVERRIDDEN, message=f"The script {what}.", severity="note"),)

@@ -13,6 +13,7 @@ from gpuscale.clusters.hangs import prepare_for_hangs
 from gpuscale.clusters.local import local_cluster
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.spec import Spec
 from gpuscale.probes import ship_by_value
 from gpuscale.probes.scheduler_probe import Confinement
 
@@ -24,9 +25,23 @@ class _Prepared(WorkerPlugin):
         prepare_for_hangs()
 
 
+def confine(client: Any, spec: Spec, workers: list[str]) -> None:
+    """On a cluster that has other workers, or may get some, keep this client's tasks on these."""
+    if not spec.cluster.local and (
+        len(client.nthreads()) > len(workers) or spec.cluster.class_path
+    ):
+        name = f"gpuscale-confinement-{uuid.uuid4().hex}"
+        client.register_plugin(Confinement(name, client.id, set(workers)), name=name)
+
+
 @contextlib.contextmanager
-def connect(request: ClusterRequest, scratch: Path) -> Iterator[tuple[Any, list[str]]]:
-    """Yields a client and the workers to use. An existing cluster is left running, unchanged."""
+def connect(
+    request: ClusterRequest, scratch: Path, default: bool = True
+) -> Iterator[tuple[Any, list[str]]]:
+    """Yields a client and the workers to use. An existing cluster is left running, unchanged.
+
+    The client of a cluster that is started here becomes Dask's default only if `default` is set.
+    """
     spec, wanted, size = request.spec, request.workers, None
     ship_by_value()
     with contextlib.ExitStack() as stack:
@@ -36,7 +51,7 @@ def connect(request: ClusterRequest, scratch: Path) -> Iterator[tuple[Any, list[
             cluster = stack.enter_context(
                 local_cluster(request, scratch) if spec.cluster.local else named_cluster(spec)
             )
-            client = stack.enter_context(Client(cluster))
+            client = stack.enter_context(Client(cluster, set_as_default=default))
             if spec.cluster.local and request.device == "gpu":
                 client.register_plugin(_Prepared(), name="gpuscale-prepared")
             size = fixed_size(cluster)
@@ -49,8 +64,5 @@ def connect(request: ClusterRequest, scratch: Path) -> Iterator[tuple[Any, list[
         joined = sorted(client.nthreads())
         if len(joined) < wanted:
             raise GpuscaleError(f"Only {len(joined)} of {wanted} workers joined the cluster.")
-        chosen = joined[:wanted]
-        if not spec.cluster.local and (len(joined) > wanted or spec.cluster.class_path):
-            name = f"gpuscale-confinement-{uuid.uuid4().hex}"
-            client.register_plugin(Confinement(name, client.id, set(chosen)), name=name)
-        yield client, chosen
+        confine(client, spec, joined[:wanted])
+        yield client, joined[:wanted]

@@ -3,11 +3,12 @@
 import os
 from pathlib import Path
 
+from gpuscale.clusters import loopback
 from gpuscale.model.spec import Spec
 
 VERBOSE = "GPUSCALE_VERBOSE"
 """Set for a driver whose cluster is to log all that it does, and not only its warnings."""
-UCX_NOTICE = "UCX listens on every network interface, not only on loopback."
+UCX_NOTICE = "UCX listens on every network interface, as --expose-ucx allows."
 
 
 def ucx_lanes(spec: Spec, device: str, transport: str) -> str:
@@ -39,6 +40,7 @@ def topology_environment(
             "UCX_LOG_FILE": str(scratch / "ucx.%p.log"),
             "UCX_WARN_UNUSED_ENV_VARS": "n",
         }
+        variables |= {} if spec.expose_ucx else loopback.VARIABLES
         if spec.ucx.shared_memory:  # Without it UCX falls back to TCP, in silence.
             variables["UCX_MM_ERROR_HANDLING"] = os.environ.get("UCX_MM_ERROR_HANDLING", "y")
     return variables

@@ -9,7 +9,7 @@ from typing import Any
 import dask
 from distributed import Client, LocalCluster, Security, SpecCluster
 
-from gpuscale.clusters.local import LOOPBACK, dashboard_address
+from gpuscale.clusters.local import LOOPBACK, dashboard_address, on_loopback
 from gpuscale.model.errors import InputError
 from gpuscale.model.spec import Spec, TlsFiles
 from gpuscale.store.secrets import redact
@@ -53,6 +53,9 @@ def named_cluster(spec: Spec) -> Any:
             inspect.isclass(make) and issubclass(make, LocalCluster)
         ):
             options.setdefault("dashboard_address", dashboard)
+            placed = spec.expose_ucx or {"host", "interface", "ip"} & set(options)
+            if str(options.get("protocol")).startswith("ucx") and not placed:
+                options = on_loopback(options | {"host": LOOPBACK})
         return make(**options)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
         raise InputError(

@@ -6,6 +6,7 @@ This module imports nothing heavy, so that the server and the driver can import 
 import multiprocessing.forkserver
 import os
 from pathlib import Path
+from typing import Any
 
 # What Dask's nanny sets before it spawns a worker. A forked worker would get them too late.
 WORKER_VARIABLES = {
@@ -30,3 +31,16 @@ def start_forkserver(scratch: Path) -> None:
     multiprocessing.forkserver.ensure_running()
     os.environ.clear()
     os.environ.update(before)
+
+
+def forkserver_address() -> dict[str, Any]:
+    """What another process needs to get its workers from this one's server, if there is one."""
+    server = vars(multiprocessing.forkserver._forkserver)
+    return {k: v for k, v in server.items() if v and k.endswith(("_address", "_authkey"))}
+
+
+def share_forkserver(address: dict[str, Any]) -> None:
+    """Use that server. Its own process keeps it alive, so any open file serves as our lifeline."""
+    lifeline = os.open(os.devnull, os.O_WRONLY)
+    server = vars(multiprocessing.forkserver._forkserver)
+    server.update(address, _forkserver_alive_fd=lifeline, ensure_running=lambda: None)

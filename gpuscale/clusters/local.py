@@ -10,6 +10,7 @@ from typing import Any
 
 import dask
 
+from gpuscale.clusters import loopback
 from gpuscale.clusters.environment import VERBOSE
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.model.errors import InputError
@@ -34,6 +35,15 @@ def ucx_protocol() -> str:
     """Before RAPIDS 25.10, distributed-ucxx served only `ucxx`, and `ucx` meant ucx-py."""
     served = metadata.entry_points(group="distributed.comm.backends").names
     return "ucxx" if "ucxx" in served and "ucx" not in served else "ucx"
+
+
+def on_loopback(options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of a local cluster that speaks UCX, with which no other host can reach it."""
+    loopback.confine_listeners()
+    preload = options.get("preload") or dask.config.get("distributed.worker.preload")
+    return options | {
+        "preload": [loopback.PRELOAD, *([preload] if isinstance(preload, str) else preload)]
+    }
 
 
 def _memory_arguments(request: ClusterRequest) -> dict[str, Any]:
@@ -80,7 +90,7 @@ def local_cluster(request: ClusterRequest, scratch: Path) -> Any:
         "distributed.scheduler.allowed-failures": 0,
     }
     dask.config.set(settings)
-    common = {
+    common: dict[str, Any] = {
         "n_workers": request.workers,
         "threads_per_worker": spec.threads,
         "memory_limit": spec.memory_limit or "auto",
@@ -90,6 +100,8 @@ def local_cluster(request: ClusterRequest, scratch: Path) -> Any:
         "local_directory": str(scratch),
         "silence_logs": logging.INFO if os.environ.get(VERBOSE) else logging.WARNING,
     }
+    if request.transport != "tcp" and not spec.expose_ucx:
+        common = on_loopback(common)
     if on_gpus:
         from dask_cuda import LocalCUDACluster
 

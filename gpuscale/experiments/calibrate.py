@@ -46,7 +46,7 @@ def calibrate(spec: Spec, storage: Path | None, nbytes: int | None, progress: Pr
         links = []
         for transport in resources.usable:
             progress.note(f"Measuring {transport} on {where.counted(workers)}")
-            if transport != "tcp":
+            if transport != "tcp" and spec.expose_ucx:
                 progress.note(UCX_NOTICE)
             driver = resources.driver(drivers, transport)
             drivers.free_gpus_for(driver)

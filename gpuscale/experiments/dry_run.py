@@ -71,13 +71,16 @@ def _size(
     rounds = [kinds for _, kinds in protocol.planned(spec, done)]
     kinds = [kind for each in rounds for kind in each]
     timed = sum(trial.kind == "timed" for trial in done)
-    name |= {"clusters": len(rounds), "trials": len(kinds), "timed": kinds.count("timed")}
+    clusters = len(kinds) if job.script and spec.cluster.local else len(rounds)
+    name |= {"clusters": clusters, "trials": len(kinds), "timed": kinds.count("timed")}
     name["most_trials"] = len(kinds) + protocol.most_further(spec, timed)
     for run in earlier:
         trials = _trials_in(run, *key)
         if times := [t.seconds for t in trials if t.kind == "timed" and t.seconds]:
             seconds = statistics.median_low(times)
             first = [(t.startup_seconds or 0) + (t.seconds or 0) for t in trials if t.first]
+            if job.script:  # Each trial starts a process, and on this machine a cluster.
+                first = [trial.wall_seconds for trial in trials if trial.wall_seconds] or first
             startup = max(statistics.median_low(first or [0]) - seconds, 0)
             return PlannedSize(**name, seconds=seconds, startup_seconds=startup, run=str(run.path))
     return PlannedSize(**name)
@@ -128,8 +131,11 @@ def plan_trials(
     if all(each.seconds for each in running):
         starts = [(each, each.startup_seconds or 0, each.seconds or 0) for each in running]
         seconds = sum(e.clusters * start + e.trials * one for e, start, one in starts)
-        step = spec.warmup + protocol.STEP
-        further = ((e.most_trials - e.trials) * (one + start / step) for e, start, one in starts)
+        step = {job.name: 1 if job.script else spec.warmup + protocol.STEP for job in jobs}
+        further = (
+            (e.most_trials - e.trials) * (one + start / step[e.workload])
+            for e, start, one in starts
+        )
         most = min(seconds + sum(further), max(spec.budget or math.inf, seconds))
     instance, per_hour = _price(resources, price)
     return TrialPlan(

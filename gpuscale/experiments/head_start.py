@@ -28,6 +28,6 @@ def head_start(config: str | None, settings: Mapping[str, Any]) -> Iterator[Driv
                 spec.device == "auto" and not shutil.which("nvidia-smi")
             )
             if on_cpu and spec.cluster.local and spec.transport[0] == "tcp":
-                job = script_job(spec.script) if spec.script else find_job(spec.workloads[0])
+                job = script_job(spec) if spec.program else find_job(spec.workloads[0])
                 drivers.get(spec, "cpu", "tcp", job.root)
         yield drivers

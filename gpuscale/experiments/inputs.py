@@ -90,6 +90,7 @@ class Inputs:
             evict=paths if spec.page_cache == "cold" else (),
             label=self.job.name,
             script_args=spec.script_args,
+            starting_seconds=(spec.cluster.start_timeout + 90) * bool(self.job.script),
             setup=self.setup.call(device, workers) if self.setup else None,
             wants_prepared=bool(self.setup and (self.job.script or PREPARED in names)),
         )
@@ -127,7 +128,7 @@ def check_parameters(
         if name not in known and "**" not in known:
             close = difflib.get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"They take: {sorted(known)}."
-            hint = "Give a script's arguments after --." if spec.script and not close else hint
+            hint = "Give a script's arguments after --." if spec.program and not close else hint
             raise InputError(f"No workload takes the parameter {name!r}. {hint}")
     for job, names in jobs.items():
         for name in (name for name, required in names.items() if required and not job.builtin):

@@ -8,7 +8,7 @@ from filelock import FileLock
 from gpuscale.analysis.report.answers import same_answer
 from gpuscale.analysis.report.build import build_report
 from gpuscale.analysis.report.selection import failures, measure
-from gpuscale.experiments.sweep import new_folder, run_sweeps
+from gpuscale.experiments.sweep import new_folder, run_side_by_side
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.finding import Finding
@@ -88,7 +88,7 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
         for cache, name in cases
     ]
     largest, answers = {}, {}
-    for case, run in zip(cases, run_sweeps(specs, progress), strict=True):
+    for case, run in zip(cases, run_side_by_side(specs, progress), strict=True):
         measured = measure(run, 0)
         (series,) = build_report(run, [measured]).series
         if bad := failures(run, 0):

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import psutil
@@ -21,9 +22,10 @@ from gpuscale.experiments.inputs import (
 )
 from gpuscale.experiments.no_effect import is_set, of_params
 from gpuscale.experiments.plan import make_plan
+from gpuscale.experiments.repeats import Repeats
 from gpuscale.experiments.sweep import run_call
 from gpuscale.model.errors import GpuscaleError, InputError
-from gpuscale.model.finding import no_effect
+from gpuscale.model.finding import no_effect, not_repeated
 from gpuscale.model.report import Explanation, LiveSetting, LiveState
 from gpuscale.model.spec import Spec
 from gpuscale.model.typed import plain
@@ -67,14 +69,14 @@ class LiveLoop:
     def __init__(
         self, spec: Spec, progress: Progress, functions: Sequence[Callable[..., Any]] = ()
     ) -> None:
-        jobs = len(spec.workload) + len(functions) + bool(spec.script)
+        jobs = len(spec.workload) + len(functions) + bool(spec.program)
         if len(spec.workers) > 1 or jobs > 1 or spec.transport[1:]:
             raise InputError(
                 "live runs one workload on one transport, at one worker count at a time."
             )
         if not spec.cluster.local or spec.scaling == "weak":
             raise InputError("live needs strong scaling on its own cluster; on yours, use record.")
-        self.drivers, self.closing = Drivers(), False
+        self.drivers, self.repeats, self.closing = Drivers(), Repeats(), False
         try:
             plan = make_plan(spec, self.drivers, progress, functions)
             self.resources, self.inputs, self.expected = (
@@ -111,7 +113,7 @@ class LiveLoop:
         self.driver = self.resources.driver(self.drivers, transport, job.root)
         self.driver.secrets.add(secrets_of(inputs.spec).known)
         request = self.resources.growing_request(transport, inputs.spec.workers[0])
-        _, link = self.driver.remote(TIMEOUT_SECONDS).runner.start(request, job)
+        _, link = self.driver.remote(TIMEOUT_SECONDS).runner.start(request, job, keep=True)
         self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
         self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(self.state))
 
@@ -243,7 +245,12 @@ class LiveLoop:
             self.driver.remote(TIMEOUT_SECONDS).live.resize(workers)
         except GpuscaleError as error:
             return Outcome("failed", str(error))
-        return run_call(self.driver, inputs.call(self.resources.device, workers))
+        call = inputs.call(self.resources.device, workers)
+        outcome = self.repeats.run(inputs.spec, call, partial(run_call, self.driver))
+        if outcome.writes:
+            rounds = len(self.repeats.began[call.job.name])
+            raise GpuscaleError(str(not_repeated(call.job.name, outcome.writes, rounds)))
+        return outcome
 
     def _undo(self, bad: Inputs, good: Inputs, outcome: Outcome) -> None:
         """Unless the job only raised, tasks may hang or workers be gone, so the cluster is replaced."""

@@ -79,7 +79,12 @@ def script_notices(sessions: Sequence[ClusterSession]) -> Iterator[str]:
     for name, count in runs.items():
         most = count + sum(further[name].values())
         times = plural(count, "time") + f", or up to {most} if its times are noisy" * (most > count)
+        spec = sessions[0].sweep.spec
+        stops = (
+            " The sweep stops if it is seen to append, move or delete, or to write to a database."
+        )
         yield (
-            f"{name} will run {times}, so whatever it writes or sends is repeated. "
+            f"{name} will run {times}, so whatever it writes or sends is repeated."
+            f"{stops * (not (spec.before_each or spec.repeat_writes))} "
             "What it prints goes to cluster.log in the run folder."
         )

@@ -1,5 +1,6 @@
 """Everything that is settled before the first trial. Bad input is found here, at no cost."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -38,6 +39,7 @@ from gpuscale.store.hidden import require_secrets, secrets_of, without_secrets
 from gpuscale.store.runs import open_run
 from gpuscale.store.secrets import redact
 from gpuscale.workloads.jobs import Job, SetupFunction, find_job, job_from_function, script_job
+from gpuscale.workloads.scripts import checked_packages
 
 LOAD_SECONDS = 300
 SAID_BEFORE_A_SWEEP = (Code.POOL_IN_THE_WAY, Code.NO_EFFECT, Code.UCX_LISTENS)
@@ -59,14 +61,15 @@ def now() -> str:
 
 
 def jobs_of(spec: Spec, functions: Sequence[Callable[..., Any]]) -> list[Job]:
-    if spec.script_args and not spec.script:
+    if spec.script_args and not spec.program:
         raise InputError(
             f"{shlex.join(redact(spec.script_args))} are a script's arguments. Give --script."
         )
+    checked_packages(spec.own, os.getcwd())
     functions = [each for each in functions if not isinstance(each, SetupFunction)]
     names = spec.workload if functions else spec.workloads
     jobs = [*map(find_job, names), *map(job_from_function, functions)]
-    jobs += [script_job(spec.script)] if spec.script else []
+    jobs += [script_job(spec)] if spec.program else []
     if len({job.name for job in jobs}) < len(jobs):
         raise InputError(f"Two workloads have one name: {[job.name for job in jobs]}. Rename one.")
     return jobs
@@ -206,7 +209,7 @@ def make_plan(
     for finding in (*_pool_in_the_way(resources, imported), *without_effect(resources, inputs)):
         progress.note(str(finding))
         findings.append(finding)
-    if spec.cluster.local and set(resources.usable) != {"tcp"}:
+    if spec.expose_ucx and spec.cluster.local and set(resources.usable) != {"tcp"}:
         progress.note(UCX_NOTICE)
         findings.append(Finding(code=Code.UCX_LISTENS, message=UCX_NOTICE, severity="note"))
     if spec.page_cache == "cold" and not all(manifests.values()):

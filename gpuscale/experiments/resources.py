@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from gpuscale.clusters.loopback import why_not_confined
 from gpuscale.clusters.request import ClusterRequest
 from gpuscale.experiments.driver.process import Driver, Drivers
 from gpuscale.model.codes import Code
@@ -138,11 +139,16 @@ def local_resources(spec: Spec, hardware: Hardware) -> Resources:
     spare = ""
     if len(devices) > 1 and not _shareable(hardware, devices):
         devices, spare = devices[:-1], devices[-1]
+    exposed = None if spec.expose_ucx else why_not_confined(spec.ucx.infiniband)
+    transports: dict[str, str | None] = {
+        name: transport_skip_reason(name, device, hardware) or (None if name == "tcp" else exposed)
+        for name in spec.transport
+    }
     return Resources(
         spec,
         hardware,
         device,
-        {name: transport_skip_reason(name, device, hardware) for name in spec.transport},
+        transports,
         devices,
         most=len(devices) or None,
         spare_device=spare,

@@ -4,11 +4,12 @@ import hashlib
 import json
 
 from gpuscale.model.errors import InputError
-from gpuscale.model.run import RunInfo
+from gpuscale.model.run import RunInfo, StoredRun
 from gpuscale.model.spec import Spec
 from gpuscale.store.secrets import redact
 
 NOT_MEASURED = {"out", "dashboard", "ignore_checks", "data_check", "budget", "note"}
+NOT_MEASURED |= {"before_each", "repeat_writes", "expose_ucx"}
 """Settings that may change when a sweep is resumed."""
 
 
@@ -20,6 +21,8 @@ def spec_digest(spec: Spec) -> str:
         (settings, "share_clusters"),
         (settings, "max_repeats"),
         (settings, "script"),
+        (settings, "module"),
+        (settings, "own"),
         (settings, "script_args"),
         (settings, "setup"),
         (settings["cluster"], "tls"),
@@ -35,7 +38,9 @@ def _changed_settings(old: RunInfo, new: RunInfo, given: Spec) -> list[str]:
         return []
     before, after = (redact(info.spec.model_dump(exclude=NOT_MEASURED)) for info in (old, new))
     changes = [f"{k} was {before[k]!r}, now {after[k]!r}" for k in before if before[k] != after[k]]
-    hidden = (key for key in new.hidden if not key.startswith("environment."))
+    hidden = (
+        key for key in new.hidden if key.partition(".")[0] not in ("environment", *NOT_MEASURED)
+    )
     secrets = [
         f"the secret in {key} is another"
         for key in hidden
@@ -77,3 +82,10 @@ def require_same(old: RunInfo, new: RunInfo, given: Spec | None = None) -> None:
             f"Cannot resume: {'; '.join(dict.fromkeys(changes))}. "
             "Undo that, or start a new run with another --out."
         )
+
+
+def require_repeatable(run: StoredRun, spec: Spec) -> None:
+    """Raises InputError if the run stopped at its job's writes, and `spec` does not allow for them."""
+    for stopped in filter(None, map(run.stopped, range(len(run.info.series)))):
+        if not (spec.before_each or spec.repeat_writes):
+            raise InputError(str(stopped))

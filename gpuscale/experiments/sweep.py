@@ -22,8 +22,10 @@ from gpuscale.experiments.logs import (
 )
 from gpuscale.experiments.order import ClusterSession, by_cluster, interleaved, script_notices
 from gpuscale.experiments.plan import Plan, make_plan, now
-from gpuscale.experiments.resume import require_same
+from gpuscale.experiments.repeats import Repeats
+from gpuscale.experiments.resume import require_repeatable, require_same
 from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.finding import not_repeated
 from gpuscale.model.run import REASON_CHARACTERS, StoredRun, Trial
 from gpuscale.model.spec import Spec
 from gpuscale.model.units import worker_counts
@@ -64,7 +66,7 @@ def _without_secrets(outcome: Outcome, secrets: Secrets) -> Outcome:
 
 def run_call(driver: Driver, call: TrialRequest) -> Outcome:
     """Whatever goes wrong becomes an outcome, and no outcome holds a secret."""
-    allowed = call.timeout + (call.setup.timeout if call.setup else 0)
+    allowed = call.timeout + (call.setup.timeout if call.setup else 0) + call.starting_seconds
     try:
         outcome = driver.remote(1.2 * allowed + GRACE_SECONDS).runner.trial(call)
         return _without_secrets(outcome, driver.secrets)
@@ -75,8 +77,10 @@ def run_call(driver: Driver, call: TrialRequest) -> Outcome:
 
 
 class Sweep:
-    def __init__(self, plan: Plan, writer: RunWriter, done: Sequence[Trial], began: float) -> None:
-        self.plan, self.writer, self.done = plan, writer, done
+    def __init__(
+        self, plan: Plan, writer: RunWriter, done: Sequence[Trial], began: float, repeats: Repeats
+    ) -> None:
+        self.plan, self.writer, self.done, self.repeats = plan, writer, done, repeats
         self.spec = plan.resources.spec
         self.failed = {(t.series, t.workers) for t in done if t.status != "ok"}
         self.cluster_failure: Outcome | None = None
@@ -110,7 +114,7 @@ class Sweep:
         run = open_run(self.writer.folder)
         turn = max([self.spec.rounds - 1, *(trial.round for trial in run.trials.values())]) + 1
         sessions = []
-        for index in range(len(self.sizes)):
+        for index in (each for each in range(len(self.sizes)) if not self._stopped(each)):
             room = {
                 size.workers: kinds
                 for size in counted(run, index)
@@ -120,6 +124,9 @@ class Sweep:
             for workers in room.keys() & unsettled(run, index) if room else ():
                 sessions.append(ClusterSession(self, index, workers, turn, room[workers]))
         return sessions
+
+    def _stopped(self, series: int) -> bool:
+        return self.plan.inputs[series].job.name in self.repeats.stopped
 
     def _require_same_data(self, session: ClusterSession) -> None:
         manifest = self.plan.inputs[session.series].manifest
@@ -139,7 +146,9 @@ class Sweep:
         """Run sessions on one cluster. After a failure, the next gets a fresh one."""
         pending = []
         for session in sessions:
-            if (session.series, session.workers) in self.failed:
+            if self._stopped(session.series):
+                progress.extend(-len(session.kinds))
+            elif (session.series, session.workers) in self.failed:
                 progress.advance(f"{session.label}: already failed", len(session.kinds))
             else:
                 pending.append(session)
@@ -195,7 +204,8 @@ class Sweep:
             try:
                 timeout = self.spec.cluster.start_timeout + 60
                 startup, link = driver.remote(timeout).runner.start(request, inputs.job)
-                announce(link)
+                if link:
+                    announce(link)
                 self.budget.startup = max(self.budget.startup, startup or 0)
             except InputError:
                 raise
@@ -208,16 +218,28 @@ class Sweep:
             if timed and not self.budget.affords_trial(session.series, session.workers):
                 progress.extend(place - len(session.kinds))
                 break
+            began = time.monotonic()
             if outcome.status == "ok":
                 mode: Any = "recorded" if kind in ("warmup", "timed") else kind
                 trial = replace(call, mode=mode, label=f"{label}: {kind}")
-                outcome = self._trial(session, driver, trial, progress)
-            self._require_same_data(session)
-            if kind == "dask_report" and not (outcome.status == "failed" and outcome.traceback):
+                outcome = self.repeats.run(
+                    self.spec,
+                    trial,
+                    functools.partial(self._trial, session, driver, progress=progress),
+                    functools.partial(add_to_cluster_log, self.writer.folder, "--before-each"),
+                )
+            if outcome.writes:  # There will be no other trial, so this one is the one to report.
+                kind = "timed" if kind == "warmup" else kind
+            else:
+                self._require_same_data(session)
+            own_fault = outcome.writes or (outcome.status == "failed" and outcome.traceback)
+            if kind == "dask_report" and not own_fault:
                 # Only an exception of the job's own counts against the size. It is the last trial.
                 self._keep_dask_report(session, outcome, progress)
                 return "ok" if outcome.status == "ok" else "failed"
-            self._store(session, kind, outcome, startup if place == 0 else None, place == 0)
+            facts: dict[str, Any] = {"first": place == 0, "wall_seconds": time.monotonic() - began}
+            facts["startup_seconds"] = outcome.startup_seconds or (None if place else startup)
+            self._store(session, kind, outcome, **facts)
             if kind == "timed" or outcome.status != "ok":
                 self.budget.paid(session.series, session.workers)
             if outcome.status != "ok":
@@ -225,6 +247,9 @@ class Sweep:
                 progress.advance(f"{label}: {outcome.status}", len(session.kinds) - place)
                 break
             progress.advance(f"{label}: {kind} {outcome.seconds or 0:.2f} s")
+            if outcome.writes:
+                progress.extend(place + 1 - len(session.kinds))
+                break
         return outcome.status
 
     def _trial(
@@ -238,13 +263,7 @@ class Sweep:
         except KeyboardInterrupt:
             if (trace := driver.interrupt()) is None:
                 raise
-            self._store(
-                session,
-                "interrupted",
-                Outcome(trace=redact_trace(trace, driver.secrets)),
-                None,
-                False,
-            )
+            self._store(session, "interrupted", Outcome(trace=redact_trace(trace, driver.secrets)))
             raise Interrupted(self.writer.folder) from None
         if outcome.trace:
             tasks, spent = outcome.trace["tasks"], time.monotonic() - began
@@ -257,7 +276,8 @@ class Sweep:
                 .strip()
                 .splitlines()[-LAST_LINES:]
             )
-            return replace(outcome, traceback="\n".join(last) or outcome.traceback)
+            reason = f"{outcome.reason}{f' It last printed: {last[-1]}' if last else ''}"
+            return replace(outcome, reason=reason[:REASON_CHARACTERS], traceback="\n".join(last))
         return outcome
 
     def _keep_dask_report(
@@ -275,26 +295,20 @@ class Sweep:
             progress.note(f"{session.label}: {redact(message)}")
             add_to_cluster_log(self.writer.folder, session.label, f"{message}\n")
 
-    def _store(
-        self,
-        session: ClusterSession,
-        kind: str,
-        outcome: Outcome,
-        startup: float | None,
-        first: bool,
-    ) -> None:
-        trial = {
+    def _store(self, session: ClusterSession, kind: str, outcome: Outcome, **facts: Any) -> None:
+        if outcome.trace:
+            facts |= {"tasks": outcome.trace.finished.sum(), "read_bytes": outcome.trace.read_bytes}
+        trial = facts | {
             "series": session.series,
             "workers": session.workers,
             "round": session.round,
             "kind": "warmup" if kind == "dask_report" else kind,
-            "first": first,
             "status": outcome.status,
             "reason": outcome.reason,
             "traceback": outcome.traceback,
             "finished": now(),
             "seconds": outcome.seconds,
-            "startup_seconds": startup,
+            "writes": outcome.writes,
             "answer": outcome.answer,
             "partial": bool(outcome.trace and outcome.trace.partial),
             "faults": outcome.trace.faults if outcome.trace else (),
@@ -323,18 +337,19 @@ def run_sweeps(
     with contextlib.ExitStack() as stack:
         drivers = drivers or stack.enter_context(Drivers())
         plans = [make_plan(spec, drivers, progress, functions) for spec in specs]
-        sweeps = []
+        sweeps, repeats = [], Repeats()
         for plan, folder, old in zip(plans, folders, continuing, strict=True):
             writer = stack.enter_context(contextlib.closing(RunWriter(folder)))
             done = []
             if old:
                 stored = open_run(folder)
                 require_same(stored.info, plan.info, plan.resources.spec)
+                require_repeatable(stored, plan.resources.spec)
                 done = list(stored.trials.values())
             else:
                 writer.begin(plan.info)
                 keep_packages(folder)
-            sweeps.append(Sweep(plan, writer, done, began))
+            sweeps.append(Sweep(plan, writer, done, began, repeats))
             progress.note(f"Run folder: {folder}")
         sessions = interleaved([session for sweep in sweeps for session in sweep.sessions()])
         for notice in script_notices(sessions):
@@ -353,3 +368,14 @@ def run_sweeps(
             progress.note(f"More repeats at {sizes}: the times are noisy, or the verdict is close.")
             progress.extend(sum(len(session.kinds) for session in sessions))
     return [open_run(folder) for folder in folders]
+
+
+def run_side_by_side(
+    specs: Sequence[Spec], progress: Progress, functions: Sequence[Callable[..., Any]] = ()
+) -> list[StoredRun]:
+    """For sweeps of one job that are to be compared. Raises GpuscaleError if it cannot be repeated."""
+    runs = run_sweeps(specs, progress, functions=functions)
+    ran = [trial for run in runs for trial in run.trials.values()]
+    if writes := next((trial.writes for trial in ran if trial.writes), None):
+        raise GpuscaleError(str(not_repeated(runs[0].info.series[0].workload, writes, len(ran))))
+    return runs

@@ -12,7 +12,8 @@ from gpuscale.analysis.report.build import build_report
 from gpuscale.analysis.report.compare import compare
 from gpuscale.analysis.report.point import diagnosed
 from gpuscale.analysis.report.selection import counted, failures, measure
-from gpuscale.experiments.sweep import run_sweeps
+from gpuscale.experiments.resume import require_repeatable
+from gpuscale.experiments.sweep import run_side_by_side
 from gpuscale.model.codes import Code
 from gpuscale.model.errors import GpuscaleError, InputError
 from gpuscale.model.finding import Finding
@@ -126,13 +127,14 @@ def _values(
             "tune repeats a strong-scaling run, and this one is weak. Sweep twice and use compare."
         )
     names = [name for name in stored.workloads if find_job(name).name == series.workload]
-    script = stored.script if Path(stored.script or "").name == series.workload else None
+    script = Path(stored.program or "").name == series.workload
     if not (names or by_function or script):
         raise InputError(f"{series.workload} was a function in a process that has ended.")
     takes = next(each for each in run.info.series if each.workload == series.workload).parameters
     values = stored.model_dump(exclude={"criteria", "time_unsynced", "performance_report"}) | {
         "workload": [] if by_function else names,
-        "script": script,
+        "script": stored.script if script else None,
+        "module": stored.module if script else None,
         "script_args": stored.script_args if script else (),
         "params": {k: v for k, v in stored.params_as_typed.items() if k in takes or "**" in takes},
         "device": series.device,
@@ -213,6 +215,7 @@ def tune(
             f"{run.path} is one run on the job's own cluster, which tune cannot start again. "
             "Sweep the job first; or make the change, run it again and use compare."
         )
+    require_repeatable(run, run.info.spec)
     (series, point), stored = _target(run, workload, workers), run.info.spec
     candidates = _first_candidates(run, point, change)
     setting, value, advice = candidates[0]
@@ -241,7 +244,7 @@ def tune(
             validated(Spec, changed(settings) | protocol | {"out": str(here / side)}, "tune")
             for side, settings in sides.items()
         ]
-        before, after = run_sweeps(specs, progress, functions=[*functions, *setups])
+        before, after = run_side_by_side(specs, progress, [*functions, *setups])
         ran[len(kept)], ran[len(kept) + 1] = before.info.spec.params, after.info.spec.params
         comparison = compare_sides(before, after, new.setting)
         (measured,) = measure(after, 0)

@@ -66,6 +66,7 @@ class Cause(StrEnum):
     SPILL = "spill", Kind.MEMORY, "spilling and unspilling"
     PAUSED = "paused", Kind.MEMORY, "workers paused at their memory limit"
     CORE_WAIT = "core_wait", Kind.CONTENTION, "waiting for a CPU core"
+    OTHER_CLIENTS = "other_clients", Kind.CONTENTION, "waiting behind other clients' tasks"
     SLOWDOWN = "slowdown", Kind.CONTENTION, "the same tasks computing for longer"
     UNEXPLAINED = "unexplained", Kind.UNEXPLAINED, "time that the evidence does not cover"
 

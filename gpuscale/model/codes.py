@@ -56,6 +56,10 @@ class Code(Term):
         "coarse_lines",
         "This Dask could not be followed, so tasks belong to the line that computed them.",
     )
+    OTHER_CLIENTS = (
+        "other_clients",
+        "Other clients' tasks ran on the same workers, and are left out.",
+    )
     SECOND_CLIENT = "second_client", "The recording ended when a second client began to work."
     PARTIAL_TRIAL = "partial_trial", "The job did not finish, so the account is of what ran."
 
@@ -94,12 +98,19 @@ class Code(Term):
         "The data went over another transport than the one asked for.",
     )
     TRANSPORT_UNPROVEN = "transport_unproven", "Nothing shows which transport carried the data."
-    UCX_LISTENS = "ucx_listens", "UCX listens on every network interface, not only on loopback."
+    UCX_LISTENS = (
+        "ucx_listens",
+        "UCX listened on every network interface, as `--expose-ucx` allows.",
+    )
     STAND_IN = "stand_in", "The GPUs were the tests' stand-ins, so no figure is a GPU's."
 
     # A sweep as a whole.
     CHECK = "check", "A preflight check warned, or failed and was ignored."
     PARTIAL = "partial", "The sweep stopped early, and some trials are missing."
+    NOT_REPEATED = (
+        "not_repeated",
+        "The job appended to, moved or deleted files, or wrote to a database, so it was not run again.",
+    )
     NO_EFFECT = "no_effect", "A setting was given that has no effect here."
     ANSWERS_CHECKED = "answers_checked", "The tally of `check_answers`."
     NO_REFERENCE = "no_reference", "`check_answers` has no reference answer for this job."

@@ -1,5 +1,6 @@
 """Things that the reader of a result should know."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import computed_field
@@ -33,6 +34,16 @@ STAND_IN = Finding(
 
 def no_effect(setting: str, why: str) -> Finding:
     return Finding(code=Code.NO_EFFECT, message=f"{setting} has no effect: {why}.")
+
+
+def not_repeated(job: str, writes: Sequence[str], trials: int) -> Finding:
+    times = {1: "once", 2: "twice"}.get(trials, f"{trials} times")
+    return Finding(
+        code=Code.NOT_REPEATED,
+        message=f"{job} has run {times} and is not repeated, because it {'; '.join(writes)}.",
+        fix="To sweep it, give --before-each COMMAND, which resets that outside the clock, or "
+        "--repeat-writes, which accepts it in every trial.",
+    )
 
 
 class Flagged(Record):

@@ -180,7 +180,7 @@ class Series(SeriesName):
     shuffle: str
     points: tuple[Point, ...]
     once: bool = False
-    """One run, on the job's own cluster. With no baseline, all but useful work counts as lost."""
+    """One run. With no baseline, all but useful work counts as lost."""
 
     @property
     def measured(self) -> list[Point]:
@@ -222,8 +222,10 @@ class Report(Flagged):
     @property
     def passed(self) -> bool:
         points = [point for series in self.series for point in series.points]
-        return all(point.status in ("ok", "skipped") for point in points) and all(
-            criterion.passed for criterion in self.criteria
+        return (
+            all(point.status in ("ok", "skipped") for point in points)
+            and all(criterion.passed for criterion in self.criteria)
+            and all(finding.code != Code.NOT_REPEATED for finding in self.findings)
         )
 
 

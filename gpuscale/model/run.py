@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from gpuscale.model.base import Record
-from gpuscale.model.finding import Check, Finding
+from gpuscale.model.finding import Check, Finding, not_repeated
 from gpuscale.model.hardware import Ceilings, GpuMemory, Hardware, OnWorkers
 from gpuscale.model.snapshot import DataInfo
 from gpuscale.model.spec import Spec
@@ -91,6 +91,13 @@ class Trial(Record):
     """It did not finish, and has the events until then."""
     faults: tuple[Finding, ...] = ()
     """Why it failed, if the job itself raised no error."""
+    wall_seconds: float | None = None
+    """With all that is off the clock."""
+    tasks: int | None = None
+    read_bytes: int | None = None
+    """These two are its work: the tasks that finished, and the size of the files that they read."""
+    writes: tuple[str, ...] = ()
+    """What the job did that cannot be repeated, as phrases that follow "the job"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,3 +115,14 @@ class StoredRun:
             for number, trial in self.trials.items()
             if (trial.series, trial.workers) == (series, workers)
         }
+
+    def stopped(self, series: int) -> Finding | None:
+        """If the last trial of this series' job showed that it must not run again."""
+        job = self.info.series[series].workload
+        own = [t for t in self.trials.values() if self.info.series[t.series].workload == job]
+        return not_repeated(job, own[-1].writes, len(own)) if own and own[-1].writes else None
+
+    def alone(self, series: int) -> bool:
+        """Whether it is one run, with no baseline."""
+        ran = sum(trial.series == series for trial in self.trials.values())
+        return self.info.once or (ran == 1 and self.stopped(series) is not None)

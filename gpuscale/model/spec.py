@@ -183,8 +183,13 @@ class Criteria(Settings):
 class Spec(Settings):
     workload: Names = ()
     script: str | None = None
+    module: str | None = None
+    own: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_unique)] = ()
+    """Installed packages whose lines count as the user's."""
     script_args: Annotated[tuple[str, ...], BeforeValidator(_arguments)] = ()
     setup: str | None = None
+    before_each: str | None = None
+    repeat_writes: bool = False
     data: str | None = None
     dataset: Names = ()
     params: dict[str, Any] = {}
@@ -212,6 +217,7 @@ class Spec(Settings):
     time_unsynced: bool = False
     performance_report: bool = False
     ignore_checks: bool = False
+    expose_ucx: bool = False
     check_answers: bool = False
     share_clusters: bool = False
     dashboard: str = "127.0.0.1:8787"
@@ -239,6 +245,17 @@ class Spec(Settings):
             raise ValueError(f"max_repeats ({self.max_repeats}) is below repeats ({self.repeats})")
         return self
 
+    @model_validator(mode="after")
+    def _one_program(self) -> "Spec":
+        if self.script and self.module:
+            raise ValueError("give either script or module, not both")
+        return self
+
+    @property
+    def program(self) -> str | None:
+        """The script or the module, if the job is a whole program."""
+        return self.script or self.module
+
     @property
     def params_as_typed(self) -> dict[str, Any]:
         """`params`, with a Typed in place of each value that came from a flag or a file."""
@@ -252,7 +269,7 @@ class Spec(Settings):
     @property
     def workloads(self) -> tuple[str, ...]:
         """The workloads to run, with the default filled in."""
-        if self.script:
+        if self.program:
             return self.workload
         return self.workload or (("scan",) if self.data else ("groupby", "matmul"))
 

@@ -22,7 +22,7 @@ CLIENT_RUN_SHARE = 0.1
 
 SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host", "spill-cudf")
 """Kinds of stall. The others are `paused`, `serialize`, `p2p-send`, `device-copy`,
-`behind-kernel` and `large-task`.
+`behind-kernel`, `large-task` and `other-client`.
 
 `spill-cudf` is cuDF's own spilling, either way, outside tasks. `device-copy` is a copy between
 host and device for a transfer or a spill, and `behind-kernel` its wait for earlier kernels.
@@ -242,6 +242,12 @@ class Trace:
     def finished(self) -> pd.Series:
         """Which tasks gave a result. The others failed or, in a P2P shuffle, were sent elsewhere."""
         return self["tasks"]["nbytes"].notna() | self.info.stream_only
+
+    @property
+    def read_bytes(self) -> int:
+        """The size of the files that tasks read, each counted once."""
+        opened = self["opened"]
+        return int(opened[~opened["writes"]].drop_duplicates("file")["nbytes"].sum())
 
     @property
     def partial(self) -> bool:

@@ -19,8 +19,8 @@ from gpuscale.store.yaml import typed
 HEADROOM, SPARE_SECONDS = 1.5, 600
 """The time limit is this many times the slowest expected time, and this much for starting."""
 PLACEHOLDER = "python job.py"
-_OF_THE_JOB = ("data", "setup", "shuffle", "page_cache")
-_OF_THE_CLUSTER = ("threads", "memory_limit", "gpu", "ucx")
+_OF_THE_JOB = ("data", "setup", "own", "shuffle", "page_cache")
+_OF_THE_CLUSTER = ("threads", "memory_limit", "gpu", "ucx", "expose_ucx")
 
 
 def _value(value: Any) -> str:
@@ -41,8 +41,8 @@ def _settings(spec: Spec, keys: tuple[str, ...]) -> Iterator[str]:
 
 def _job(spec: Spec, series: SeriesPlan) -> list[str] | None:
     """None for a function that was handed over in Python, and has no name to be found by."""
-    if spec.script:
-        return ["--script", spec.script]
+    if spec.program:
+        return ["--script" if spec.script else "--module", spec.program]
     names = (name for name in spec.workloads if series.workload in (name, PurePath(name).name))
     return next((["--workload", name] for name in names), None)
 
@@ -110,11 +110,9 @@ def submission_for(
     work = (choice.high_seconds or choice.total_seconds or 0) - plan.needs.boot
     seconds = 60 * math.ceil((HEADROOM * work + SPARE_SECONDS) / 60)
     cluster, info, given = "file", run[0] if run else None, bool(command)
-    if run and not command and run[0].once and run[0].spec.script and not kubernetes:
-        cluster, command = (
-            "script",
-            shlex.join(["python", run[0].spec.script, *run[0].spec.script_args]),
-        )
+    if info and not command and info.once and info.spec.program and not kubernetes:
+        words = ["python", *["-m"] * bool(info.spec.module), info.spec.program]
+        cluster, command = "script", shlex.join([*words, *info.spec.script_args])
     elif run and not command and (command := _sweep(*run, choice.workers, seconds, not kubernetes)):
         cluster = "file" if kubernetes else "sweep"
         if REDACTED in command:

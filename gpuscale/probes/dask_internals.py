@@ -247,8 +247,8 @@ def awaits_inputs(worker: Any, key: Any) -> bool:
     return bool(worker.state.tasks[key].waiting_for_data)
 
 
-def tasks_running(worker: Any) -> int:
-    return int(worker.state.executing_count)
+def tasks_running(worker: Any) -> list[Any]:
+    return [task.key for task in worker.state.executing]
 
 
 def threads_busy(dask_worker: Any) -> int:
@@ -308,6 +308,23 @@ def tasks_left(scheduler: Any) -> int:
 
 def pending_tasks(scheduler: Any) -> set[Any]:
     return {key for key, task in scheduler.tasks.items() if task.state in PENDING}
+
+
+def needed_by(scheduler: Any, client: str) -> set[Any]:
+    """The keys that a client holds, and those that their tasks still wait for."""
+    found, queue = set(), list(getattr(scheduler.clients.get(client), "wants_what", ()))
+    while queue:
+        if (task := queue.pop()).key not in found:
+            found.add(task.key)
+            queue += task.waiting_on or ()
+    return found
+
+
+def may_submit(scheduler: Any) -> set[Any]:
+    """The tasks that could be sending a graph now: those that have seceded, or else all that run."""
+    workers = scheduler.workers.values()
+    seceded = {task.key for worker in workers for task in worker.long_running}
+    return seceded or {task.key for worker in workers for task in worker.processing}
 
 
 def own_error(scheduler: Any, key: Any) -> tuple[str, str] | None:
@@ -382,6 +399,15 @@ def drop_copies(homes: dict[Any, set[str]], dask_scheduler: Any) -> None:
 
 def worker_plugins(dask_scheduler: Any) -> set[str]:
     return set(dask_scheduler.worker_plugins)
+
+
+def forget_coordination(dask_scheduler: Any) -> None:
+    """Empty the queues, variables, events and locks, as a new scheduler has them."""
+    extensions = dask_scheduler.extensions
+    for name in extensions.keys() & {"queues", "variables", "events", "semaphores", "multi_locks"}:
+        extensions[name] = type(extensions[name])(dask_scheduler)
+    for client in [c for c in dask_scheduler.clients if c.startswith(("queue-", "variable-"))]:
+        dask_scheduler.remove_client(client)
 
 
 def keys_held(client_id: str, dask_scheduler: Any) -> int:

@@ -40,6 +40,11 @@ class FrameGuard:
         if not self.installs and sys._current_frames is self:
             sys._current_frames = self.unguarded
 
+    def forked(self) -> None:
+        """In a child process, where the threads that were reading no longer exist."""
+        self.lock, self.readers = threading.RLock(), 1
+        self.__exit__()
+
     def __call__(self) -> dict[int, FrameType]:
         with self:
             return self.unguarded()

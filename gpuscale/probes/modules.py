@@ -9,6 +9,7 @@ from typing import Any
 
 from distributed import WorkerPlugin
 
+from gpuscale.probes.process_state import RUNS_USERS_CODE
 from gpuscale.probes.scheduler_probe import ClientBound
 
 
@@ -19,7 +20,9 @@ class JobModules(WorkerPlugin):
         self.name, self.root, self.sources = name, root, sources
 
     def setup(self, worker: Any) -> None:
-        if self.sources is not None:
+        if self.sources is None:
+            os.environ[RUNS_USERS_CODE] = "1"
+        else:
             self.root = tempfile.mkdtemp(prefix="gpuscale-job-")
             for name, content in self.sources.items():
                 path = os.path.join(self.root, name)

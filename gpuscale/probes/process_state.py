@@ -1,19 +1,10 @@
-"""A worker's folder, import path and environment."""
+"""A worker's folder."""
 
 import os
-import sys
 from typing import Any
 
-
-def take_on(folder: str, import_path: list[str], variables: dict[str, str | None]) -> None:
-    """What it would have inherited, had a script started it."""
-    os.chdir(folder)
-    sys.path[:0] = [each for each in import_path if each not in sys.path]
-    for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+RUNS_USERS_CODE = "_GPUSCALE_USERS_CODE"
+"""Set in a local worker that must end as an interpreter does, though that takes longer."""
 
 
 def where() -> str:

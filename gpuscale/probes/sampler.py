@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 
 from gpuscale.probes.frame_guard import FrameGuard
 from gpuscale.probes.fusion import RUNS_PARTS, name_of
+from gpuscale.probes.hidden_thread import HiddenThread
 from gpuscale.probes.threads import SchedStats
 
 INTERVAL = 0.005
@@ -61,7 +62,7 @@ class Sampler:
         self.known: dict[tuple[int, ...], int] = {}
         self.running = threading.Lock()
         self.guard: FrameGuard | None = None
-        self.thread = threading.Thread(target=self.run, name="gpuscale-sampler", daemon=True)
+        self.thread = HiddenThread(self.run)
 
     @property
     def stacks(self) -> list[str]:

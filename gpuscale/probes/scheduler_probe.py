@@ -15,6 +15,8 @@ from gpuscale.probes.dask_internals import (
     closing_workers,
     confine,
     drop_worker_plugin,
+    may_submit,
+    needed_by,
     new_tasks,
     own_error,
     pending_tasks,
@@ -55,8 +57,10 @@ class SchedulerProbe(ClientBound):
             raise RuntimeError("This cluster is already being recorded. End that recording first.")
         self.scheduler = scheduler
         self.graphs: list[tuple[float, bool, list[Any]]] = []
-        self.of_others: set[int] = set()
-        """The graphs of the cluster's other users. Those that the job's tasks send are the job's."""
+        """The job's. Those that its tasks send are the job's too."""
+        self.ours = needed_by(scheduler, self.client) if self.shared else set()
+        self.others = pending_tasks(scheduler) - self.ours if self.shared else set()
+        """The tasks of the cluster's other users. One that the job needs too is the job's."""
         self.errors: dict[Any, tuple[str, str]] = {}
         self.dropped: dict[Any, float | None] = {}
         """When each task was let go before it finished; None if it was cancelled."""
@@ -70,9 +74,21 @@ class SchedulerProbe(ClientBound):
         self.cpu_before = thread_time()
 
     def update_graph(self, scheduler: Any, *, client: str, tasks: list[Any], **kwargs: Any) -> None:
-        if self.shared and client != self.client and not client.startswith("Client-worker"):
-            self.of_others.add(len(self.graphs))
+        if self.shared and client != self.client and not self._sent_by_our_task(client):
+            self.others.update(key for key in tasks if key not in self.ours)
+            return
+        if self.shared:
+            self.ours.update(tasks)
+            self.others.difference_update(tasks)
         self.graphs.append((monotonic(), client == self.client, list(new_tasks(scheduler, tasks))))
+
+    def _sent_by_our_task(self, client: str) -> bool:
+        """A worker has one client for all its tasks, so the sender is known only by what runs."""
+        if not client.startswith("Client-worker"):
+            return False
+        return not (
+            self.others and (senders := may_submit(self.scheduler)) and senders <= self.others
+        )
 
     def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
         if finish == "memory":
@@ -96,13 +112,13 @@ class SchedulerProbe(ClientBound):
         self.out_of_memory |= topic == "worker-restart-memory"
 
     def _of_the_job(self) -> dict[str, Any]:
-        graphs = (each for index, each in enumerate(self.graphs) if index not in self.of_others)
-        keys = {task[0] for *_, tasks in graphs for task in tasks}
+        keys = {task[0] for *_, tasks in self.graphs for task in tasks}
         return {
             "errors": {key: error for key, error in self.errors.items() if key in keys},
             "dropped": {key: time for key, time in self.dropped.items() if key in keys},
             "pending": pending_tasks(self.scheduler) & keys,
             "sent": keys,
+            "others": self.others,
         }
 
     def collect(self) -> bytes:
@@ -132,8 +148,10 @@ class Confinement(ClientBound):
 
 def count_tasks(name: str, dask_scheduler: Any) -> tuple[int, int]:
     """The tasks that have finished during the recording, and those submitted so far."""
-    total = sum(len(tasks) for *_, tasks in dask_scheduler.plugins[name].graphs)
-    return max(total - tasks_left(dask_scheduler), 0), total
+    probe = dask_scheduler.plugins[name]
+    total = sum(len(tasks) for *_, tasks in probe.graphs)
+    theirs = len(pending_tasks(dask_scheduler) & probe.others) if probe.others else 0
+    return max(total - tasks_left(dask_scheduler) + theirs, 0), total
 
 
 async def _until(condition: Callable[[], Any], seconds: float) -> None:

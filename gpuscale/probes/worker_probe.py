@@ -87,7 +87,8 @@ class WorkerProbe(WorkerPlugin):
         self.stalls: list[tuple[Any, ...]] = []
         self.marks: list[tuple[Any, ...]] = []
         self.fusions: dict[str, list[Part]] = {}
-        self.types: set[type | None] = set()
+        self.types: dict[type | None, set[str]] = {}
+        """Of results, each with the names of the tasks that gave it."""
         self.paused_since: float | None = None
         self.already_running = tasks_running(worker)
         self.metrics_before = fine_metrics(worker)
@@ -138,7 +139,7 @@ class WorkerProbe(WorkerPlugin):
         self.patches.undo()
 
     def slow_tick(self, now: float) -> None:
-        self.load.not_helpers.add(self.sampler.thread.native_id or 0)
+        self.load.not_helpers.add(self.sampler.thread.native_id)
         self.load.tick(now)
         if self.worker.status.name == "closing":
             self.worker.loop.add_callback(self._leave)
@@ -195,7 +196,7 @@ class WorkerProbe(WorkerPlugin):
 
     def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
         self.running.pop(task.key, None)
-        self.types.add(kind)
+        self.types.setdefault(kind, set()).add(name_of(task.key))
         if not task.begun:  # A coroutine, or a task in a process pool.
             task.stop = monotonic()
             task.start = task.stop - seconds
@@ -235,12 +236,12 @@ class WorkerProbe(WorkerPlugin):
             "pid": os.getpid(),
             "cores": usable_cores(),
             **self.gpu.info(),
-            "result_types": sorted(f"{t.__module__}.{t.__name__}" for t in self.types if t),
             "ucx_lanes": own_lanes(),
         }
         return pickle.dumps(
             {
                 "info": info,
+                "types": {f"{t.__module__}.{t.__name__}": by for t, by in self.types.items() if t},
                 "already_running": self.already_running,
                 "unfinished": list(self.running),
                 "tasks": self.tasks,

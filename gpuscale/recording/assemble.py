@@ -90,7 +90,7 @@ class _Tasks:
 def _samples(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     stacks: dict[str, int] = {}
     parts = []
-    sources = [(CLIENT, raw.watch.sampler.samples, raw.watch.sampler.stacks, raw.start)]
+    sources = [(CLIENT, raw.watch.samples, raw.watch.stacks, raw.start)]
     for worker, address in enumerate(raw.addresses):
         events = raw.workers[address]
         sources.append((worker, events["samples"], events["stacks"], raw.zero(address)))
@@ -103,10 +103,11 @@ def _samples(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
             rows[:, 0] = [tasks.row_of.get((worker, int(number)), -1) for number in rows[:, 0]]
             rows = rows[rows[:, 0] >= 0]
         parts.append(rows)
-    return {
-        "samples": table("samples", np.concatenate(parts)),
-        "stacks": table("stacks", {"frames": list(stacks)}),
-    }
+    rows = np.concatenate(parts)
+    # A stack that only another client's task was seen in is not ours to store.
+    used, rows[:, 2] = np.unique(rows[:, 2].astype(int), return_inverse=True)
+    frames = np.array(list(stacks), dtype=object)[used]
+    return {"samples": table("samples", rows), "stacks": table("stacks", {"frames": frames})}
 
 
 def _graphs(raw: RawEvents) -> pd.DataFrame:
@@ -162,7 +163,7 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
 
 
 def _source_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
-    if not raw.watch.tree.frames:
+    if not raw.watch.frames:
         return {}
     events = [raw.workers[address] for address in raw.addresses]
     fusions = {name: parts for each in events for name, parts in each["fusions"].items()}
@@ -188,7 +189,8 @@ def _workers(raw: RawEvents) -> Iterator[WorkerInfo]:
         facts = {"threads": raw.scheduler["threads"].get(address, 1)}
         if address in raw.addresses:
             events, zero = raw.workers[address], raw.zero(address)
-            facts = events["info"] | {"clock_error": raw.offsets[address].error}
+            facts = events["info"] | {"result_types": sorted(events["types"])}
+            facts["clock_error"] = raw.offsets[address].error
             # A worker that has been told to leave still finishes the tasks that it has begun.
             left = max([left, *(task[3] - zero for task in events["tasks"] if left < seconds)])
         yield WorkerInfo(
@@ -223,7 +225,5 @@ def assemble(raw: RawEvents, early: str | None = None) -> Trace:
         **_source_tables(raw, tasks),
     }
     secrets = Secrets.here(sys.argv)
-    secrets.add(
-        s for text in list(raw.watch.tree.sources.values()) for s in secrets_in_source(text)
-    )
+    secrets.add(s for text in raw.watch.sources.values() for s in secrets_in_source(text))
     return redact_trace(thinned(Trace(info, tables)), secrets)

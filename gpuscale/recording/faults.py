@@ -8,6 +8,7 @@ from dask.utils import key_split
 
 from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
+from gpuscale.model.sentinels import OTHER_CLIENT
 from gpuscale.model.trace import CLIENT_RUN_SHARE, WorkerInfo, counts_over_time
 from gpuscale.model.units import plural
 from gpuscale.recording.raw_events import RawEvents
@@ -118,6 +119,23 @@ def _strays(raw: RawEvents) -> Iterator[Finding]:
         )
 
 
+def _other_clients(raw: RawEvents) -> Iterator[Finding]:
+    held = [
+        min(stop, zero + raw.stop - raw.start) - max(start, zero)
+        for address in raw.addresses
+        for zero in [raw.zero(address)]
+        for kind, start, stop, _ in raw.workers[address]["stalls"]
+        if kind == OTHER_CLIENT
+    ]
+    if held := [seconds for seconds in held if seconds > 0]:
+        yield Finding(
+            code=Code.OTHER_CLIENTS,
+            message=f"Other clients ran {plural(len(held), 'task')} on these workers meanwhile, for "
+            f"{sum(held):.2f} s in all. Those are not counted as the job's.",
+            fix="The job may be faster on a cluster of its own.",
+        )
+
+
 def findings(
     raw: RawEvents, workers: Sequence[WorkerInfo], recomputed: int, early: str | None
 ) -> Iterator[Finding]:
@@ -133,7 +151,8 @@ def findings(
         yield Finding(code=Code.COARSE_LINES, message=message)
     yield from _membership(raw, workers, recomputed)
     yield from _strays(raw)
-    if running := sum(raw.workers[name]["already_running"] for name in raw.addresses):
+    yield from _other_clients(raw)
+    if running := sum(len(raw.workers[name]["already_running"]) for name in raw.addresses):
         message = f"{plural(running, 'task')} had already started when the recording began."
         yield _unsound(Code.ALREADY_RUNNING, message, "Start on an idle cluster.")
     if not early:

@@ -32,11 +32,10 @@ _BAG_METHODS |= {"Bag.filter": "predicate", "Bag.remove": "predicate", "bag_map"
 """A bag's layers are lazy, so the last does the work of all. These arguments tell them apart."""
 
 
-class Origins:
-    """`submissions` is the client's list of them: the same name may be made again by a later line."""
+class Made:
+    """Which line made each expression and layer, as plain data."""
 
-    def __init__(self, tree: CallTree, submissions: Sized) -> None:
-        self.tree, self.submissions = tree, submissions
+    def __init__(self) -> None:
         self.frames: dict[Any, int] = {}
         self.earlier: dict[Any, list[tuple[int, int]]] = {}
         """By name: (submissions before it was made again, its frame until then)."""
@@ -46,12 +45,10 @@ class Origins:
         """How many chunks each array has."""
         self.arguments: dict[tuple[int, str, str, str], None] = {}
         """Rows of the table `arguments`."""
-        self.reads: set[type] = set()
-        """The classes of expression that read columns from files."""
-        self.columns: dict[int, set[tuple[Any, ...]]] = {}
+        self.columns: dict[int, set[tuple[str, ...]]] = {}
         """By frame: the columns of its read, before and after the optimiser has dropped any."""
-        self.bag_functions: dict[str, object] = {}
-        self.patches: Patches | None = None
+        self.bag_functions: dict[str, tuple[str, int]] = {}
+        """By a bag's layer: the name and first line of the function that it calls."""
         self.problem: str | None = None
         """Why the hooks do not fit this Dask."""
 
@@ -61,6 +58,22 @@ class Origins:
             if count > submission:
                 return frame
         return self.frames.get(name, NO_FRAME)
+
+
+class Origins(Made):
+    """`submissions` is the client's list of them: the same name may be made again by a later line."""
+
+    def __init__(self, tree: CallTree, submissions: Sized) -> None:
+        super().__init__()
+        self.tree, self.submissions = tree, submissions
+        self.reads: set[type] = set()
+        """The classes of expression that read columns from files."""
+        self.patches: Patches | None = None
+
+    def made(self) -> Made:
+        made = Made()
+        vars(made).update({name: getattr(self, name) for name in vars(made)})
+        return made
 
     def _note(self, name: Any, frame: int) -> None:
         if (before := self.frames.setdefault(name, frame)) != frame:
@@ -169,7 +182,7 @@ class Origins:
 
     def _read(self, frame: int, expression: Any) -> None:
         with contextlib.suppress(Exception):  # A file that cannot be read is the job's to report.
-            self.columns.setdefault(frame, set()).add(tuple(expression.columns))
+            self.columns.setdefault(frame, set()).add(tuple(map(str, expression.columns)))
 
     def _keep(self, frame: int, operation: str, rows: Iterable[arguments.Row]) -> None:
         self.arguments.update({(frame, operation, *row): None for row in rows})
@@ -199,7 +212,8 @@ class Origins:
                 function = called.f_locals.get(argument)
                 while type(function) is functools.partial:
                     function = function.func
-                bag_functions[name] = getattr(function, "__code__", None)  # Not what it holds.
+                if isinstance(its := getattr(function, "__code__", None), CodeType):
+                    bag_functions[name] = its.co_name, its.co_firstlineno
             return extend(cls, name, layer, dependencies)
 
         patches.put(HighLevelGraph, "from_collections", classmethod(extended))
@@ -254,11 +268,6 @@ class Origins:
             return slices(array, chunks, *rest, **keywords)
 
         patches.put(arrays.core, "graph_from_arraylike", sliced)
-
-    def function_of(self, layer: str) -> tuple[str, int] | None:
-        """The name and first line of the function that a bag's layer calls."""
-        code = self.bag_functions.get(layer)
-        return (code.co_name, code.co_firstlineno) if isinstance(code, CodeType) else None
 
 
 def _imported(reference: "weakref.ref[Origins]", follow: Any, module: Any) -> None:

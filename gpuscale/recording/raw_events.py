@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from gpuscale.recording.client_watch import ClientWatch
+from gpuscale.recording.client_watch import ClientEvents
 from gpuscale.recording.clocks import Offset
 
 
@@ -16,8 +16,9 @@ class RawEvents:
 
     offsets: dict[str, Offset]
     chosen: Collection[str] | None
-    watch: ClientWatch
     root: str
+    watch: ClientEvents = field(init=False)
+    """Set when the recording ends."""
     collected: float = math.inf
     failed_futures: dict[Any, str] = field(default_factory=dict)
     client_marks: list[tuple[Any, ...]] = field(default_factory=list)

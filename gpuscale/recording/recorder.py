@@ -1,4 +1,7 @@
-"""Records one run on a live cluster, and leaves the cluster as it was."""
+"""Records one run on a live cluster, and leaves the cluster as it was.
+
+Only `end` imports pandas, so a measured program that hands its events on gets no such import.
+"""
 
 import contextlib
 import os
@@ -8,14 +11,14 @@ import uuid
 from collections.abc import Collection
 from time import monotonic
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 import psutil
 from distributed.metrics import context_meter
 
 from gpuscale.model.errors import InputError
-from gpuscale.model.trace import CLIENT, Trace
+from gpuscale.model.sentinels import CLIENT
 from gpuscale.probes import ship_by_value
 from gpuscale.probes.cuda import wait_for_device
 from gpuscale.probes.dask_internals import (
@@ -33,11 +36,14 @@ from gpuscale.probes.scheduler_probe import (
     count_tasks,
 )
 from gpuscale.probes.worker_probe import TaskRun, WorkerProbe, collect_worker, read_clock
-from gpuscale.recording.assemble import assemble
+from gpuscale.recording.call_tree import shown_name
 from gpuscale.recording.client_watch import ClientWatch
 from gpuscale.recording.clocks import measure_offsets
+from gpuscale.recording.other_clients import only_ours
 from gpuscale.recording.raw_events import RawEvents
-from gpuscale.recording.source_tables import shown_name
+
+if TYPE_CHECKING:
+    from gpuscale.model.trace import Trace
 
 
 def _loopback_bytes() -> int | None:
@@ -45,17 +51,12 @@ def _loopback_bytes() -> int | None:
     return counters.bytes_sent if counters else None
 
 
-def why_early(error: BaseException) -> str:
-    """Completes "the job ..." for a job that this error ended."""
-    return "was interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
-
-
 class Recorder:
     """A context manager; afterwards `trace` holds the events, also if the body raised.
 
     `workers` names the addresses to account for, when a run uses only part of a cluster.
     `label` names the run's NVTX range on each worker. Files are named relative to `root`.
-    On a `shared` cluster, other clients' tasks may fail or go on without failing the job.
+    On a `shared` cluster, other clients' tasks are not the job's.
     A caller whose `watch` outlasts the cluster uses `attach`, `collect` and `detach` instead.
     """
 
@@ -73,7 +74,7 @@ class Recorder:
         self.client, self.workers, self.label = client, workers, label
         self.shared = shared
         self.watch = watch or ClientWatch()
-        self.raw = RawEvents({}, workers, self.watch, root or os.getcwd())
+        self.raw = RawEvents({}, workers, root or os.getcwd())
         self.name = RECORDING + uuid.uuid4().hex
         self.shuffle: str = dask.config.get("dataframe.shuffle.method", None) or "p2p"
         self.cleanup = contextlib.ExitStack()
@@ -142,6 +143,8 @@ class Recorder:
         for address, (clock, events) in raw.scheduler.pop("handed_over").items():
             raw.workers[address] = pickle.loads(events) | {"unfinished": []}  # They ran elsewhere.
             raw.offsets.setdefault(address, raw.offsets["scheduler"].plus(*clock))
+        others = raw.scheduler.pop("others")
+        raw.workers = {at: only_ours(events, others) for at, events in raw.workers.items()}
 
     def detach(self) -> None:
         self.cleanup.close()
@@ -153,11 +156,14 @@ class Recorder:
         line = f", at {shown_name(at[0], self.raw.root)}:{at[1]}" if at else ""
         return f"{done:,} of {total:,} task{'s' * (total != 1)} so far{line}"
 
-    def end(self, early: str | None = None) -> Trace:
+    def end(self, early: str | None = None) -> "Trace":
         """Stop and assemble, once. `early` says why the job did not finish. Any thread may call it."""
+        from gpuscale.recording.assemble import assemble
+
         with self.ending:
             if self.trace is None:
                 self.watch.stop()
+                self.raw.watch = self.watch.events()
                 self.collect(bool(early))
                 self.trace = assemble(self.raw, early)
             return self.trace
@@ -182,4 +188,4 @@ class Recorder:
                 self.end()
             else:
                 with contextlib.suppress(Exception):  # The body's error matters more.
-                    self.end(why_early(error))
+                    self.end("was interrupted" if kind is KeyboardInterrupt else "failed")

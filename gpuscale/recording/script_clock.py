@@ -7,6 +7,7 @@ import pandas as pd
 
 from gpuscale.analysis.intervals import Grid
 from gpuscale.model.trace import CLIENT, SCHEMAS, TIMES, Trace
+from gpuscale.recording.client_watch import ClientEvents
 
 _NOT_THE_JOB = {
     "recording": r"gpuscale\.recording\.(recorder|one_run):_?(attach|collect|detach)\w*;",
@@ -14,7 +15,7 @@ _NOT_THE_JOB = {
     r"(__init__|__enter__|__exit__|close|wait_for_workers);"
     r"|distributed\.client:(__exit__|close|shutdown|restart|wait_for_workers);"
     r"|distributed\.client:__init__;distributed\.(client:start|utils:)"
-    r"|gpuscale\.clusters\.adoption:",
+    r"|gpuscale\.(clusters\.adoption|programs\.trial):",
     "imports": r"(_frozen_)?importlib[\w.]*:_find_and_load",
 }
 """Patterns for the client's stacks. The first that matches names the sample."""
@@ -23,6 +24,15 @@ _PATTERNS = [re.compile(rf"(^|;)({pattern})") for pattern in _NOT_THE_JOB.values
 
 def _kind(stack: str) -> int:
     return next((i for i, pattern in enumerate(_PATTERNS) if pattern.search(stack)), -1)
+
+
+def seconds_of_the_job(watch: ClientEvents) -> float:
+    """For a trial of which only the client was watched."""
+    rows = np.reshape(watch.samples, (-1, len(SCHEMAS["samples"])))
+    time, stack = rows[:, 1], rows[:, 2].astype(int)
+    edges = np.concatenate([[watch.started], (time[1:] + time[:-1]) / 2, [watch.stopped]])
+    skipped = np.array([_kind(each) >= 0 for each in watch.stacks], dtype=bool)[stack]
+    return watch.stopped - watch.started - float(np.diff(edges)[: len(time)][skipped].sum())
 
 
 def on_the_jobs_clock(trace: Trace) -> Trace:

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from dask.utils import key_split
 from gpuscale.model.trace import CLIENT, NO_FRAME, table
 from gpuscale.probes.fusion import Part, name_of
 from gpuscale.recording.arguments import of_columns, words_in_use
-from gpuscale.recording.client_watch import ClientWatch
-from gpuscale.store.cells import cell_name
+from gpuscale.recording.call_tree import shown_name
+from gpuscale.recording.client_watch import ClientEvents
 from gpuscale.store.source_secrets import MOST_CHARACTERS, redact_source
 
 _TOKEN = re.compile(r"[0-9a-f]{32}")
@@ -26,15 +25,6 @@ _INDICES = re.compile(r"(?<=[0-9a-f]{32})_.*")
 _WRAPPER = re.compile("hlg|llg|exprsequence|finalize", re.IGNORECASE)
 """Expressions that only carry a collection to the scheduler."""
 _LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
-
-def shown_name(file: str, root: str | None) -> str:
-    """Relative to the job's folder if it is there; a notebook's cell by its number."""
-    if cell := cell_name(file):
-        return cell
-    with contextlib.suppress(ValueError, OSError):
-        return str(Path(file).absolute().relative_to(root or Path.cwd()))
-    return file
 
 
 def _loops(source: str) -> dict[int, str]:
@@ -48,20 +38,19 @@ def _loops(source: str) -> dict[int, str]:
     return found
 
 
-def code_tables(watch: ClientWatch, root: str | None) -> dict[str, pd.DataFrame]:
-    frames = [frame for _, frame in sorted(watch.tree.frames.items())]
-    files = dict.fromkeys(frame.code.co_filename for frame in frames)
-    texts = {file: watch.tree.sources[file] for file in files}
+def code_tables(watch: ClientEvents, root: str | None) -> dict[str, pd.DataFrame]:
+    frames = [frame for _, frame in sorted(watch.frames.items())]
+    files = dict.fromkeys(frame.file for frame in frames)
+    texts = {file: watch.sources[file] for file in files}
     texts = {file: text * (len(text) <= MOST_CHARACTERS) for file, text in texts.items()}
     names = {file: shown_name(file, root) for file in files}
     loops = {file: _loops(text) for file, text in texts.items()}
     rows = [
-        (caller, names[file], line, code.co_name, back, loops[file].get(line, ""), span)
-        for caller, code, line, back, span in frames
-        for file in [code.co_filename]
+        (caller, names[file], line, function, back, loops[file].get(line, ""), span)
+        for caller, file, line, function, back, span in frames
     ]
     origins = watch.origins
-    ran = {frame.code.co_name for frame in frames}
+    ran = {frame.function for frame in frames}
     words = words_in_use(texts.values(), ran) if origins.columns else set()
     columns = [
         (frame, "read", *row)
@@ -89,7 +78,7 @@ class TaskOrigins:
 
     def __init__(
         self,
-        watch: ClientWatch,
+        watch: ClientEvents,
         keys: Sequence[Any],
         submissions: Sequence[int],
         fusions: Mapping[str, Sequence[Part]],
@@ -179,7 +168,7 @@ class TaskOrigins:
     ) -> int:
         origins, submission = self.origins, self.submissions[task]
         fused = self.fusions.get(name_of(self.keys[task]), ())
-        lazy = {origins.function_of(name): name for name, *_ in fused}
+        lazy = {origins.bag_functions.get(name): name for name, *_ in fused}
         parts = [*(lazy[each] for each in functions if each in lazy), *parts]
         frames = (self._frame(name, submission) for name in parts)
         return next((frame for frame in frames if frame != NO_FRAME), NO_FRAME)
@@ -199,6 +188,6 @@ class TaskOrigins:
         return found
 
 
-def client_positions(watch: ClientWatch) -> list[tuple[int, float, int]]:
-    moves = np.reshape(watch.sampler.moves, (-1, 2)).tolist()
+def client_positions(watch: ClientEvents) -> list[tuple[int, float, int]]:
+    moves = np.reshape(watch.moves, (-1, 2)).tolist()
     return [(CLIENT, max(time - watch.started, 0.0), int(frame)) for time, frame in moves]

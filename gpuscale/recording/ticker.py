@@ -5,6 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from time import monotonic
 
+from gpuscale.probes.hidden_thread import HiddenThread
+
+PROGRESS_SECONDS = 2
+"""Between two lines of progress, where each replaces the last."""
+
 
 @contextlib.contextmanager
 def ticking(
@@ -22,7 +27,7 @@ def ticking(
                 if not ended.is_set():
                     tell(f"{monotonic() - began:.0f} s, {text}")
 
-    threading.Thread(target=tick, name="gpuscale-progress", daemon=True).start()
+    HiddenThread(tick).start()
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from enum import IntEnum
 
+from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
 from gpuscale.model.report import Report, Series
 from gpuscale.model.units import listed, plural
@@ -81,6 +82,9 @@ def _job(series: Series) -> Iterator[Entry]:
 
 def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
     many = len(report.series) > MOST_JOBS
+    stopped = [finding for finding in report.findings if finding.code == Code.NOT_REPEATED]
+    for finding in stopped:
+        yield from ((Need.ALWAYS, Text(text, "warning")) for text in (finding.message, finding.fix))
     yield from ((Need.ALWAYS, text) for text in view.answers_checked(report))
     if many:
         yield Need.ALWAYS, view.overview_table(report)
@@ -99,7 +103,7 @@ def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
     if any(answers.short_of_cores(p) for s in report.series for p in s.measured):
         yield from ((Need.SERIOUS, text) for text in view.crowding(report))
     for text in view.run_notes(report, crowded=False):
-        if text.text not in map(str, said):
+        if text.text not in map(str, (*said, *stopped)):
             yield Need.SERIOUS if text.style == "warning" else Need.MORE, text
     for block, serious in notices(report.series, with_doubts=many):
         yield Need.SERIOUS if serious else Need.WARNING, block

@@ -48,7 +48,10 @@ def _with_absolute_paths(values: Mapping[str, Any], folder: Path) -> dict[str, A
             names = [n for each in names for n in (each if isinstance(each, list) else [each])]
         result[key] = names
     for key in {"data", "script"} & set(result):
-        result[key] = _located(result[key], folder)
+        given, result[key] = result[key], _located(result[key], folder)
+        bare = isinstance(given, str) and re.fullmatch(r"[\w-]+", given)
+        if key == "script" and bare and not os.path.isfile(result[key]):  # A console script.
+            result[key] = given
     if isinstance(result.get("setup"), str) and ".py:" in result["setup"]:
         result["setup"] = _located_name(result["setup"], folder)
     if isinstance(result.get("out"), os.PathLike):

@@ -13,6 +13,7 @@ from gpuscale.store.secrets import REDACTED, Secrets
 _MAY_HOLD_SECRETS = {
     "params": True,
     "script_args": True,
+    "before_each": True,
     "data": True,
     "cluster": {"address", "options"},
 }

@@ -7,32 +7,39 @@ import importlib
 import importlib.util
 import inspect
 import io
-import linecache
 import marshal
 import os
-import re
 import sys
 import textwrap
-import traceback
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
 from gpuscale.model.errors import InputError
 from gpuscale.store.cells import Cell, cells_in, lend
-from gpuscale.store.secrets import Secrets
-from gpuscale.store.source_secrets import redact_quoted, secrets_in_source
+from gpuscale.store.source_secrets import secrets_in_source
 from gpuscale.workloads.catalogue import BUILTINS, Builtin
-from gpuscale.workloads.scripts import checked_script, exit_reason
+from gpuscale.workloads.failures import failure_of
+from gpuscale.workloads.scripts import (
+    Program,
+    module_program,
+    script_program,
+    sources_of,
+)
+
+if TYPE_CHECKING:
+    from gpuscale.model.spec import Spec
 
 GIVEN = ("client", "workers", "data", "device")
 """The arguments that a job gets by naming them."""
 PREPARED = "prepared"
 """One more, if there is a set-up: its result."""
+_INSTALLED = {"site-packages", "dist-packages"}
 
 
 @dataclass(frozen=True)
@@ -48,8 +55,8 @@ class Job:
     digest: str | None = None
     imports: frozenset[str] = frozenset()
     """The top-level modules that its source names, also inside functions."""
-    script: str | None = None
-    """The file to run as a whole, if it is no function."""
+    script: Program | None = None
+    """What Python is to run as a whole, if it is no function."""
     cells: tuple[Cell, ...] = ()
 
     @property
@@ -130,15 +137,47 @@ def find_job(workload: str) -> Job:
     for root in (Path.cwd(), *map(Path, filter(os.path.isdir, sys.path))):
         base = root.joinpath(*where.split("."))
         for file in (base.with_name(f"{base.name}.py"), base / "__init__.py"):
-            if file.is_file() and root.name not in ("site-packages", "dist-packages"):
+            if file.is_file() and root.name not in _INSTALLED:
                 return _local_job(workload, where, function, root.absolute(), file.absolute())
     return Job(workload, where, function)
 
 
-def script_job(script: str) -> Job:
-    """Raises InputError if it is not a file of Python."""
-    file = checked_script(script)
-    return replace(_local_job(file.name, "", "", file.parent, file), script=str(file))
+def program_job(program: Program) -> Job:
+    """Its digest covers the modules beside it, and the installed packages that are the user's."""
+    root, file = Path(program.root), program.file
+    packages = (name for name in program.packages if name != "__main__")
+    files = [each for name in packages for each in sources_of(name, program.root) or ()]
+    if file:
+        files.insert(0, file / "__main__.py" if file.is_dir() else file)
+    job = Job(program.name, root=program.root)
+    if (
+        files
+        and root in files[0].parents
+        and not _INSTALLED & set(files[0].relative_to(root).parts)
+    ):
+        job = _local_job(program.name, "", "", root, files[0])
+    sources = [each.read_bytes() for each in files if root not in each.parents or not job.files]
+    if sources:
+        digest = hashlib.sha256(b"\0".join([str(job.digest).encode(), *sources])).hexdigest()
+        job = replace(job, digest=digest, imports=job.imports.union(*map(_imports, sources)))
+    return replace(job, script=program)
+
+
+def script_job(spec: "Spec") -> Job:
+    """The config's script or module. Raises InputError if Python could not start it."""
+    if spec.module:
+        files = sources_of(spec.module, os.getcwd()) or ()
+        if not {"__main__", spec.module.rpartition(".")[2]} & {file.stem for file in files}:
+            why = "is a package with no __main__.py" if files else "is not installed, or here"
+            raise InputError(f"{spec.module} {why}. Give what you would give to python -m.")
+        return program_job(module_program(spec.module, spec.own))
+    program = script_program(str(spec.script), spec.own)
+    if program.file and program.file.is_file() and not zipfile.is_zipfile(program.file):
+        try:
+            compile(program.file.read_bytes(), program.name, "exec", dont_inherit=True)
+        except (SyntaxError, ValueError) as error:
+            raise InputError(f"{spec.script} is not valid Python: {error}.") from None
+    return program_job(program)
 
 
 class _WithFileNames(cloudpickle.Pickler):
@@ -175,38 +214,6 @@ def job_from_function(function: Callable[..., Any]) -> Job:
     imports = frozenset(_imports(textwrap.dedent(text)))
     cells = cells_in(pickled)
     return Job(name, root=os.getcwd(), pickled=pickled, digest=digest, imports=imports, cells=cells)
-
-
-def is_ours(file: str) -> bool:
-    return file.startswith((str(Path(__file__).parent.parent) + os.sep, "<frozen"))
-
-
-def user_traceback(error: BaseException) -> str:
-    """The traceback without gpuscale's own frames."""
-    summary = traceback.TracebackException.from_exception(error)
-    summary.stack[:] = [frame for frame in summary.stack if not is_ours(frame.filename)]
-    return "".join(summary.format())
-
-
-def _sources_quoted(traceback_text: str) -> list[str]:
-    files = set(re.findall(r'File "([^"]+)", line', traceback_text))
-    return ["".join(linecache.getlines(file)) for file in files if "site-packages" not in file]
-
-
-def without_secrets(traceback_text: str) -> str:
-    """A traceback quotes source, from which secrets are removed as from the stored files."""
-    for source in _sources_quoted(traceback_text):
-        traceback_text = redact_quoted(traceback_text, source)
-    return traceback_text
-
-
-def failure_of(error: BaseException) -> tuple[str, str]:
-    """The reason and the traceback, without the secrets that this process can know of."""
-    reason = f"{type(error).__name__}: {error}"
-    reason = exit_reason(error) if isinstance(error, SystemExit) else reason
-    text, secrets = user_traceback(error), Secrets.here()
-    secrets.add(each for source in _sources_quoted(text) for each in secrets_in_source(source))
-    return secrets.redact(reason), secrets.redact(without_secrets(text))
 
 
 def _import(job: Job) -> Any:

@@ -22,6 +22,7 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.typed import Expected, Typed
 from gpuscale.store.secrets import redact
 from gpuscale.store.yaml import typed, typed_value
+from gpuscale.workloads.jobs import GIVEN
 
 _FROM_TEXT = (
     bytes,
@@ -187,7 +188,7 @@ def converted(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dic
     Raises InputError for text that is not one of the choices, or no such thing.
     """
     result, kinds = dict(arguments), _types(function)
-    for name, value in arguments.items():
+    for name, value in (pair for pair in arguments.items() if pair[0] not in GIVEN):
         kind, annotated, default = kinds.get(name) or kinds.get("**") or (Any, False, None)
         expected = _expected(kind, annotated)
         if not annotated and isinstance(default, tuple | set) and type(value) is list:

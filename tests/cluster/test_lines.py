@@ -290,6 +290,6 @@ def test_one_run_ends_where_a_second_client_begins(client):
     client.submit(abs, -7).result()
     with Client(client.scheduler.address, set_as_default=False) as other:
         assert other.submit(abs, -8).result() == 8
-    trace = recording.trace(None)
+    trace = recording.finish().trace(None)
     assert len(trace["tasks"]) == 1 and "second_client" in codes(trace.info)
     assert Client.submit is submit

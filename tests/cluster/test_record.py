@@ -25,9 +25,10 @@ pytestmark = pytest.mark.dask
 
 def fingerprint(client):
     def of_worker(dask_worker):
-        import threading
+        import traceback
 
-        ours = [t.name for t in threading.enumerate() if "gpuscale" in t.name]
+        stacks = map(traceback.extract_stack, sys._current_frames().values())
+        ours = [stack[0].name for stack in stacks if "hidden_thread" in stack[0].filename]
         patched = {"execute", "gather_dep", "digest_metric"} & set(vars(dask_worker))
         tapped = "submit" in vars(dask_worker.executors["default"])
         kinds = type(dask_worker.data.slow), type(sys._current_frames)
@@ -143,6 +144,36 @@ def test_dasks_own_reports_agree_with_the_recording(client):
         assert imported.verdict == recorded.verdict == "scheduling"
         assert imported.seconds == pytest.approx(recorded.seconds, rel=0.2)
         assert imported.account["useful"] == pytest.approx(recorded.account["useful"], rel=0.05)
+
+
+def test_only_our_clients_tasks_are_ours(client, tmp_path):
+    class PayrollRow:
+        pass
+
+    def payroll_of_colleague(_):
+        (tmp_path / "payroll").write_text("")
+        time.sleep(0.1)
+        return PayrollRow()
+
+    def payroll_driver():
+        with worker_client() as inner:
+            inner.submit(payroll_of_colleague, -1).result()
+
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        theirs = other.map(payroll_of_colleague, range(10))
+        theirs[0].result()
+        with gpuscale.record(client) as trace:
+            other.submit(payroll_driver).result()
+            theirs += other.map(payroll_of_colleague, range(10, 30))
+            theirs[10].result()
+            client.gather(client.map(time.sleep, [0.1] * 4, pure=False, priority=-1))
+        other.gather(theirs)
+    assert set(trace.to_frame()["group"]) == {"sleep"} and trace.tasks == 4
+    assert codes(trace) == {"other_clients"} and "Other clients ran" in trace.warnings[0]
+    assert "other_clients" in {each.cause for each in trace.causes}
+    assert sum(trace.account.values()) == pytest.approx(2 * trace.seconds)
+    tables = (each.to_csv() for name, each in trace._events.tables.items() if name != "files")
+    assert "payroll" not in ("".join(tables) + trace._events.info.model_dump_json()).lower()
 
 
 def test_spilling_is_memory():

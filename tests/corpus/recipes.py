@@ -294,6 +294,7 @@ RECIPES = {
             "no_tasks",
             "begins_and_ends_mid_task",
             "stray_tasks",
+            "shared_cluster",
             "worker_dies",
             "result_is_lost",
             "other_clock",

@@ -124,3 +124,12 @@ def stream_with_transfers(folder):
         return [client.submit(np.size, parts, workers=[w], pure=False) for w in (one, other)]
 
     _stream(folder, job)
+
+
+def shared_cluster(folder):
+    with cluster() as client, Client(client.scheduler.address, set_as_default=False) as other:
+        theirs = other.map(time.sleep, [0.1] * 30, pure=False)
+        time.sleep(0.2)
+        with recorded(client, folder):
+            client.gather(client.map(jobs.nap, [0.3] * 4, pure=False))
+        other.gather(theirs)

@@ -26,6 +26,7 @@ NOT_RECORDED = {
     Code.TRUNCATED: "tests/unit/test_explain.py",  # It needs 100,000 tasks.
     Code.COARSE_LINES: "tests/cluster/test_lines.py",  # It needs a Dask of another shape.
     Code.SECOND_CLIENT: "tests/cluster/test_lines.py",
+    Code.NOT_REPEATED: "tests/cluster/test_repeats.py",
     Code.TASKS_FAILED: "tests/cluster/test_finishing.py",
     Code.ANSWER_NOT_COMPARED: "tests/cluster/test_finishing.py",
     Code.SIZE_CHANGED: "tests/cluster/test_resizing.py",

@@ -23,6 +23,7 @@ stray_tasks                 unknown
 worker_dies                 unknown
 result_is_lost              unknown
 other_clock                 unknown
+shared_cluster              contention    other_clients  use_a_cluster_of_its_own
 one_volume                  io            storage        faster_storage
 lasting_thread              io            storage        faster_storage
 passing_threads             io            storage        faster_storage

@@ -86,4 +86,4 @@ def test_shared_memory_is_proven_or_its_silent_fallback_flagged(handling, used):
     tcp, ucx = (series.points[0] for series in run.series)
     assert (tcp.transport_used, ucx.transport_used) == ("tcp", used)
     assert ("transport_fallback" in codes(ucx)) == (handling == "n")
-    assert "every network interface" in log
+    assert "every network interface" not in log

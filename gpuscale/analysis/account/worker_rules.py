@@ -15,6 +15,7 @@ from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.evidence.transport import slow_sends
 from gpuscale.analysis.intervals import Floats, Grid, growth, overlap, ratio, spans
 from gpuscale.model.causes import Cause
+from gpuscale.model.sentinels import OTHER_CLIENT
 from gpuscale.model.trace import SPILLS, Trace
 
 
@@ -119,6 +120,18 @@ class WorkerSlots:
         return seconds[stretch] >= thresholds.LONG_SECONDS
 
 
+def held_by_other_clients(slots: WorkerSlots) -> None:
+    """Before all else: another client's task has the slot, while work of ours waits."""
+    stalls = slots.cluster.trace["stalls"]
+    if len(stalls) and len(theirs := slots.own(stalls[stalls["kind"] == OTHER_CLIENT])):
+        held = (
+            np.minimum(slots.grid.level(*spans(theirs)), slots.spare) * slots.cluster.work_waiting
+        )
+        slots.block(Cause.OTHER_CLIENTS, held)
+        slots.spare = slots.spare - held
+        slots.stalled |= held > 0
+
+
 def out_of_memory(slots: WorkerSlots) -> None:
     """Rule 1: the worker spills, or is paused, while work waits."""
     for cause, kinds in ((Cause.SPILL, SPILLS), (Cause.PAUSED, ("paused",))):
@@ -194,6 +207,7 @@ def dispatch(slots: WorkerSlots) -> None:
 
 
 WORKER_RULES: tuple[Callable[[WorkerSlots], None], ...] = (
+    held_by_other_clients,
     out_of_memory,
     inputs_in_flight,
     task_ready,

@@ -67,3 +67,12 @@ def find_the_shared_resource(problem: Problem) -> Remedy | None:
         "Find the lock or service that they share, and hold it for less of each task.",
         assumed=True,
     )
+
+
+@cures(Cause.OTHER_CLIENTS, tier=Tier.MACHINE)
+def use_a_cluster_of_its_own(problem: Problem) -> Remedy | None:
+    """The job's tasks wait behind those of other clients: give it workers of its own."""
+    return Remedy(
+        "The job's tasks waited while other clients' tasks held the workers.",
+        "Run it on a cluster of its own, or when this one is idle.",
+    )

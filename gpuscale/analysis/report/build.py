@@ -25,7 +25,7 @@ def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
         transport=plan.transport,
         scaling=run.info.spec.scaling,
         shuffle=plan.shuffle,
-        once=run.info.once,
+        once=run.alone(index),
         points=tuple(
             measured_point(run, index, each, by_size[each.workers], points[0])
             if each.workers in by_size
@@ -111,7 +111,9 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
     ]
     if info.spec.check_answers:
         findings.append(_answers_checked(run, series))
-    if not ((complete := is_complete(run)) or info.once):
+    stopped = dict.fromkeys(filter(None, map(run.stopped, range(len(info.series)))))
+    findings[:0] = stopped
+    if not ((complete := is_complete(run)) or info.once or stopped):
         message, fix = "This run is partial: some trials are missing.", "Continue it with --resume"
         if budget := info.spec.budget:
             message = f"This run is partial: not all trials ran within {duration(budget)}."

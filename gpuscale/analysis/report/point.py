@@ -97,6 +97,8 @@ def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
     why = "Not run: the sweep stopped early."
     if budget := run.info.spec.budget:
         why = f"Not run within the budget of {duration(budget)}."
+    if run.stopped(series):
+        why = "Not run, because the job cannot be repeated."
     reason = plan.skipped or why
     reason = "It was interrupted." if run.info.once else reason
     return Point(workers=plan.workers, status="skipped", reason=reason, **known)
@@ -138,7 +140,8 @@ def measured_point(
     quoted = leading_causes(causes, thresholds.QUOTED_OF_LOSS * lost.seconds)
     context = context_of(run, series, plan, point.trial)
     cures: tuple[Advice, ...] = ()
-    if not run.info.once and all(finding.severity != "unsound" for finding in findings):
+    sound = all(finding.severity != "unsound" for finding in findings)
+    if sound and not (run.alone(series) or trace.resized):
         cures = remedies(verdict, causes, _what_if(evidence, point, base), context)
     interval = agreed = None
     if point is not base:
@@ -200,7 +203,7 @@ def measured_point(
         left_out=trace.info.left_out,
         **lines_and_steps(trace, account, lost.by_line, findings),
     )
-    if not run.info.once:
+    if not run.alone(series):
         return result
     alone = _alone(evidence, context)
     alone["findings"] += (crowding(trace),) if crowded else ()
@@ -211,7 +214,7 @@ def diagnosed(run: StoredRun, series: int, point: Measured, base: Measured) -> P
     """One size. If it is its own baseline, its remedies are those of a single run."""
     plan = next(each for each in run.info.series[series].points if each.workers == point.workers)
     result = measured_point(run, series, plan, point, base)
-    if point is not base or run.info.once:
+    if point is not base or run.alone(series):
         return result
     alone = explain(point.evidence(), context_of(run, series, plan, point.trial))
     return result.model_copy(update={"advice": alone.advice, "remedies": alone.remedies})

@@ -8,6 +8,7 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account, account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.report.answers import same_answer
+from gpuscale.analysis.report.same_work import other_work
 from gpuscale.analysis.stats import Noise, lower_median_index, pooled_noise
 from gpuscale.model.codes import Code
 from gpuscale.model.finding import Finding
@@ -108,6 +109,12 @@ def _judged(run: StoredRun, series: int) -> Iterator[Counted | Failure]:
         timed = [number for number, trial in trials.items() if trial.kind == "timed"]
         if bad := next((trial for trial in trials.values() if trial.status != "ok"), None):
             yield Failure.model_validate(bad.model_dump(include=set(Failure.model_fields)))
+        elif (
+            timed
+            and not job.builtin
+            and (why := other_work(run, series, plan.workers, base.workers if base else None))
+        ):
+            yield Failure(workers=plan.workers, status="failed", reason=why)
         elif timed:
             work = plan.workers / base.workers if base and run.info.spec.scaling == "weak" else 1.0
             differs = _other_answer(run, plan, timed, base, work)
@@ -125,7 +132,7 @@ def counted(run: StoredRun, series: int) -> list[Counted]:
 
 
 def failures(run: StoredRun, series: int) -> list[Failure]:
-    """The sizes that crashed, timed out or gave a wrong answer."""
+    """The sizes that crashed, timed out, gave a wrong answer or did other work."""
     return [each for each in _judged(run, series) if isinstance(each, Failure)]
 
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import sys
+import time
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -38,6 +39,20 @@ def end(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
                 process.kill()
                 ended.append(process)
     return ended
+
+
+def let_end(kept: Collection[psutil.Process]) -> None:
+    """Give the others a moment, as for a script's last `gzip`, before they are killed."""
+
+    def running(process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.Error):
+            return process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    deadline = time.monotonic() + END_SECONDS
+    while any(map(running, descendants() - set(kept))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    end_all_but(kept)
 
 
 def end_all_but(kept: Collection[psutil.Process], pids: Collection[int] = ()) -> None:

@@ -3,12 +3,14 @@
 It answers calls on its Services until its lifeline, a pipe from the sweep's process, closes.
 """
 
+import atexit
 import contextlib
 import gc
 import os
 import shutil
 import sys
 import threading
+import time
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -18,18 +20,29 @@ from gpuscale.clusters.hangs import prepare_for_hangs
 from gpuscale.experiments.driver.leftovers import adopt_orphans, descendants, end
 from gpuscale.model.errors import GpuscaleError
 
+EXIT_SECONDS = 20
+"""For the exit handlers and finalisers of a user's function."""
 
-def _end_with_parent(lifeline: int, scratch: Path, runners: list[Any]) -> None:
+
+def _clean_up(scratch: Path) -> None:
+    end(descendants())
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _end_with_parent(
+    lifeline: int, scratch: Path, runners: list[Any], idle: threading.Event
+) -> None:
     """However the parent ends, no worker outlives it. A byte from it asks what has run so far."""
     while os.read(lifeline, 1):
         for runner in runners:
             threading.Thread(target=runner.watchdog.interrupt, daemon=True).start()
     for runner in runners:
+        if runner.last_folder and idle.is_set():
+            time.sleep(EXIT_SECONDS)  # Meanwhile the main thread ends the process.
         closing = threading.Thread(target=runner.abandon, daemon=True)
         closing.start()
         closing.join(20)
-    end(descendants())
-    shutil.rmtree(scratch, ignore_errors=True)
+    _clean_up(scratch)
     os._exit(0)
 
 
@@ -39,9 +52,12 @@ def main() -> None:
     prepare_for_hangs()
     adopt_orphans()
     scratch, runners = Path(folder), list[Any]()
+    atexit.register(_clean_up, scratch)
     for file in (channel, lifeline):
         os.set_inheritable(int(file), False)
-    watcher = threading.Thread(target=_end_with_parent, args=(int(lifeline), scratch, runners))
+    idle = threading.Event()
+    arguments = (int(lifeline), scratch, runners, idle)
+    watcher = threading.Thread(target=_end_with_parent, args=arguments, daemon=True)
     watcher.start()
     if fork == "fork":
         from gpuscale.clusters.forkserver import start_forkserver
@@ -65,6 +81,7 @@ def main() -> None:
     with contextlib.suppress(EOFError, OSError):
         while True:
             call = connection.recv()
+            idle.clear()
             try:
                 reply: tuple[str, Any] = ("ok", call.on(services))
             except GpuscaleError as error:
@@ -72,5 +89,14 @@ def main() -> None:
             except Exception as error:
                 traceback.print_exc()
                 reply = ("error", GpuscaleError(f"{type(error).__name__}: {error}"))
+            idle.set()
             send(*reply)
-    watcher.join()
+    if not (folder_of_job := runners[0].last_folder):
+        watcher.join()
+    # A function of the user's has run here, so its files are flushed and its exit handlers run.
+    try:
+        runners[0].stop()
+    finally:
+        gc.unfreeze()
+        with contextlib.suppress(OSError):
+            os.chdir(folder_of_job)

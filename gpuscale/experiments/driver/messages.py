@@ -25,6 +25,10 @@ class TrialRequest:
     setup: "TrialRequest | None" = None
     """To run first, if it has not yet run on this cluster."""
     wants_prepared: bool = False
+    writes_log: str | None = None
+    """The file in which the job's writes are to be noted, if they are."""
+    starting_seconds: float = 0.0
+    """For a script: how long its process and its cluster may take to start."""
 
 
 @dataclass(frozen=True)
@@ -49,3 +53,7 @@ class Outcome:
     answer: Answer | None = None
     trace: Trace | None = None
     dask_report: str | None = field(default=None, repr=False)
+    startup_seconds: float | None = None
+    """Of a cluster that was started for this trial alone."""
+    writes: tuple[str, ...] = ()
+    """What the job did that cannot be repeated."""

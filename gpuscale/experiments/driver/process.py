@@ -156,7 +156,7 @@ class Driver:
         self.connection.close()
         self.hang_up()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(3 if self.local else 25)
+            self.process.wait(3 if self.local and self.in_call else 25)
         if self.process.returncode != 0:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
@@ -177,7 +177,7 @@ class Drivers(contextlib.AbstractContextManager["Drivers"]):
     def get(
         self, spec: Spec, device: str, transport: str, root: str | None, client_gpu: str = ""
     ) -> Driver:
-        key = (device, transport, spec.ucx, spec.cluster.local, root, client_gpu)
+        key = (device, transport, spec.ucx, spec.expose_ucx, spec.cluster.local, root, client_gpu)
         if key in self.running and not self.running[key].alive:
             self.running.pop(key).close()
         if key not in self.running:

@@ -8,6 +8,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,51 +16,39 @@ from typing import Any
 import dask
 import dask.dataframe
 import distributed.dashboard.scheduler  # noqa: F401  # Now, so that no start-up time includes it.
-from distributed import KilledWorker
 
-from gpuscale.analysis.evidence.symptoms import local_scheduler
 from gpuscale.clusters.connect import connect
 from gpuscale.clusters.foreign import fixed_size
+from gpuscale.clusters.local import dashboard_address
 from gpuscale.clusters.request import ClusterRequest
-from gpuscale.experiments.driver.dask_report import DaskReport
-from gpuscale.experiments.driver.leftovers import Leftovers, descendants, end_all_but
+from gpuscale.experiments.driver.leftovers import Leftovers, descendants, end_all_but, let_end
 from gpuscale.experiments.driver.messages import ClusterFacts, Outcome, TrialRequest
-from gpuscale.experiments.driver.prepared import Prepared
+from gpuscale.experiments.driver.outcomes import failed, judged
 from gpuscale.experiments.driver.script_trial import script_trial
 from gpuscale.experiments.driver.watchdog import Watchdog
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import Finding
 from gpuscale.model.run import Answer
-from gpuscale.model.trace import Trace
 from gpuscale.model.typed import Expected
 from gpuscale.probes.cuda import gpu_state, wait_for_device
-from gpuscale.probes.dask_internals import clusters_here
+from gpuscale.probes.dask_internals import clusters_here, forget_coordination, worker_plugins
 from gpuscale.probes.modules import JobModules, SchedulerJobModules
 from gpuscale.probes.nvtx_ranges import Ranges
 from gpuscale.probes.page_cache import evict
+from gpuscale.probes.write_probe import watching_workers
+from gpuscale.probes.writes import WriteWatch
+from gpuscale.programs.trial_orders import Borrowed
 from gpuscale.recording.client_watch import ClientWatch
-from gpuscale.recording.faults import first_traceback
+from gpuscale.recording.dask_report import DaskReport
 from gpuscale.recording.neighbours import Neighbours
 from gpuscale.recording.recorder import Recorder
-from gpuscale.recording.script_clock import on_the_jobs_clock
-from gpuscale.recording.ticker import ticking
+from gpuscale.recording.ticker import PROGRESS_SECONDS, ticking
 from gpuscale.workloads.answers import summarise
-from gpuscale.workloads.jobs import (
-    GIVEN,
-    PREPARED,
-    Job,
-    failure_of,
-    load_job,
-    parameters_of,
-    without_secrets,
-)
+from gpuscale.workloads.failures import failure_of
+from gpuscale.workloads.jobs import PREPARED, Job, load_job, parameters_of
 from gpuscale.workloads.params import converted, expected_of
+from gpuscale.workloads.prepared import Prepared
 from gpuscale.workloads.results import finish
-from gpuscale.workloads.scripts import execute
 
-PROGRESS_SECONDS = 2
 GPU_BACKENDS = {"dataframe.backend": "cudf", "array.backend": "cupy"}
-_SPOILED = (Code.WORKER_DIED, Code.RECOMPUTED)
 OWN_CLUSTER = (
     "The job started a cluster of its own, and that would be timed too. Remove its Client(...) "
     "or LocalCluster(...); name `client` as an argument if it needs one. Or sweep the whole file "
@@ -80,6 +69,8 @@ class TrialRunner:
         self.workers: list[str] = []
         self.leftovers: Leftovers | None = None
         self.frozen = False
+        self.last_folder: str | None = None
+        """Where a function of the user's last left this process. Its exit handlers run there."""
 
     def load(self, job: Job) -> dict[str, bool]:
         """Import a job, and return whether each of its parameters is required."""
@@ -103,8 +94,7 @@ class TrialRunner:
         if job.script or job.builtin:
             return arguments
         self.load(job)
-        params = {name: value for name, value in arguments.items() if name not in GIVEN}
-        return arguments | converted(self.functions[job], params)
+        return converted(self.functions[job], arguments)
 
     def imported(self, names: list[str]) -> set[str]:
         """Which of these modules the jobs loaded so far have brought in."""
@@ -116,11 +106,19 @@ class TrialRunner:
         with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "tasks"}):
             return summarise(self.functions[trial.job](**trial.arguments))
 
-    def start(self, request: ClusterRequest, job: Job | None = None) -> tuple[float | None, str]:
+    def start(
+        self, request: ClusterRequest, job: Job | None = None, keep: bool = False
+    ) -> tuple[float | None, str]:
         """Returns the seconds that the cluster took to start, and its dashboard's link.
 
-        A cluster that has not been stopped serves this job too, and took no time.
+        A cluster that has not been stopped serves this job too, and took no time. A script gets
+        new local workers in each of its trials, unless they are to be kept.
         """
+        if job and job.script and request.spec.cluster.local and not keep:
+            self.stop()
+            self.request = request
+            address = dashboard_address(request.spec.dashboard)
+            return None, f"http://{address}/status" * (not address.endswith(":0"))
         if job:
             self.load(job)
         seconds = None
@@ -134,6 +132,7 @@ class TrialRunner:
             seconds = time.monotonic() - began
             self.prepared = Prepared(self.client)
         if job and job.root:
+            sys.path[:0] = {job.root} - set(sys.path)  # The scheduler unpickles a script's graphs.
             # Only now may workers see the job: each has its own GPU before any import of cuDF.
             self._install(job, request.spec.cluster.local)
         if not self.frozen:  # Collections between trials need not walk all of Dask and pandas.
@@ -176,8 +175,6 @@ class TrialRunner:
         arguments = self._arguments(request)
         arguments |= {"client": self.client} if request.wants_client else {}
         arguments |= {PREPARED: self.prepared.for_a_trial()} if request.wants_prepared else {}
-        if request.job.script:
-            return partial(execute, Path(request.job.script), arguments)
         return partial(self.functions[request.job], **arguments)
 
     def _reset(self) -> None:
@@ -203,9 +200,28 @@ class TrialRunner:
 
     def trial(self, trial: TrialRequest) -> Outcome:
         assert self.request is not None
-        local = self.request.spec.cluster.local
-        if trial.setup and not self.prepared.done and (failed := self._prepare(trial.setup, local)):
-            return failed
+        if trial.job.script:
+            return self._script(trial, self.request)
+        local, scratch = self.request.spec.cluster.local, str(self.scratch)
+        with contextlib.ExitStack() as stack:
+            if trial.writes_log:
+                stack.enter_context(watching_workers(self.client, trial.writes_log, local, scratch))
+                (watch := WriteWatch(trial.writes_log, [scratch])).start()
+                stack.callback(watch.stop)
+            if (
+                trial.setup
+                and not self.prepared.done
+                and (bad := self._prepare(trial.setup, local))
+            ):
+                return bad
+            self._clear(trial, local)
+            outcome = self._timed(trial, self.request)
+            if not trial.job.builtin:
+                with contextlib.suppress(OSError):  # It may have removed that folder.
+                    self.last_folder = os.getcwd()
+            return outcome
+
+    def _clear(self, trial: TrialRequest, local: bool) -> None:
         self._reset()
         if self.leftovers:
             self.leftovers.clear()
@@ -213,31 +229,42 @@ class TrialRunner:
             self.leftovers = Leftovers(self.client, self.workers, local)
         if trial.evict:
             self.client.run(evict, list(trial.evict), workers=self.workers)
-        if not trial.job.script:
-            return self._timed(trial, self.request, tuple)
-        with script_trial(trial, self.client, local) as adoption:
-            return self._timed(trial, self.request, adoption.findings)
 
-    def _timed(
-        self, trial: TrialRequest, request: ClusterRequest, noted: Callable[[], tuple[Finding, ...]]
-    ) -> Outcome:
+    def _script(self, trial: TrialRequest, request: ClusterRequest) -> Outcome:
+        tell, client, cluster = partial(self.send, "progress"), self.client, request.spec.cluster
+        if not self.workers:
+            evict(list(trial.evict))
+            before = descendants()
+            outcome = script_trial(trial, request, self.scratch, None, self.watchdog, tell)
+            if outcome.status != "timeout":  # Then the sweep first asks where they are.
+                let_end(before)
+            return outcome
+        if trial.setup and trial.setup.job.root and not self.leftovers:
+            self._install(trial.setup.job, cluster.local)
+        self._clear(trial, cluster.local)
+        plugins = client.run_on_scheduler(worker_plugins)
+        borrowed = Borrowed(client.scheduler.address, client.security, self.workers)
+        outcome = script_trial(trial, request, self.scratch, borrowed, self.watchdog, tell)
+        if outcome.status != "timeout" and not cluster.existing:  # No one else uses this cluster.
+            client.run_on_scheduler(forget_coordination)
+            for name in client.run_on_scheduler(worker_plugins) - plugins:
+                with contextlib.suppress(OSError, ValueError):
+                    client.unregister_worker_plugin(name)
+        return outcome
+
+    def _timed(self, trial: TrialRequest, request: ClusterRequest) -> Outcome:
         job, settings = trial.job, {"dataframe.shuffle.method": trial.shuffle}
         if job.builtin and request.device == "gpu":
             settings |= GPU_BACKENDS
-        watch = ClientWatch(lines=not job.builtin)
+        watch = ClientWatch(lines=not job.builtin, packages=request.spec.own)
         shared = request.spec.cluster.existing
         recorder = Recorder(self.client, self.workers, trial.label, watch, job.root, shared)
-        report = DaskReport(self.scratch / "report.html")
+        report = DaskReport(self.scratch / "report.html", self.client)
         watchers: dict[str, Any] = {
             "recorded": recorder,
             "unsynced": contextlib.nullcontext(),
             "dask_report": report,
         }
-
-        def events(early: str | None = None) -> Trace:
-            trace = recorder.end(early).noting(noted())
-            return on_the_jobs_clock(trace) if job.script else trace
-
         call, clusters, recorded = self._call(trial), clusters_here(), trial.mode == "recorded"
         neighbours = Neighbours() if request.spec.cluster.local else None
         ranges = Ranges(wanted=request.device == "gpu")
@@ -249,55 +276,22 @@ class TrialRunner:
                 ticking(ask, partial(self.send, "progress"), PROGRESS_SECONDS, PROGRESS_SECONDS),
                 watchers[trial.mode],
                 self.watchdog.watching(
-                    self.client, "trial", trial.timeout, events if recorded else None
+                    self.client, "trial", trial.timeout, recorder.end if recorded else None
                 ),
             ):
                 began = time.monotonic()
-                result = call() if job.script else finish(self.client, call())
+                result = finish(self.client, call())
                 if trial.mode == "unsynced":
                     self.client.run(wait_for_device, workers=self.workers)
                 seconds = time.monotonic() - began
         except BaseException as error:
-            return _failure(error, recorder.trace)
+            return failed(*failure_of(error), recorder.trace)
         if clusters_here() - clusters:
             return Outcome("failed", OWN_CLUSTER)
         if trial.mode == "dask_report":
             return Outcome(reason=report.problem, dask_report=report.html)
         if not recorded:
             return Outcome(seconds=seconds)
-        trace = events().noting(neighbours.findings() if neighbours else ())
-        if reason := _why_failed(trace, job):
-            traceback = without_secrets(first_traceback(recorder.raw) or "") or None
-            return Outcome("failed", reason, traceback, trace=trace)
-        answer = None if job.script else summarise(result)
-        return Outcome(seconds=trace.seconds, answer=answer, trace=trace)
-
-
-def _spoiled(trace: Trace | None) -> str | None:
-    findings = trace.info.findings if trace else ()
-    return next((str(each) for each in findings if each.code in _SPOILED), None)
-
-
-def _idle(trace: Trace, job: Job) -> str:
-    why = local_scheduler(trace, least=0)
-    if job.script or why:
-        usual = 'It must compute with Dask, and not with scheduler="threads" or another local one.'
-        return f"The job ran no task on the cluster. {why or usual}"
-    return (
-        "The job ran no task on the cluster. Return Dask collections or futures, or compute "
-        "with `client`; start no cluster of your own, and keep no results between calls."
-    )
-
-
-def _why_failed(trace: Trace, job: Job) -> str | None:
-    """For a job that raised no error."""
-    if reason := _spoiled(trace) or " ".join(map(str, trace.faults)):
-        return reason
-    return None if trace.finished.any() or trace.works_through_client_run else _idle(trace, job)
-
-
-def _failure(error: BaseException, trace: Trace | None) -> Outcome:
-    reason, traceback = failure_of(error)
-    if isinstance(error, KilledWorker):
-        reason = f"A worker died while it ran {error.task}."
-    return Outcome("failed", f"{reason} {_spoiled(trace) or ''}".strip(), traceback)
+        trace = recorder.end().noting(neighbours.findings() if neighbours else ())
+        outcome = judged(trace, recorder.raw, job)
+        return replace(outcome, answer=summarise(result)) if outcome.status == "ok" else outcome

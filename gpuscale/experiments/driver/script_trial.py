@@ -1,67 +1,110 @@
-"""Inside the driver process: gives each trial of a script as fresh a start as a new process would."""
+"""Inside the driver process: a trial of a script, which is a Python process of its own."""
 
 import contextlib
-import copy
-import multiprocessing
 import os
-import sys
-from collections.abc import Iterator
+import pickle
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import dask
-
-from gpuscale.clusters.adoption import Adoption
-from gpuscale.experiments.driver.messages import TrialRequest
+from gpuscale.clusters.forkserver import forkserver_address
+from gpuscale.clusters.request import ClusterRequest
+from gpuscale.experiments.driver.messages import Outcome, TrialRequest
+from gpuscale.experiments.driver.outcomes import NO_TASK, USE_DASK, failed, judged
+from gpuscale.experiments.driver.watchdog import COLLECT_SECONDS, Watchdog
 from gpuscale.model.errors import GpuscaleError
-from gpuscale.probes.dask_internals import worker_plugins
-from gpuscale.recording.call_tree import is_users
-from gpuscale.workloads.jobs import script_job
-from gpuscale.workloads.scripts import as_main
+from gpuscale.model.trace import Trace
+from gpuscale.programs.launch import CUT, DEADLINE, ENDING, WHERE, Ending, Launch, Orders, take
+from gpuscale.programs.trial_orders import Borrowed, SetupOrders, TrialOrders
+from gpuscale.recording.neighbours import Neighbours
+from gpuscale.recording.one_run import NO_CLIENT
+from gpuscale.recording.script_clock import seconds_of_the_job
+from gpuscale.workloads.failures import timed_out
+from gpuscale.workloads.jobs import program_job
+
+IMPORT_SECONDS = 20
+"""Beyond the timeout, until the script has asked for its cluster."""
+POLL_SECONDS = 0.1
 
 
-def _forget_modules(known: set[str]) -> None:
-    """The user's own run again in the next trial, since they may hold a client or results."""
-    for name in sys.modules.keys() - known:
-        file = str(getattr(sys.modules[name], "__dict__", {}).get("__file__"))
-        if file.endswith(".py") and is_users(file, name):
-            del sys.modules[name]
+def _orders(
+    trial: TrialRequest, request: ClusterRequest, scratch: Path, borrowed: Borrowed | None
+) -> Orders:
+    assert trial.job.script
+    first = trial.setup
+    setup = SetupOrders(first.job, first.arguments, first.wants_client) if first else None
+    server = forkserver_address()
+    own = TrialOrders(request, scratch, borrowed, server, trial.mode, trial.timeout, setup)
+    return Orders(trial.job.script, trial.label, pickle.dumps(own), trial.writes_log, bool(setup))
 
 
-def _restore_environment(before: dict[str, str]) -> None:
-    for name in os.environ.keys() - before.keys():
-        del os.environ[name]
-    os.environ.update(before)
+def _trace(ending: Ending, early: str | None) -> Trace | None:
+    if not ending.recorded.raw:
+        return None
+    return ending.recorded.trace(early).noting(ending.trial.findings)
 
 
-def _restore_config(before: dict[str, Any]) -> None:
-    """What libraries imported meanwhile have added as their defaults stays."""
-    dask.config.config.clear()
-    for defaults in dask.config.defaults:
-        dask.config.update(dask.config.config, copy.deepcopy(defaults))
-    dask.config.update(dask.config.config, before)
+def _cut(launch: Launch, why: str) -> Trace | None:
+    """What has run so far. The script goes on, until the sweep ends the driver."""
+    (launch.folder / CUT).touch()
+    deadline = time.monotonic() + COLLECT_SECONDS
+    while not (launch.folder / ENDING).exists() and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+    return _trace(launch.ending(), why)
 
 
-def _remove_plugins(client: Any, known: set[str]) -> None:
-    with contextlib.suppress(OSError, ValueError):
-        for name in client.run_on_scheduler(worker_plugins) - known:
-            client.unregister_worker_plugin(name)
+def _overdue(launch: Launch, process: "subprocess.Popen[bytes]", timeout: float) -> str | None:
+    """Waits for the process, and says what took too long. The script's process moves the deadline."""
+    first = time.monotonic() + timeout + IMPORT_SECONDS, timed_out("trial", timeout)
+    while True:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(POLL_SECONDS)
+            return None
+        deadline, reason = take(launch.folder, DEADLINE, first)
+        if time.monotonic() > deadline:
+            return reason
 
 
-@contextlib.contextmanager
-def script_trial(trial: TrialRequest, client: Any, local: bool) -> Iterator[Adoption]:
+def _outcome(
+    trial: TrialRequest, ending: Ending, status: int, neighbours: Neighbours | None
+) -> Outcome:
+    noticed = neighbours.findings() if neighbours else ()
+    own = ending.trial
+    if own.failure:
+        return Outcome("failed", *own.failure)
+    if raised := ending.failure(status):
+        return failed(*raised.redacted(), _trace(ending, raised.early))
+    if trial.mode == "dask_report":
+        return Outcome(reason=own.dask_report_problem, dask_report=own.dask_report)
+    if own.unrecorded:
+        return Outcome(seconds=seconds_of_the_job(own.unrecorded))
+    if not (ending.recorded.raw and (trace := _trace(ending, None))):
+        problem = ending.recorded.problem
+        return Outcome("failed", f"{NO_TASK} {USE_DASK}" if problem == NO_CLIENT else problem)
+    outcome = judged(trace.noting(noticed), ending.recorded.raw, trial.job)
+    return replace(outcome, startup_seconds=own.startup_seconds)
+
+
+def script_trial(
+    trial: TrialRequest,
+    request: ClusterRequest,
+    scratch: Path,
+    borrowed: Borrowed | None,
+    watchdog: Watchdog,
+    tell: Callable[[str], None],
+) -> Outcome:
     job = trial.job
     assert job.script
-    if script_job(job.script).digest != job.digest:
+    if program_job(job.script).digest != job.digest:
         raise GpuscaleError(f"{job.name} or a module beside it changed during the sweep.")
-    with contextlib.ExitStack() as stack:
-        stack.callback(sys.stdout.flush)
-        stack.callback(setattr, sys, "stdout", sys.stdout)
-        multiprocessing.set_start_method(None, force=True)  # A script may set it, but only once.
-        stack.callback(_forget_modules, set(sys.modules))
-        stack.callback(_restore_environment, dict(os.environ))
-        stack.callback(_restore_config, copy.deepcopy(dask.config.config))
-        if local:
-            stack.callback(_remove_plugins, client, client.run_on_scheduler(worker_plugins))
-        stack.enter_context(as_main(Path(job.script), trial.script_args))
-        yield stack.enter_context(Adoption(client, local))
+    neighbours = Neighbours() if request.spec.cluster.local else None
+    variables = os.environ | {"DASK_DATAFRAME__SHUFFLE__METHOD": trial.shuffle}
+    with Launch(_orders(trial, request, scratch, borrowed), scratch) as launch:
+        process = launch.start(trial.script_args, tell, variables)
+        with watchdog.interruptible(lambda why: _cut(launch, why)):
+            if reason := _overdue(launch, process, trial.timeout):
+                trace = _cut(launch, "timed out")
+                return Outcome("timeout", reason, take(launch.folder, WHERE), trace=trace)
+        return _outcome(trial, launch.ending(), process.returncode, neighbours)

@@ -1,8 +1,9 @@
-"""Inside the driver process: Dask's own performance report of one trial."""
+"""Dask's own performance report of one trial."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from distributed import performance_report
 
@@ -10,15 +11,16 @@ from distributed import performance_report
 class DaskReport(contextlib.AbstractContextManager[None]):
     """The report is an extra, so a failure to make it is kept in `problem` and not raised."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.recording = path, contextlib.ExitStack()
+    def __init__(self, path: Path, client: Any) -> None:
+        self.path, self.client, self.recording = path, client, contextlib.ExitStack()
         self.html: str | None = None
         self.problem: str | None = None
 
     @contextlib.contextmanager
     def _noting_problems(self) -> Iterator[None]:
         try:
-            yield
+            with self.client.as_current():
+                yield
         except Exception as error:
             self.problem = f"{type(error).__name__}: {error}"
 

@@ -1,4 +1,4 @@
-"""Inside the driver process: what a set-up left on the cluster, and the clearing of all else."""
+"""What a set-up left on the cluster, and the clearing of all else."""
 
 import copy
 import gc

@@ -1,0 +1,143 @@
+"""Judges a trial's writes: would a second trial leave the same files and databases as this one?"""
+
+import contextlib
+import itertools
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from gpuscale.model.units import listed, plural
+from gpuscale.probes.writes import Stamp, is_data, stamp_of, stamps_after
+
+MOST_ENTRIES = 20_000
+"""Of the working directory, nearest first."""
+MOST_NAMED = 3
+CLOCK_TICK = 0.01
+"""Seconds by which the time of a file can lag behind the clock."""
+_DATABASE = re.compile(r"\.(db|sqlite3?|duckdb|ddb)$", re.I)
+_PART = re.compile(r"/part[._-]?\d[^/]*$|/[^/]*[0-9a-f-]{32}[^/]*$|\.zarr/.*\d$", re.I)
+"""The names that Dask, Arrow, Spark and Zarr give to the pieces of a dataset."""
+_COLUMNAR = (".parquet", ".parq", ".pq", ".orc", ".arrow")
+_ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
+"""Zarr reads these also before it overwrites a store."""
+_NUMBER = re.compile(r"[0-9a-f-]{32,}|\d+", re.I)
+
+Stamps = Mapping[str, Stamp | None]
+
+
+def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    queue = deque([folder])
+    while queue:
+        with contextlib.suppress(OSError), os.scandir(queue.popleft()) as listing:
+            for entry in (each for each in listing if not each.name.startswith(".")):
+                yield entry
+                apart = (os.path.join(entry.path, name) for name in ("run.json", "pyvenv.cfg"))
+                if entry.is_dir(follow_symlinks=False) and not any(map(os.path.exists, apart)):
+                    queue.append(entry.path)
+
+
+def data_files(folder: str) -> dict[str, Stamp | None]:
+    """Compared before and after, they show what libraries in C and other programs did there."""
+    paths = (each.path for each in itertools.islice(_entries(folder), MOST_ENTRIES))
+    return {path: stamp_of(path) for path in paths if is_data(path) or _DATABASE.search(path)}
+
+
+def _shape(path: str) -> tuple[str, str]:
+    folder, name = os.path.split(path)
+    return folder, _NUMBER.sub("#", name)
+
+
+class Writes:
+    """`rows` are a WriteWatch's. `before` and `after` are the data files of the working directory.
+
+    `began` is when the trial did, and `first_began` when the job's first trial did.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[Sequence[Any]],
+        before: Stamps,
+        after: Stamps,
+        began: float,
+        first_began: float,
+    ) -> None:
+        self.began, self.first_began = began - CLOCK_TICK, first_began - CLOCK_TICK
+        self.actions: dict[str, list[str]] = {path: [] for path in (*before, *after)}
+        self.statements: set[str] = set()
+        self.before: dict[str, Stamp | None] = dict(before)
+        rows = [(*row[:3], row[3] and tuple(row[3])) for row in sorted(rows, key=lambda r: r[0])]
+        elsewhere = {path: stamp for _, action, path, stamp in rows if action == "after" and stamp}
+        rows = [row for row in rows if row[1] != "after"]
+        for _, action, path, stamp in rows:
+            if action == "statement":
+                self.statements.add(path)
+            elif not (action == "read" and path.endswith(_ZARR_METADATA)):
+                self.actions.setdefault(path, []).append(action)
+                # What was made since the trial began, though not through Python, is the job's too.
+                self.before.setdefault(path, stamp if stamp and stamp[2] < self.began else None)
+        now = {path: stamp_of(path) for path in before} | dict(after) | stamps_after(rows)
+        self.after = {path: stamp for path, stamp in now.items() if stamp} | elsewhere
+        self.written = {path for path, stamp in self.after.items() if stamp[2] >= self.began}
+        self.written_shapes = {_shape(path) for path in self.written}
+        self.refilled = {str(folder) for path in self.written for folder in PurePath(path).parents}
+        self.untouched: dict[tuple[str, str], float] = {}
+        """By folder and form of name: when the newest such file that the trial left alone was made."""
+        for path in self.after.keys() - self.written:
+            shape = _shape(path)
+            self.untouched[shape] = max(self.untouched.get(shape, 0), self.after[path][2])
+
+    def _in_a_remade_folder(self, path: str) -> bool:
+        """Such a folder is overwritten as a whole."""
+        folders = (path, *map(str, PurePath(path).parents))
+        return any(f in self.refilled and "delete" in self.actions.get(f, ()) for f in folders)
+
+    def _adds_to_a_dataset(self, path: str) -> bool:
+        if not is_data(path) or (beside := self.untouched.get(_shape(path))) is None:
+            return False
+        piles_up = path.endswith(_COLUMNAR) and beside >= self.first_began
+        return piles_up or bool(_PART.search(path))
+
+    def _harm(self, path: str) -> tuple[str, str] | None:
+        """What was done that cannot be done twice, and to what."""
+        actions, old, new = self.actions[path], self.before.get(path), self.after.get(path)
+        first = next((each for each in actions if each != "read"), None)
+        read = actions[:1] == ["read"]
+        changed = bool(new) and (new or ())[:2] != (old or ())[:2]
+        if "database" in actions or _DATABASE.search(path):
+            logged = stamp_of(f"{path}-wal") or (0, 0, 0.0)
+            if new and new[0] and (changed or (logged[0] and logged[2] >= self.began)):
+                return "wrote to the database", path
+        if old and first == "move":
+            return "moved", path
+        if old and not new:
+            replaced = is_data(path) and _shape(path) in self.written_shapes
+            return (
+                ("deleted", path)
+                if read or not (replaced or self._in_a_remade_folder(path))
+                else None
+            )
+        if not (new and changed) or new[3]:
+            return None
+        if first == "append" and new[0] > (old[0] if old else 0):
+            return None if self._in_a_remade_folder(path) else ("appended to", path)
+        if old and (read or first == "update"):
+            return ("read and then overwrote" if first != "update" else "changed part of"), path
+        if not old and self._adds_to_a_dataset(path):
+            return "added files to the dataset", os.path.dirname(path)
+        return None
+
+    def unrepeatable(self, folder: str) -> tuple[str, ...]:
+        """Phrases that follow "the job", with paths relative to `folder`."""
+        found: dict[str, set[str]] = {}
+        for verb, path in filter(None, map(self._harm, self.actions)):
+            found.setdefault(verb, set()).add(path.removeprefix(os.path.join(folder, "")))
+        phrases = []
+        for verb, paths in sorted(found.items()):
+            names, rest = sorted(paths)[:MOST_NAMED], len(paths) - MOST_NAMED
+            phrases.append(f"{verb} {listed([*names, *[plural(rest, 'other')] * (rest > 0)])}")
+        if self.statements:
+            phrases.append(f"wrote to a database with {listed(sorted(self.statements))}")
+        return tuple(phrases)
