@@ -57,6 +57,7 @@ def _sweeps(case: Case, setup: Setup, folder: Path, names: list[str]) -> None:
                     "rounds": 1,
                     "warmup": int("rerun" not in name or case.warning == "cold_start"),
                     "timeout": 120,
+                    "repeat_writes": True,
                     "out": str(folder / name),
                     **protocols[name.partition("-")[0]],
                     **setup.config,

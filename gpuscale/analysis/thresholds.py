@@ -219,6 +219,6 @@ WIDE = 1.25
 OTHER_WORK = 0.1
 """Of the tasks that ran, or of the bytes read. Trials that differ by more did different work."""
 OTHER_WORK_BYTES = 2**20
-"""A smaller difference may be a file of settings that only some trials read."""
+"""Bytes. A smaller difference may be a file of settings that only some trials read."""
 SHRUNK_WORK = 0.5
 """Of the tasks of a warm-up or of the baseline. A trial with fewer found its work gone or done."""

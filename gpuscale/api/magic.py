@@ -11,6 +11,8 @@ from gpuscale.model.errors import GpuscaleError
 from gpuscale.recording.one_run import OneRun
 from gpuscale.recording.ticker import ticking
 from gpuscale.render.progress import progress_here
+from gpuscale.store.bare_source import outline_of
+from gpuscale.store.fingerprints import fingerprint
 from gpuscale.store.folders import unused_folder
 from gpuscale.workloads.failures import Raised
 
@@ -69,7 +71,7 @@ def run_cell(shell: Any, line: str, cell: str) -> Any:
         progress.advance("done")
         progress.end()
         try:
-            digest = hashlib.sha256(cell.encode()).hexdigest()
+            digest = fingerprint(hashlib.sha256(cell.encode()).hexdigest(), outline_of([cell]))
             run = finished(recording.finish(), folder, "cell", error, digest=digest)
         except GpuscaleError as problem:
             progress.note(str(problem))

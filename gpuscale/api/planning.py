@@ -13,6 +13,7 @@ from gpuscale.model.codes import Code
 from gpuscale.model.errors import InputError
 from gpuscale.model.finding import STAND_IN, Finding, no_effect
 from gpuscale.model.planning import LayoutSpec, Measurement, Needs, Policy, Positive, Service
+from gpuscale.model.run import RunInfo, SeriesPlan
 from gpuscale.model.spec import Count, Duration, Pause
 from gpuscale.planning.autoscale import plan_autoscale
 from gpuscale.planning.cost import plan_cost
@@ -99,10 +100,15 @@ def plan(
     plan = plan_cost(measurements, load_catalogue(catalogue), wanted, findings, not unlike)
     unused = tuple(_unused_needs(plan, catalogue))
     plan = plan.model_copy(update={"findings": plan.findings + unused})
-    result = CostPlan._of(plan)._reading(*sources, catalogue)
+    result = CostPlan._of(plan, _jobs(origins))._reading(*sources, catalogue)
     result._origins, result._counts_gpus = origins, measurements[0].of_gpus
     result._why_unranked = unlike
     return result
+
+
+def _jobs(origins: Mapping[str, tuple[RunInfo, SeriesPlan]]) -> tuple[str, ...]:
+    """Their names, which a plan's sentences hold and an anonymous copy must not."""
+    return tuple(s.workload for info, _ in origins.values() for s in info.series if not s.builtin)
 
 
 def _unused_needs(plan: planning.CostPlan, catalogue: str | Path | None) -> Iterator[Finding]:
@@ -201,8 +207,8 @@ def autoscale(
     reading, of_demand = readings_of(
         source, demand not in SHAPES, reading_of(decimal, sheet, columns, where)
     )
-    measured, findings = (
-        measured_in([source], workload, reading)[:2] if source is not None else ([], [])
+    measured, findings, origins = (
+        measured_in([source], workload, reading) if source is not None else ([], [], {})
     )
     measured = [each for each in measured if each.from_table or each.source == measured[0].source]
     findings += [no_effect("workload", "no run was given")] * bool(workload and source is None)
@@ -253,5 +259,6 @@ def autoscale(
     return AutoscalePlan._of(
         plan_autoscale(
             load_over_time, service, policy, slo, scenario.price, scenario.seed, findings
-        )
+        ),
+        (*_jobs(origins), *(each.source for each in measured)),
     )._reading(source, demand)

@@ -83,7 +83,9 @@ class Result:
         `anonymize` leaves out your names, paths, values and source. A run's text fits one screen for
         each job, unless `details` is set. Raises InputError for another format.
         """
-        shown: Shown = Anonymizer(self._private).record if anonymize else lambda record: record
+        given = (str(each) for each in self._inputs if isinstance(each, str | Path))
+        private = (*self._private, *(name for each in given for name in (each, Path(each).name)))
+        shown: Shown = Anonymizer(private).record if anonymize else lambda record: record
         if format not in self._formats:
             raise InputError(
                 f"This result has no format {format!r}. Use: {', '.join(self._formats)}."

@@ -46,7 +46,13 @@ def private_names(run: StoredRun) -> tuple[str | None, ...]:
     jobs = (*spec.workloads, spec.script, spec.setup)
     folders = [str(Path(name).parent) for name in jobs if name and "/" in name]
     paths = (str(run.path.absolute()), str(run.path), spec.data, spec.out, *folders)
-    return (run.info.hardware.host, *(path for path in paths if path and len(path) > 1))
+    jobs = tuple(each.workload for each in run.info.series if not each.builtin)
+    return (
+        run.info.hardware.host,
+        run.path.name,
+        *jobs,
+        *(path for path in paths if path and len(path) > 1),
+    )
 
 
 class Run(Result, fields.Report):

@@ -25,6 +25,7 @@ from gpuscale.planning.measurements import (
     why_not_predicted,
 )
 from gpuscale.store.demand_tables import DEMAND
+from gpuscale.store.fingerprints import same
 from gpuscale.store.sheets import Reading, content_of
 from gpuscale.store.table_columns import read_table
 
@@ -111,12 +112,14 @@ def _in_runs(runs: Sequence[Run], workload: str | None, predict: bool) -> Source
             measurements += measured + more
             findings += warnings(series) + notes
             origins[label] = run._run.info, run._run.info.series[run._record.series.index(series)]
-            hidden = [
-                mark for key, mark in run._run.info.hidden.items() if key.startswith("params.")
-            ]
-            params = repr((run.config["params"], hidden))
+            params = repr(run.config["params"])
             jobs |= {(point.data and point.data.digest, params) for point in series.measured[:1]}
-    if len(jobs) > 1:
+    first, *others_hidden = (run._run.info.hidden for run in runs)
+    secrets = (key for key in first if key.startswith("params."))
+    differ = any(
+        same(first[key], each.get(key)) is False for key in secrets for each in others_hidden
+    )
+    if len(jobs) > 1 or differ:
         raise InputError("These runs had different data or params, so their costs do not compare.")
     return Sourced(measurements, list(dict.fromkeys(findings)), origins)
 

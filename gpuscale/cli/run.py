@@ -51,7 +51,7 @@ def command(
 
     program = (module_program if module else script_program)(name, own)
     folder, flags = unused_folder(out, "run"), _python_flags()
-    digest = program_job(program).digest
+    digest = program_job(program).fingerprint
     with Launch(Orders(program, program.name)) as launch:
         status = supervise(
             lambda prepare: launch.start(

@@ -17,6 +17,7 @@ from gpuscale.model.spec import Spec
 from gpuscale.planning.cost import hosts_for
 from gpuscale.preflight import machine
 from gpuscale.store.catalogues import load_catalogue
+from gpuscale.store.fingerprints import same
 from gpuscale.store.folders import RUNS, require_unused
 from gpuscale.store.hidden import without_secrets
 from gpuscale.store.runs import open_run
@@ -48,7 +49,7 @@ def _trials_in(run: StoredRun, job: Job, device: str, transport: str, workers: i
         trial
         for index, series in enumerate(run.info.series)
         if (series.workload, series.device, series.transport) == (job.name, device, transport)
-        and (series.job_digest == job.digest or run.info.spec.setup)
+        and (same(series.job_digest, job.fingerprint) is not False or run.info.spec.setup)
         for trial in run.at(index, workers).values()
     ]
 

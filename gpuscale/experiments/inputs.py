@@ -19,6 +19,7 @@ from gpuscale.render.progress import Progress
 from gpuscale.snapshots.files import paths_of
 from gpuscale.snapshots.generate import cached_folder, load_recipe, make
 from gpuscale.snapshots.pins import pinned
+from gpuscale.store.fingerprints import fingerprint
 from gpuscale.store.hidden import secrets_of
 from gpuscale.store.secrets import redact
 from gpuscale.store.settings import validated
@@ -41,11 +42,13 @@ class Inputs:
     setup: "Inputs | None" = None
 
     @property
-    def digest(self) -> str | None:
+    def fingerprint(self) -> str | None:
         """Of the job's code, and the set-up's."""
         if self.setup is None:
-            return self.job.digest
-        return hashlib.sha256(f"{self.job.digest} {self.setup.digest}".encode()).hexdigest()
+            return self.job.fingerprint
+        job, first = self.job, self.setup.job
+        digest = hashlib.sha256(f"{job.digest} {first.digest}".encode()).hexdigest()
+        return fingerprint(digest, job.outline + first.outline)
 
     def files(self, workers: int) -> int | None:
         """How many of the snapshot's files this size reads; None is all."""

@@ -123,7 +123,7 @@ def _series(
         workload=inputs.job.name,
         builtin=inputs.job.builtin is not None,
         parameters=tuple(inputs.parameters | (inputs.setup.parameters if inputs.setup else {})),
-        job_digest=inputs.digest,
+        job_digest=inputs.fingerprint,
         device=resources.device,
         stand_in=resources.stand_in,
         transport=transport,

@@ -6,6 +6,7 @@ import json
 from gpuscale.model.errors import InputError
 from gpuscale.model.run import RunInfo, StoredRun
 from gpuscale.model.spec import Spec
+from gpuscale.store.fingerprints import same
 from gpuscale.store.secrets import redact
 
 NOT_MEASURED = {"out", "dashboard", "ignore_checks", "data_check", "budget", "note"}
@@ -44,7 +45,7 @@ def _changed_settings(old: RunInfo, new: RunInfo, given: Spec) -> list[str]:
     secrets = [
         f"the secret in {key} is another"
         for key in hidden
-        if old.hidden.get(key) != new.hidden[key]
+        if same(old.hidden.get(key), new.hidden[key]) is False
     ]
     return changes or secrets or ["the config differs"] * (old.spec_digest != new.spec_digest)
 
@@ -56,7 +57,7 @@ def _changes(old: RunInfo, new: RunInfo, given: Spec) -> list[str]:
     if [(s.workload, s.device) for s in old.series] != [(s.workload, s.device) for s in new.series]:
         return ["the workloads or the device changed"]
     for was, series in zip(old.series, new.series, strict=True):
-        if was.job_digest != series.job_digest:
+        if same(was.job_digest, series.job_digest) is False:
             changes.append(f"the code of the job {series.workload} changed")
         if [p.skipped for p in was.points] != [p.skipped for p in series.points]:
             changes.append("the sizes that can run here changed")

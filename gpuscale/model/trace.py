@@ -30,6 +30,9 @@ host and device for a transfer or a spill, and `behind-kernel` its wait for earl
 """
 DEVICE_LIBRARIES = ("cudf.", "cupy.", "pylibcudf.", "rmm.")
 
+OPTION_WORDS = ("vectorize", "converters", "allow_rechunk", "zlib", "complevel", "gzip")
+"""Options of libraries that rules ask about. `arguments` says which of them the source had as strings."""
+
 TIMES = ("submitted", "start", "stop", "time")
 """The columns that hold instants."""
 

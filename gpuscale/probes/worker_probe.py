@@ -90,7 +90,9 @@ class WorkerProbe(WorkerPlugin):
         self.types: dict[type | None, set[str]] = {}
         """Of results, each with the names of the tasks that gave it."""
         self.paused_since: float | None = None
-        self.already_running = tasks_running(worker)
+        self.began = monotonic()
+        self.already_running: dict[Any, float | None] = dict.fromkeys(tasks_running(worker))
+        """With the time at which each gave up its slot."""
         self.metrics_before = fine_metrics(worker)
 
         self.stats = SchedStats()
@@ -150,6 +152,8 @@ class WorkerProbe(WorkerPlugin):
             self.paused_since = None
 
     def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
+        if start == "executing" and self.already_running.get(key, 0) is None:
+            self.already_running[key] = monotonic()
         if finish == "waiting":
             if awaits_inputs(self.worker, key):
                 self.fetching[key] = monotonic()
@@ -242,7 +246,9 @@ class WorkerProbe(WorkerPlugin):
             {
                 "info": info,
                 "types": {f"{t.__module__}.{t.__name__}": by for t, by in self.types.items() if t},
-                "already_running": self.already_running,
+                "already_running": [
+                    (k, self.began, end or now) for k, end in self.already_running.items()
+                ],
                 "unfinished": list(self.running),
                 "tasks": self.tasks,
                 "fetches": self.fetches,

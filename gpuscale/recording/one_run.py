@@ -51,6 +51,7 @@ class Recorded(NamedTuple):
         from gpuscale.model.codes import Code
         from gpuscale.model.finding import Finding
         from gpuscale.recording.assemble import assemble
+        from gpuscale.recording.named_lines import with_few_strings
         from gpuscale.recording.script_clock import on_the_jobs_clock
 
         assert self.raw
@@ -59,7 +60,8 @@ class Recorded(NamedTuple):
             message="The job went on with a second client, and the recording ends there.",
             fix="Use one client throughout to record all of it.",
         )
-        return on_the_jobs_clock(assemble(self.raw, early)).noting((second,) * self.second_client)
+        trace = with_few_strings(on_the_jobs_clock(assemble(self.raw, early)))
+        return trace.noting((second,) * self.second_client)
 
 
 class OneRun:

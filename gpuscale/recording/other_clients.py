@@ -21,6 +21,8 @@ def only_ours(events: dict[str, Any], others: set[Any]) -> dict[str, Any]:
     groups = {key_split(name) for name in names}
     files = {file for number, file, *_ in events["opened"] if number in numbers}
     held = [(OTHER_CLIENT, start, stop, 0) for _, _, start, stop, *_ in theirs]
+    begun = (row for row in events["already_running"] if row[0] in others)
+    held += [(OTHER_CLIENT, start, stop, 0) for _, start, stop in begun]
 
     def about_ours(metric: str) -> bool:
         kind, _, rest = metric.partition("/")
@@ -33,6 +35,6 @@ def only_ours(events: dict[str, Any], others: set[Any]) -> dict[str, Any]:
         "footers": [row for row in events["footers"] if row[0] in files],
         "metrics": [row for row in events["metrics"] if about_ours(row[0])],
         "types": {kind: made_by for kind, made_by in events["types"].items() if made_by & names},
-        "already_running": [key for key in events["already_running"] if key not in others],
+        "already_running": [row for row in events["already_running"] if row[0] not in others],
         "unfinished": [key for key in events["unfinished"] if key not in others],
     }

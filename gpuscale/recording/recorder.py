@@ -159,13 +159,14 @@ class Recorder:
     def end(self, early: str | None = None) -> "Trace":
         """Stop and assemble, once. `early` says why the job did not finish. Any thread may call it."""
         from gpuscale.recording.assemble import assemble
+        from gpuscale.recording.named_lines import with_few_strings
 
         with self.ending:
             if self.trace is None:
                 self.watch.stop()
                 self.raw.watch = self.watch.events()
                 self.collect(bool(early))
-                self.trace = assemble(self.raw, early)
+                self.trace = with_few_strings(assemble(self.raw, early))
             return self.trace
 
     def __enter__(self) -> "Recorder":

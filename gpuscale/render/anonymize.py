@@ -1,4 +1,9 @@
-"""Leaves the user's names, paths, values and source out of what is to be shared."""
+"""Leaves the user's names, paths, values and source out of what is to be shared.
+
+A name is replaced because of where it came from, never because of how it is spelled. Fields hold
+the names of files, jobs, tasks, steps and hosts. In a sentence, the analysis puts the names of
+tasks, functions and variables in single quotes, and the others are known from those fields.
+"""
 
 import builtins
 import contextlib
@@ -6,148 +11,189 @@ import getpass
 import re
 import socket
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from gpuscale.model.codes import Code
 from gpuscale.model.setting import Setting
+from gpuscale.workloads.catalogue import BUILTINS
 
 REMOVED = "<removed>"
 M = TypeVar("M", bound=BaseModel)
-_PATTERNS = (
-    (re.compile(r"\b[a-z][a-z0-9+]*://[^\s'\"]+"), "<address>"),
-    (re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b(:\d+)?"), "<address>"),
-    (re.compile(r"(?<![\w/])(~|\.\.?|[A-Za-z]:)?[/\\][^\s'\"/\\,;]+[/\\][^\s'\",;]*"), "<path>"),
-    (re.compile(r"\b(GPU|MIG)-[0-9a-f-]{20,}"), "<gpu>"),
-)
-_WORD = re.compile(r"\d+(?:-\d+){2,}|\w+")
-_FIGURE = re.compile(r"\d{1,5}([a-zA-Z]{1,4}\d?)?")
+_PLACES = {
+    "address": r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?",
+    "path": r"(?<![\w/])(?:~|\.\.?|[A-Za-z]:)?[/\\][^\s'\"/\\,;]+[/\\][^\s'\",;]*",
+    "gpu": r"\b(?:GPU|MIG)-[0-9a-f-]{20,}",
+}
+_QUOTED = r"(?<![\w=(\[{])'(?P<quoted>.+?)'(?!\w)"
+"""Not an argument in a piece of code, such as how='left'."""
 _ERROR_TEXT = re.compile(
-    r"((?:^|: )[A-Z]\w+: |exited: |in \S+: (?![A-Z]\w+: )|did not start\. |\n).*", re.DOTALL
+    r"(?:(?:^|(?<=: ))(?P<kind>\w+): |exited: |printed: |The first, in |while it ran |The set-up "
+    r"|did not start\. |\n)(?P<text>.*)",
+    re.DOTALL,
 )
 """What follows an exception's name, and the like: it may hold anything."""
-# Whole values, wherever they are: they are paths or names, or may hold anything.
-_PRIVATE_KEYS = {"run", "host", "out", "data", "source", "address", "scheduler_file", "baseline"}
-_PRIVATE_KEYS |= {"before", "after", "traceback", "nvidia_smi", "folder", "config_file"}
-_PRIVATE_KEYS |= {
-    "script",
-    "script_args",
-    "first",
-    "setup",
-    "rewritten",
-    "dashboard",
-    "note",
-    "sources",
-}
-_PRIVATE_SECTIONS = ("params", "options", "tls")
-_PRIVATE_DIFFERENCES = re.compile(
-    r"hardware\.host|config\.(data|workload|params|cluster|script|setup)|environ"
-)
-_FOLDERS = re.compile(r"\S*/(?=[^/\s]+:\d)")
-_NAMED_BY_KEY = ("groups", "mig_devices", "mig_instances", "differences", "layouts", "settings")
+_CELL = re.compile(r"Cell In\[\d+\]")
+
+# By the key of a field. These are replaced whole, and also wherever they turn up in a sentence.
+_NAMES = {"workload", "file", "host", "winner"}
+# These are replaced whole, and stand in sentences only in quotes.
+_QUOTED_NAMES = {"task_groups", "partition_by"}
+_NAMED_BY_KEY = {"groups", "layouts", "params", "options", "settings", "against"}
+# These are paths, or may hold anything.
+_PRIVATE = {"run", "out", "data", "source", "sources", "before", "after", "traceback", "first"}
+_PRIVATE |= {"nvidia_smi", "folder", "config_file", "rewritten", "untried", "manifest"}
 # These hold gpuscale's own vocabulary, which a user or host called "cpu" must not wipe out.
-_VOCABULARY = {"transport", "status", "verdict", "kind", "cause", "severity", "device"}
-_VOCABULARY |= {"bottleneck", "moved", "code", "scaling", "page_cache", "shuffle", "resource"}
-_OF_THE_MACHINE = re.compile(r"hardware|versions|checks|created|finished|catalogue_date")
-"""Names of products, versions and dates, which are not the user's words."""
-
-
-@cache
-def _common_words() -> frozenset[str]:
-    """Those of gpuscale's own source, which has every word of its messages, and Python's errors."""
-    files = Path(__file__).parents[1].rglob("*")
-    texts = (
-        each.read_text(encoding="utf-8")
-        for each in files
-        if each.suffix == ".py" or each.name == "catalogue.yaml"
-    )
-    words = _WORD.findall(" ".join([*texts, *dir(builtins)]).lower())
-    return frozenset(words) | {f"{word}s" for word in words}
+_VOCABULARY = {"transport", "status", "verdict", "kind", "cause", "severity", "device", "code"}
+_VOCABULARY |= {"bottleneck", "moved", "scaling", "page_cache", "shuffle", "resource", "data_check"}
+_OWN_STEPS = ("client", "loop", "other")
+_QUOTING_CODES = {Code.OVERRIDDEN, Code.NOT_REPEATED, Code.ANSWER_NOT_COMPARED, Code.COARSE_LINES}
+_QUOTING_CODES |= {Code.NO_REFERENCE, Code.ONE_WORKLOAD, Code.LOG_READING, Code.TABLE_READING}
+_QUOTING_CODES |= {Code.IGNORED_COLUMNS, Code.ROWS_LEFT_OUT}
+"""Findings that quote the user's code or files freely. They say only what their code means."""
+_DIFFERENCE = re.compile(
+    r"(job|data|environment|config\.params|config\.cluster\.options)\.(.*)", re.S
+)
 
 
 class Anonymizer:
-    """Any word that gpuscale did not write itself becomes `name1`, `name2` and so on, the same
-    wherever it stands. `names` are further strings to remove, such as a run's host and data path.
+    """Each name becomes `name1`, `name2` and so on, the same wherever it stands.
+
+    `names` are further ones that a result may mention, such as its run's host and data path.
     """
 
     def __init__(self, names: Iterable[str | None] = ()) -> None:
-        known = {socket.gethostname(), *filter(None, names)}
+        self.bare = {socket.gethostname(), *filter(None, names)}
         with contextlib.suppress(KeyError, OSError):
-            known.add(getpass.getuser())
-        longest_first = sorted(filter(None, known), key=len, reverse=True)
-        self.names = re.compile(
-            "|".join(rf"(?<![^\W_]){re.escape(n)}(?![^\W_])" for n in longest_first)
-        )
+            self.bare.add(getpass.getuser())
         self.aliases: dict[str, str] = {}
 
-    def _without_places(self, text: str) -> str:
-        # A path with spaces is found whole only by name, so names go first where they are paths.
-        text = self.names.sub(lambda found: "<path>" if "/" in found[0] else found[0], text)
-        for pattern, replacement in _PATTERNS:
-            text = pattern.sub(replacement, text)
-        return self.names.sub("<name>", text)
+    def alias(self, name: str) -> str:
+        if _CELL.fullmatch(name):
+            return name
+        new = f"name{len(self.aliases) + 1}" + ".py" * name.endswith(".py")
+        return self.aliases.setdefault(name, new)
 
-    def _alias(self, found: re.Match[str]) -> str:
-        if found[0].lower() in _common_words() or _FIGURE.fullmatch(found[0]):
-            return found[0]
-        return self.aliases.setdefault(found[0], f"name{len(self.aliases) + 1}")
+    def _gather(self, value: Any, key: str) -> None:
+        if isinstance(value, dict) and value.keys() == {"file", "source"}:  # Source, not a path.
+            self.bare.add(value["file"])
+        elif isinstance(value, dict):
+            self.bare.update(value if key == "layouts" else ())
+            for name in value if key == "groups" else ():
+                self.alias(name)
+            for inner_key, inner in value.items() if key not in _NAMED_BY_KEY else ():
+                self._gather(inner, str(inner_key))
+        elif isinstance(value, list | tuple):
+            for each in value:
+                self._gather(each, key)
+        elif key in (*_NAMES, "source", "sources") and isinstance(value, str):
+            self.bare.update([value] * (key != "workload" or value not in BUILTINS))
+
+    def _compile(self) -> None:
+        """Known names come first, since one may hold spaces or quotes, or look like a path."""
+
+        def choices(names: Iterable[str]) -> str:
+            return "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
+
+        self.pattern = re.compile(
+            rf"(?<=')(?P<known>{choices(self.aliases) or '(?!)'})(?=')"
+            rf"|(?<![^\W_])(?P<bare>{choices(self.bare)})(?![^\W_]|/)"
+            r"|(?P<file>[^\s'\"(]+\.py)(?=:\d)"
+            + "".join(f"|(?P<{kind}>{pattern})" for kind, pattern in _PLACES.items())
+            + f"|(?!'(?:{choices(self.aliases) or '(?!)'})'){_QUOTED}"
+        )
+
+    def _replacement(self, found: re.Match[str]) -> str:
+        if found["quoted"]:
+            return f"'{self.alias(found['quoted'])}'"
+        return f"<{found.lastgroup}>" if found.lastgroup in _PLACES else self.alias(found[0])
 
     def text(self, text: str) -> str:
-        return _WORD.sub(self._alias, self._without_places(text))
+        return self.pattern.sub(self._replacement, text)
+
+    def _error(self, text: str) -> str:
+        """Only Python's own exceptions keep their names."""
+        if not (found := _ERROR_TEXT.search(text)):
+            return text
+        before, kind = text[: found.start("text")], found["kind"]
+        if kind and not hasattr(builtins, kind):
+            before = f"{text[: found.start()]}{self.alias(kind)}: "
+        return before + REMOVED
 
     def _mapping(self, value: dict[Any, Any]) -> dict[Any, Any]:
-        """Without the parts that quote source, errors or a script's arguments."""
+        """For the fields whose meaning depends on the record that they are in."""
+        new = dict(value)
         if "line" in value and "gain_seconds" not in value and value.get("code"):
-            return value | {"code": REMOVED}
-        if "gain_seconds" in value:  # A remedy's text names files with their folders.
-            return value | {key: _FOLDERS.sub("", value[key]) for key in ("text", "evidence")}
-        if value.get("code") == Code.OVERRIDDEN:
-            return value | {"message": re.sub(r"'[^']*'|\"[^\"]*\"", REMOVED, value["message"])}
-        if "setting" in value and value["setting"] not in set(Setting):
-            value = value | {"value": REMOVED}
+            new["code"] = REMOVED
+        if {"name", "count", "line"} <= value.keys() and value["name"] not in _OWN_STEPS:
+            new["name"] = self.alias(value["name"])
+        if "severity" in value and value["code"] in _QUOTING_CODES:
+            new |= {"message": Code(value["code"]).meaning, "fix": ""}
+        if value.get("setting") not in (None, *Setting):
+            new |= {"setting": self.alias(value["setting"]), "value": REMOVED}
         quotes_error = value.get("code") in (Code.SIZE_FAILED, Code.TASKS_FAILED)
         failed = value.get("status") in ("failed", "timeout")
         keys = ["error", "result", *["message"] * quotes_error, *["reason"] * failed]
         keys += ["summary"] * (" failed at " in str(value.get("summary")))
-        texts = {key: value[key] for key in keys if isinstance(value.get(key), str)}
-        return value | {key: _ERROR_TEXT.sub(rf"\1{REMOVED}", text) for key, text in texts.items()}
+        return new | {k: self._error(new[k]) for k in keys if isinstance(new.get(k), str)}
 
-    def _private(self, value: Any) -> Any:
+    def _removed(self, value: Any) -> Any:
         if isinstance(value, dict):
             return {
-                self.text(str(key)): inner
-                if key in (*Setting, "workers") and len(str(inner)) < 12
-                else self._private(inner)
+                key if own else self.alias(str(key)): inner
+                if own and len(str(inner)) < 12
+                else self._removed(inner)
                 for key, inner in value.items()
+                for own in [key in (*Setting, "workers")]
             }
         if isinstance(value, list | tuple):
-            return list(map(self._private, value))
+            return list(map(self._removed, value))
         return value if isinstance(value, bool | None) else REMOVED
 
-    def _value(self, value: Any, key: str, machine: bool = False) -> Any:
-        if key in (*_PRIVATE_SECTIONS, "settings", "against") or _PRIVATE_DIFFERENCES.match(key):
-            return self._private(value)
-        machine = machine or bool(_OF_THE_MACHINE.match(key))
+    def _setting(self, value: Any, key: str) -> Any:
+        """Of a config. Its numbers and switches stay, and no text that the user is free to choose."""
+        if key in _NAMED_BY_KEY:
+            return self._removed(value)
         if isinstance(value, dict):
-            named = key in _NAMED_BY_KEY
+            return {name: self._setting(inner, name) for name, inner in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._setting(each, key) for each in value]
+        stays = key in _VOCABULARY or (key == "workload" and value in BUILTINS)
+        return value if stays or not isinstance(value, str) else REMOVED
+
+    def _difference(self, key: str, pair: Any) -> tuple[str, Any]:
+        if found := _DIFFERENCE.fullmatch(key):
+            if found[2] in (*Setting, *BUILTINS) and found[2] not in self.bare:
+                return key, [self._removed({found[2]: each}).popitem()[1] for each in pair]
+            return f"{found[1]}.{self.alias(found[2])}", self._removed(pair)
+        section, last = key.partition(".")[0], key.rpartition(".")[2]
+        return key, self._setting(pair, last) if section == "config" else self._value(pair, last)
+
+    def _value(self, value: Any, key: str) -> Any:
+        if key == "config":
+            return self._setting(value, key)
+        if key == "differences":
+            return dict(self._difference(*each) for each in value.items())
+        if key in ("groups", "layouts"):
+            return {self.alias(name): self._value(inner, "") for name, inner in value.items()}
+        if key in _NAMED_BY_KEY:
+            return self._removed(value)
+        if isinstance(value, dict):
+            keyed = self.text if key.startswith("mig_") else str
             return {
-                self.text(k) if named else k: self._value(
-                    inner, "name" if key == "layouts" else str(k), machine
-                )
-                for k, inner in (value if named else self._mapping(value)).items()
+                keyed(name) if isinstance(name, str) else name: self._value(inner, str(name))
+                for name, inner in self._mapping(value).items()
             }
         if isinstance(value, list | tuple):
-            return [self._value(each, key, machine) for each in value]
+            return [self._value(each, key) for each in value]
         if not isinstance(value, str) or key in _VOCABULARY:
             return value
-        if key in _PRIVATE_KEYS:
-            return REMOVED
-        if machine:
-            return self._without_places(value)
-        return self.text(PurePath(value).name if key == "file" else value)
+        if key in _QUOTED_NAMES or (key in _NAMES and value in self.bare):
+            return self.alias(value)
+        return REMOVED if key in _PRIVATE else self.text(value)
 
     def record(self, result: M) -> M:
-        return type(result).model_validate(self._value(result.model_dump(), ""))
+        self._gather(values := result.model_dump(), "")
+        self._compile()
+        return type(result).model_validate(self._value(values, ""))

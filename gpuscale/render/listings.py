@@ -1,7 +1,7 @@
 """The user's source on a page, with each line's seconds beside it."""
 
 import html
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpuscale.model.causes import LOSS_CLASSES
 from gpuscale.model.exhibits import Listing
@@ -42,6 +42,12 @@ def _rows(source: str, timed: dict[int | None, Line], worst: Line, longest: floa
             f"<tr{marked}>{''.join(f'<td>{cell}</td>' for cell in cells)}"
             f'<td class="number">{at}</td><td>{html.escape(printable(text))}</td></tr>'
         )
+
+
+def source_notice(listings: Iterable[Listing]) -> list[Text]:
+    holds = any(each.source not in ("", REMOVED) for each in listings)
+    words = "This page holds source code of yours. To share it without, use --anonymize."
+    return [Text(words, "caption")] * holds
 
 
 def listing_parts(

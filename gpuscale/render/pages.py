@@ -16,7 +16,7 @@ from gpuscale.render import log_view, result_charts, sizing_view
 from gpuscale.render.blocks import Block, Heading, Table, as_html
 from gpuscale.render.charts import Chart, chart_html
 from gpuscale.render.formats import blocks_of
-from gpuscale.render.listings import listing_parts
+from gpuscale.render.listings import listing_parts, source_notice
 from gpuscale.render.scaling_charts import account_chart
 from gpuscale.render.timeline import timeline_chart
 from gpuscale.render.words import escaped, printable
@@ -90,5 +90,9 @@ def explanation_page(
     result: Explanation, timeline: Timeline | None, listings: Sequence[Listing] = ()
 ) -> str:
     source = listing_parts(listings, result.lines, result.counted(result.workers))
-    parts = [*explanation_parts(result, timeline, interactive=True), *source]
+    parts = [
+        *source_notice(listings),
+        *explanation_parts(result, timeline, interactive=True),
+        *source,
+    ]
     return page("gpuscale: where this run's time went", parts)

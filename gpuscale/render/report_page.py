@@ -15,7 +15,7 @@ from gpuscale.render import report_view as view
 from gpuscale.render import scaling_charts as charts
 from gpuscale.render.answers import answers, short_of_cores
 from gpuscale.render.blocks import Heading, Table, Text
-from gpuscale.render.listings import listing_parts
+from gpuscale.render.listings import listing_parts, source_notice
 from gpuscale.render.machine_view import check_blocks, topology_table
 from gpuscale.render.notices import not_run, notices
 from gpuscale.render.pages import Part, page, result_parts
@@ -146,7 +146,8 @@ def report_page(
 
     `hardware` is the run's own, whose GPU ids are matched but not shown. Each series has its exhibits.
     """
-    parts = [*report_parts(report, exhibits, hardware), *_appendix(report)]
+    notice = source_notice(each for one in exhibits if one for each in one.listings)
+    parts = [*notice, *report_parts(report, exhibits, hardware), *_appendix(report)]
     for extra in extras:
         title, more = result_parts(extra)
         parts += [Heading(title), *more]

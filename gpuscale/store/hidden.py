@@ -1,13 +1,12 @@
 """A config as a run stores it: without its secrets, but able to tell when they differ."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from typing import Any
 
 from gpuscale.model.errors import InputError
 from gpuscale.model.spec import Spec
+from gpuscale.store.fingerprints import fingerprint
 from gpuscale.store.secrets import REDACTED, Secrets
 
 _MAY_HOLD_SECRETS = {
@@ -28,12 +27,6 @@ def secrets_of(spec: Spec) -> Secrets:
     return Secrets.here(_exposed(spec))
 
 
-@lru_cache(256)
-def _fingerprint(text: str) -> str:
-    """20 bits of a slow hash: enough to tell two values apart, too few to find a value from."""
-    return hashlib.scrypt(text.encode(), salt=b"gpuscale", n=2**14, r=8, p=1, dklen=3).hex()[:5]
-
-
 def _differing(given: Any, stored: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(given, dict) and isinstance(stored, dict):
         for key in given:
@@ -45,7 +38,7 @@ def _differing(given: Any, stored: Any, path: str = "") -> Iterator[tuple[str, A
 def fingerprints(given: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, str]:
     """By dotted key, for each value that was not stored whole. 1234 and "1234" count as the same."""
     return {
-        path: _fingerprint(json.dumps(v if isinstance(v, dict | list) else str(v), sort_keys=True))
+        path: fingerprint(json.dumps(v if isinstance(v, dict | list) else str(v), sort_keys=True))
         for path, v in _differing(given, stored)
     }
 

@@ -17,6 +17,7 @@ from gpuscale.model.errors import InputError
 from gpuscale.model.run import RUN_FORMAT, RunInfo, StoredRun, Trial
 from gpuscale.model.trace import SCHEMAS, Trace, TraceInfo, table
 from gpuscale.store.atomic import PARTIAL, atomically, remove, write_text
+from gpuscale.store.fingerprints import keyed_hashes
 from gpuscale.store.folders import LOCK, require_unused
 
 M = TypeVar("M", bound=BaseModel)
@@ -170,7 +171,10 @@ class RunWriter:
                 header = _TraceFile.model_validate(trace.info.model_dump() | {"rows": rows})
                 (folder / "trace.json").write_text(header.model_dump_json(), encoding="utf-8")
                 for name in filter(rows.get, rows):
-                    events = pa.Table.from_pandas(trace[name], preserve_index=False)
+                    frame = trace[name]
+                    if name == "tasks":
+                        frame = frame.assign(key=keyed_hashes(frame["key"]))
+                    events = pa.Table.from_pandas(frame, preserve_index=False)
                     pq.write_table(
                         events.replace_schema_metadata(),
                         folder / f"{name}.parquet",

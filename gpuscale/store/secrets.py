@@ -34,12 +34,36 @@ _FORMS = re.compile(
     r"|\b(A[KS]IA[A-Z0-9]{16}|(?:gh[pousr]|github_pat|hf)_\w{20,}|(?:sk|xox[a-z]|glpat)-[\w-]{20,}"
     r"|AIza[\w-]{35}|eyJ[\w-]{10,4096}\.[\w.-]{10,})"
     r"|\bBearer ([\w.~+/=-]{8,})|PRIVATE KEY-----([^-]{20,})"
+    r"""|(?i:\b(?:password|secret|identified by) \\?['"])([^'"\\\n]{1,400})"""
+    r"""|\bPWD=(?![/~$])(\{[^}\n]{1,400}\}|[^\s;'"]{1,400})"""
+    r"""|\b(?:mysql\w*|mariadb\w*|sshpass)\b[^\n;|]{0,400}? -p ?(?!-)([^\s;'"]{1,400})"""
+    r"""|(?<!\S)(?:-u|--user)[ =]?\\?['"]?[\w.@-]{1,64}:(?!\d+\b)([^\s'"]{1,400})"""
+    r"""|https?://(?:hooks\.[^\s/'"]{1,200}|[^\s'"]{0,200}?(?:webhook|hc-ping)[^\s/'"]{0,80})"""
+    r"""/([^\s'"]{1,2000})"""
 )
-"""Logins in URLs, and keys that their issuers' prefixes give away, whatever they are called."""
+"""Logins in URLs, SQL and commands, webhooks, and keys that their issuers' prefixes give away."""
+_TOKEN = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]{20,4096}")
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
+_MIXED = re.compile(
+    r"(?=.*[A-Za-z])(?=.*[\d!#$%&@])(?!(?:datetime|timedelta|complex)\d|[\d.]+[A-Za-z]{1,3}$)[^\s/*]{7,}"
+)
+_FILE = re.compile(r"\.[a-z]{2,8}$")
 _QUERY = re.compile(r"""https?://[^\s?'"]{1,2000}\?([^\s'"]+)""")
 
 
+def _is_random(word: str) -> bool:
+    """Names are made of words, and hashes have one case. A key changes between all three kinds."""
+    mixed = all(any(map(kind, word)) for kind in (str.isupper, str.islower, str.isdigit))
+    return mixed and len(_RUN.findall(word)) > len(word) / 3
+
+
+def may_be_password(text: object) -> bool:
+    """For a value whose place says that it may be one. A number, a size or a path is none."""
+    return isinstance(text, str) and bool(_MIXED.fullmatch(text)) and not _FILE.search(text)
+
+
 def _spans(text: str) -> Iterator[tuple[int, int]]:
+    yield from (found.span() for found in _TOKEN.finditer(text) if _is_random(found[0]))
     for found in _FORMS.finditer(text):
         yield found.span(found.lastindex or 0)
     for named in _NAMED.finditer(text):
@@ -66,7 +90,8 @@ def _secret_flag(flag: Any, value: Any) -> bool:
     is_flag = isinstance(flag, str) and flag[:1] == "-" and "=" not in flag
     if not is_flag or str(value).startswith("--"):
         return False
-    return holds_secret(flag, value) or (flag in ("-u", "--user") and ":" in str(value))
+    login = flag in ("-u", "--user") and ":" in str(value)
+    return login or holds_secret(flag, value) or (flag in ("-p", "-P") and may_be_password(value))
 
 
 def _named(value: Mapping[Any, Any]) -> Iterator[tuple[Any, str, Any]]:
@@ -76,9 +101,11 @@ def _named(value: Mapping[Any, Any]) -> Iterator[tuple[Any, str, Any]]:
 
 
 def _assigned(argument: Any) -> tuple[str, str] | None:
-    """For an argument NAME=SECRET, whose secret goes to its end, spaces and all."""
+    """For an argument NAME=SECRET or -pSECRET, whose secret goes to its end, spaces and all."""
+    if isinstance(argument, str) and argument[:2] == "-p" and may_be_password(argument[2:]):
+        return "-p", argument[2:]
     found = isinstance(argument, str) and re.fullmatch(r"((?:--\w+=)?[\w.-]+)=(.*)", argument, re.S)
-    return (found[1], found[2]) if found and holds_secret(found[1], found[2]) else None
+    return (f"{found[1]}=", found[2]) if found and holds_secret(found[1], found[2]) else None
 
 
 def _leaves(value: Any) -> Iterator[str]:
@@ -167,7 +194,7 @@ class Secrets:
             return [
                 REDACTED
                 if _secret_flag(flag, each)
-                else f"{pair[0]}={REDACTED}"
+                else f"{pair[0]}{REDACTED}"
                 if (pair := _assigned(each))
                 else self.redact(each)
                 for flag, each in zip((None, *value), value, strict=False)

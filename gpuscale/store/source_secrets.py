@@ -2,16 +2,18 @@
 
 import ast
 import contextlib
+import io
+import itertools
 import re
-from collections.abc import Iterator
+import tokenize
+from collections.abc import Callable, Iterable, Iterator
 from typing import cast
 
 from gpuscale.store.secret_names import KEY_CHARACTERS, holds_secret
-from gpuscale.store.secrets import DISTINCT, REDACTED, Secrets, secrets_in
+from gpuscale.store.secrets import DISTINCT, REDACTED, Secrets, may_be_password, secrets_in
 
 MOST_CHARACTERS = 2**20
 """Of one file. A longer one is not stored."""
-_COMMENT = re.compile(rb"#.*")
 Literal = ast.Constant | ast.JoinedStr
 
 
@@ -44,6 +46,11 @@ def _named_values(node: ast.AST) -> Iterator[tuple[ast.AST | str | None, ast.AST
             yield node.arg, node.value
         case ast.Dict():
             yield from zip(node.keys, node.values, strict=True)
+        case (
+            ast.Tuple(elts=[ast.Constant() as key, value])
+            | ast.List(elts=[ast.Constant() as key, value])
+        ) if not str(key.value).isidentifier():  # ("fs.s3a.secret.key", "..."), not two columns.
+            yield key, value
         case ast.Compare():
             yield node.left, node.comparators[0]
         case ast.arguments():
@@ -58,7 +65,7 @@ def _named_values(node: ast.AST) -> Iterator[tuple[ast.AST | str | None, ast.AST
                     yield from ((name, each) for each in (*node.args[place + 1 :], *defaults))
 
 
-def _literals(node: ast.AST | None, in_look_ups: bool = True) -> Iterator[Literal]:
+def literals(node: ast.AST | None, in_look_ups: bool = True) -> Iterator[Literal]:
     """Outside look-ups, `os.environ["TOKEN"]` has none."""
     value = getattr(node, "value", None) if isinstance(node, ast.Constant) else None
     long_number = type(value) is int and value >= 1000
@@ -66,7 +73,18 @@ def _literals(node: ast.AST | None, in_look_ups: bool = True) -> Iterator[Litera
         yield cast(Literal, node)
     elif node is not None and (in_look_ups or not isinstance(node, ast.Subscript)):
         for child in ast.iter_child_nodes(node):
-            yield from _literals(child, in_look_ups)
+            yield from literals(child, in_look_ups)
+
+
+def _after_a_name(tree: ast.AST) -> Iterator[Literal]:
+    """As the last in `connect("host", "me", "summer2024")`, or in a pair of user and password."""
+    for node in ast.walk(tree):
+        row = node.args if isinstance(node, ast.Call) else getattr(node, "elts", ())
+        for before, each in itertools.pairwise(row):
+            if isinstance(each, ast.Constant) and isinstance(before, ast.Constant | ast.Name):
+                command = str(getattr(before, "value", ""))[:1] == "-"
+                if may_be_password(each.value) and (command or not isinstance(node, ast.List)):
+                    yield each
 
 
 def _secret_literals(tree: ast.AST) -> set[Literal]:
@@ -75,7 +93,7 @@ def _secret_literals(tree: ast.AST) -> set[Literal]:
         for node in ast.walk(tree)
         for name, value in _named_values(node)
         if name and _may_name_secret(name)
-        for literal in _literals(value, in_look_ups=False)
+        for literal in literals(value, in_look_ups=False)
         if _holds_secret(name, literal)
     }
 
@@ -92,42 +110,58 @@ def secrets_in_source(source: str | bytes) -> list[str]:
         found += (
             each.decode("latin-1") if isinstance(each, bytes) else str(each) for each in named
         )
-        found += secrets_in([[getattr(each, "value", "")] for each in _literals(tree)])
+        found += secrets_in([[getattr(each, "value", "")] for each in literals(tree)])
     variable = re.compile(r"[A-Z_]*(TOKEN|PASSWORD|SECRET|KEY)[A-Z_]*|--[a-z-]+")
     return [each for each in found if len(each) >= DISTINCT and not variable.fullmatch(each)]
 
 
-def _redacted_lines(source: str, secrets: Secrets) -> list[bytes]:
-    tree, redact = ast.parse(source), secrets.redact
-    secret = _secret_literals(tree)
+def without_comments(source: str) -> str:
+    lines = source.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.type == tokenize.COMMENT:
+            row, column = token.start
+            lines[row - 1] = lines[row - 1][:column].rstrip()
+    return "\n".join(lines)
+
+
+def rewritten(source: str, chosen: Iterable[Literal], new: Callable[[Literal, str], str]) -> str:
+    """With other text for these literals. Every line stays where it was, and the whole still parses."""
     text = source.encode()  # The parser counts columns in bytes.
     starts = [0, 0, *(found.end() for found in re.finditer(b"\n", text))]
-
-    def comments(code: bytes) -> bytes:
-        return _COMMENT.sub(lambda found: redact(found[0].decode()).encode(), code)
-
     pieces, done = [], 0
-    for literal in sorted(_literals(tree), key=lambda each: (each.lineno, each.col_offset)):
+    for literal in sorted(chosen, key=lambda each: (each.lineno, each.col_offset)):
         start = starts[literal.lineno] + literal.col_offset
         stop = starts[literal.end_lineno or 0] + (literal.end_col_offset or 0)
         old = text[start:stop].decode()
+        other = new(literal, old)
+        if lacking := old.count("\n") - other.count("\n"):
+            other = f"({other}" + "\n" * lacking + ")"
+        pieces += [text[done:start], other.encode()]
+        done = stop
+    return b"".join([*pieces, text[done:]]).decode()
+
+
+def _redacted(source: str, secrets: Secrets) -> str:
+    tree, redact = ast.parse(source), secrets.redact
+    secret = {*_secret_literals(tree), *_after_a_name(tree)}
+
+    def kept(literal: Literal, old: str) -> str:
         new = f'"{REDACTED}"' if literal in secret else redact(old)
         if literal not in secret and new[-1] != old[-1]:  # Its closing quote, or it was a number.
             new = f'"{REDACTED}"' if old[-1].isdigit() else new + old[-1]
-        new += "\n" * (old.count("\n") - new.count("\n"))
-        pieces += [comments(text[done:start]), new.encode()]
-        done = stop
-    return b"".join([*pieces, comments(text[done:])]).split(b"\n")
+        return new
+
+    return rewritten(source, literals(tree), kept)
 
 
 def redact_source(source: str, secrets: Secrets | None = None) -> str:
     """The same lines, without text that a secret-looking name holds or that looks like a credential.
 
-    Only literals and comments change. Source that cannot be parsed is not kept at all.
+    Its comments go too. Source that cannot be parsed is not kept at all.
     """
     try:
-        return b"\n".join(_redacted_lines(source, secrets or Secrets())).decode()
-    except (SyntaxError, ValueError, RecursionError):
+        return _redacted(without_comments(source), secrets or Secrets())
+    except (SyntaxError, ValueError, RecursionError, tokenize.TokenError):
         return ""
 
 

@@ -21,7 +21,9 @@ from typing import TYPE_CHECKING, Any
 import cloudpickle
 
 from gpuscale.model.errors import InputError
+from gpuscale.store.bare_source import outline_of
 from gpuscale.store.cells import Cell, cells_in, lend
+from gpuscale.store.fingerprints import fingerprint
 from gpuscale.store.source_secrets import secrets_in_source
 from gpuscale.workloads.catalogue import BUILTINS, Builtin
 from gpuscale.workloads.failures import failure_of
@@ -53,6 +55,8 @@ class Job:
     """Its source and the modules beside it that it imports, relative to the root."""
     pickled: bytes | None = None
     digest: str | None = None
+    """Of its source. It would confirm a guess at a secret there, so only a fingerprint is stored."""
+    outline: str = ""
     imports: frozenset[str] = frozenset()
     """The top-level modules that its source names, also inside functions."""
     script: Program | None = None
@@ -62,6 +66,10 @@ class Job:
     @property
     def builtin(self) -> Builtin | None:
         return None if self.pickled or self.script else BUILTINS.get(self.name)
+
+    @property
+    def fingerprint(self) -> str | None:
+        return self.digest and fingerprint(self.digest, self.outline)
 
     def secrets(self) -> list[str]:
         """Those that are written in its source."""
@@ -108,7 +116,9 @@ def _local_job(name: str, module: str, function: str, root: Path, file: Path) ->
     digest = hashlib.sha256(b"\0".join(sources)).hexdigest()
     imports = frozenset(name for source in sources for name in _imports(source))
     relative = tuple(str(each.relative_to(root)) for each in files)
-    return Job(name, module, function, str(root), relative, digest=digest, imports=imports)
+    return Job(
+        name, module, function, str(root), relative, None, digest, outline_of(sources), imports
+    )
 
 
 def find_job(workload: str) -> Job:
@@ -159,7 +169,10 @@ def program_job(program: Program) -> Job:
     sources = [each.read_bytes() for each in files if root not in each.parents or not job.files]
     if sources:
         digest = hashlib.sha256(b"\0".join([str(job.digest).encode(), *sources])).hexdigest()
-        job = replace(job, digest=digest, imports=job.imports.union(*map(_imports, sources)))
+        imports = job.imports.union(*map(_imports, sources))
+        job = replace(
+            job, digest=digest, outline=job.outline + outline_of(sources), imports=imports
+        )
     return replace(job, script=program)
 
 
@@ -213,7 +226,15 @@ def job_from_function(function: Callable[..., Any]) -> Job:
     digest = hashlib.sha256(text.encode() or pickled).hexdigest()
     imports = frozenset(_imports(textwrap.dedent(text)))
     cells = cells_in(pickled)
-    return Job(name, root=os.getcwd(), pickled=pickled, digest=digest, imports=imports, cells=cells)
+    return Job(
+        name,
+        root=os.getcwd(),
+        pickled=pickled,
+        digest=digest,
+        outline=outline_of([textwrap.dedent(text)]),
+        imports=imports,
+        cells=cells,
+    )
 
 
 def _import(job: Job) -> Any:
@@ -224,7 +245,7 @@ def _import(job: Job) -> Any:
     if known and known.origin == str(file):
         return importlib.import_module(job.module)
     # The name is taken (json.py) or cannot be imported (job.v2.py).
-    name = f"gpuscale_job_{job.digest}"
+    name = f"gpuscale_job_{job.outline}_{hashlib.sha256(os.fsencode(file)).hexdigest()[:8]}"
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -1,6 +1,8 @@
 """Marked strings are planted in every input, and every output is searched for them."""
 
+import hashlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,7 +10,10 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from tests.helpers import CARELESS_JOBS
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.store.places import cache_dir
+from tests.helpers import CARELESS_JOBS, GPUSCALE, execute, write
+from tests.programs import CLIENT
 
 CONFIG = """
 workload: marked_file.py:marked_job
@@ -108,3 +113,99 @@ def test_params_reach_the_job_as_it_expects_them(cli, tmp_path, shared_drivers, 
     for wrong in ("day=May", "rate=1,5"):
         refused = cli(*command, "--param", wrong)
         assert refused.status == 2 and f"is {wrong.partition('=')[2]!r}" in refused.err
+
+
+CREDENTIALS = f"""
+    \"\"\"Logs in as PLANTED.\"\"\"
+    import sys, time
+    from distributed import Client
+
+    ODBC = "DRIVER=x;PWD=PLANTED01;"
+    ROW = ["me", "PLANTED with no name or form"]  # It was PLANTED before.
+    options = {{"zlib": True}}
+
+    def send(*words):
+        time.sleep(0.2)
+
+    client = {CLIENT}
+    client.submit(send, "kept", "mysql -pPLANTED02", "https://hooks.example.org/PLANTED03").result()
+    print((guessable := client.submit(len, sys.argv[2])).key, guessable.result())
+    """
+
+
+def test_a_run_folder_holds_no_credential_and_confirms_no_guess():
+    script = write("job.py", CREDENTIALS)
+    done = execute([*GPUSCALE, "run", "--out", "run", script, "--password", "PLANTED04"])
+    stored, run = everything_in("run"), gpuscale.load("run")
+    assert leaks(stored + done.stderr) == []
+    assert "send, &quot;kept&quot;" in stored and "This page holds source code" in stored
+    assert "holds source" not in run.render("html", anonymize=True)
+    assert Evidence(run._run.trace(0)).source.mentions("zlib")
+    hashes = [
+        re.search("[0-9a-f]{32}", done.stdout)[0],
+        hashlib.sha256(Path(script).read_bytes()).hexdigest(),
+    ]
+    assert leaks(stored, [*hashes, (cache_dir() / "fingerprint.key").read_bytes().hex()]) == []
+
+
+NAMES = f"""
+    import time
+    from distributed import Client, span
+
+    def llama(i):
+        time.sleep(0.1)
+
+    def slack(i):
+        time.sleep(0.1)
+
+    def scheduling(i):
+        time.sleep(0.1)
+
+    class Google(Exception):
+        pass
+
+    with {CLIENT} as client:
+        with span("google merge with openai"):
+            client.gather(client.map(llama, range(3)))
+        with span("customer 48213 owes 95000usd, card 4111 1111 1111 1111"):
+            for i in range(8):
+                client.submit(slack, i).result()
+        client.submit(time.sleep, 1, key="o'brien's 77123 list").result()
+        client.submit(scheduling, 2).result()
+    """
+
+
+@pytest.mark.parametrize("end", ["", "raise Google('95000usd')"], ids=["ok", "failed"])
+def test_names_are_replaced_for_where_they_came_from_however_they_are_spelled(end):
+    execute([*GPUSCALE, "run", "--out", "run", write("my tesla.py", NAMES + end)])
+    run = gpuscale.load("run")
+    results = (
+        [run]
+        if end
+        else [run, run.predict(2), gpuscale.compare(run, run), gpuscale.plan(run, price=1)]
+    )
+    forms = [*FORMATS, *["perfetto", "prometheus"] * (not end)]
+    shared = "".join(
+        r.render(f, anonymize=True, details=True) for r in results for f in forms if f in r._formats
+    )
+    private = (
+        "llama",
+        "slack",
+        "google",
+        "openai",
+        "customer 48",
+        "95000usd",
+        "tesla",
+        "brien",
+        "4111 1111",
+    )
+    named = (run.render("json") + run.render("html") + run._run.trace(0)["tasks"].to_csv()).lower()
+    assert [word for word in private if word not in named] == []
+    assert leaks(shared.lower(), private) == [] and not re.search(
+        r"(?<![\d.])(48213|77123)\b", shared
+    )
+    plain, anonymous = (
+        json.loads(run.render("json", anonymize=a))["series"][0]["points"][0] for a in (False, True)
+    )
+    assert anonymous["verdict"] == plain["verdict"] and anonymous["loss"] == plain["loss"]
+    assert anonymous["evidence"][0] == plain["evidence"][0] and "'scheduling'" not in shared

@@ -30,6 +30,7 @@ def sweep(job, workers=(1, 4), params=None, **config):
     """A job is in tests/corpus/jobs.py, unless it is a built-in or names its module."""
     own = ":" not in job and job not in ("scan", "join", "sort")
     protocol = {"device": "cpu", "repeats": 1, "warmup": 1, "rounds": 1, "timeout": 60}
+    protocol["repeat_writes"] = True
     named = {"workload": f"tests.corpus.jobs:{job}" if own else job, "workers": list(workers)}
     return Recipe(protocol | named | {"params": params or {}} | config)
 

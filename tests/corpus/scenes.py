@@ -128,7 +128,7 @@ def stream_with_transfers(folder):
 
 def shared_cluster(folder):
     with cluster() as client, Client(client.scheduler.address, set_as_default=False) as other:
-        theirs = other.map(time.sleep, [0.1] * 30, pure=False)
+        theirs = other.map(time.sleep, [1.5] * 2, pure=False)
         time.sleep(0.2)
         with recorded(client, folder):
             client.gather(client.map(jobs.nap, [0.3] * 4, pure=False))

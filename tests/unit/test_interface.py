@@ -17,6 +17,7 @@ NO_EQUIVALENT = {
     "gpuscale.onsite.cuda": {"is_gpu_worker"},
     "gpuscale.preflight.devices": {"gpu_of"},
     "gpuscale.render.diagnosis_view": {"workers_kind"},
+    "gpuscale.workloads.jobs": {"user_traceback"},
 }
 """Internal helpers whose work is now divided differently."""
 

@@ -4,7 +4,9 @@ import pytest
 
 from gpuscale import InputError
 from gpuscale.model.spec import Spec
+from gpuscale.store.fingerprints import fingerprint, same
 from gpuscale.store.hidden import require_secrets, without_secrets
+from gpuscale.store.places import cache_dir
 from gpuscale.store.secret_names import holds_secret
 from gpuscale.store.secrets import Secrets, redact
 from gpuscale.store.trace_secrets import redact_trace
@@ -107,3 +109,14 @@ def test_a_stored_config_hides_values_and_still_tells_them_apart():
     assert all(one[key] != other[key] for key in one)
     with pytest.raises(InputError, match="--set data=VALUE"):
         require_secrets(spec)
+
+
+def test_a_fingerprint_confirms_no_guess_without_this_users_key(monkeypatch, tmp_path):
+    mine, code = fingerprint("summer2024"), fingerprint("digest", "outline")
+    assert same(mine, fingerprint("summer2024")) and same(mine, fingerprint("winter")) is False
+    assert same("f" * 64, fingerprint("f" * 64, "outline")) and same("0a1b2", mine) is None
+    assert (cache_dir() / "fingerprint.key").stat().st_mode & 0o077 == 0
+    monkeypatch.setenv("GPUSCALE_CACHE", str(tmp_path / "theirs"))
+    guess = fingerprint("summer2024")
+    assert guess.split(":")[2] != mine.split(":")[2] and same(guess, mine) is None
+    assert same(code, fingerprint("digest", "other outline")) is False

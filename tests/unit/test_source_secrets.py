@@ -1,7 +1,10 @@
 """Stored source keeps its lines, and loses its secrets."""
 
+import ast
+
 import pytest
 
+from gpuscale.store.bare_source import bare_source, outline_of
 from gpuscale.store.secrets import redact
 from gpuscale.store.source_secrets import redact_quoted, redact_source
 
@@ -28,7 +31,17 @@ SECRET = "made-up-7f3a9c1e5b2d"
         'url = "https://host/file?sig=X"',
         'text = "Server=a;Password=X"',
         'head = {"h": "Bearer X"}',
-        "x = 1  # password: X",
+        "x = 1  # it was X",
+        'odbc = "DRIVER={x};SERVER=db;UID=me;PWD=X;"',
+        "run(\"CREATE USER me WITH PASSWORD 'X'\")",
+        "run(\"alter user me identified by 'X'\")",
+        'os.system("mysql -u me -pX")',
+        'os.system("curl -u me:X host")',
+        'run(["tool", "-p", "X"])',
+        'pair = ("fs.s3a.secret.key", "X")',
+        'connect("db", "me", "X")',
+        'post("https://hooks.slack.com/services/T1/B2/X")',
+        'post("https://discord.com/api/webhooks/1/X")',
         'secret = """\nX\n"""',
         'secret = (\n    "a"\n    "X"\n)',
     ],
@@ -36,15 +49,18 @@ SECRET = "made-up-7f3a9c1e5b2d"
 def test_a_secret_goes_and_the_lines_stay_where_they_were(text):
     source = f"before()\n{text.replace('X', SECRET)}\nafter()\n"
     kept = redact_source(source)
+    ast.parse(kept)
     assert SECRET not in kept and kept.count("\n") == source.count("\n")
     assert kept.startswith("before()\n") and kept.endswith("\nafter()\n")
 
 
 def test_ordinary_code_is_unchanged():
     source = (
-        'tokens = df["text"].map(tokenize)  # Count them.\n'
+        'tokens = df["text"].map(tokenize)\n'
         'password = os.environ["PASSWORD"]\n'
         'key = "user_id"\n'
+        'read("s3://bucket/2026/*.parquet", "256MiB").astype(kind, "datetime64[ns]")\n'
+        'df[["region", "sales2026"]].query("x > 10 and y < 20")\n'
         'df.groupby("author").token.sum().rename("é")\n'
     )
     assert redact_source(source) == source
@@ -61,3 +77,41 @@ def test_a_traceback_loses_the_secrets_of_the_lines_that_it_quotes():
 
 def test_the_value_of_a_secret_flag_goes():
     assert redact(["--token", SECRET, "--rows", "5"]) == ["--token", "<redacted>", "--rows", "5"]
+    assert redact(["-p", "summer2024", "-psummer2024"]) == ["-p", "<redacted>", "-p<redacted>"]
+    assert redact(["--hook", "kX9fQ2mZt7Lp4Wc8Rv1Nb6Hs"]) == ["--hook", "<redacted>"]
+    ordinary = ["-p", "8786", "-p", "rows2026.csv", "-parallel", "ReadParquetPyarrowFS2"]
+    assert redact(ordinary) == ordinary
+
+
+MARKED = '''\
+"""MARK."""
+def load(day, kind="MARK", *, raw=b"MARK") -> "MARK":  # MARK
+    path = f"MARK/{day:MARK}/{names['MARK']}"
+    with open("kept") as file:
+        text = ("MARK"  # MARK
+                "MARK")
+    match kind:
+        case "MARK" | {"MARK": 1}: pass
+    return table.query(  # MARK
+        "kept too"
+    )
+'''
+
+
+def test_only_the_statements_that_are_named_keep_their_strings():
+    bare = bare_source(redact_source(MARKED), {4, 9})
+    assert "MARK" not in bare and bare.count("\n") == MARKED.count("\n")
+    lines = bare.split("\n")
+    assert '"kept"' in lines[3] and '"kept too"' in lines[9]
+    assert {node.id for node in ast.walk(ast.parse(lines[2].strip())) if hasattr(node, "id")} == {
+        "path",
+        "day",
+        "names",
+    }
+    ast.parse(bare)
+
+
+def test_an_outline_follows_the_code_and_not_its_strings():
+    outline = outline_of([MARKED])
+    assert outline == outline_of([MARKED.replace("MARK", "other")])
+    assert outline != outline_of([MARKED.replace("query", "eval")])

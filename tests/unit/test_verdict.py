@@ -55,7 +55,7 @@ def test_a_cause_larger_than_its_class_says_what_offsets_it():
 @pytest.mark.parametrize(("seconds", "end"), [(2, ""), (2.5, ", less 0.50 s gained in others")])
 def test_a_task_group_larger_than_its_cause_says_what_offsets_it(seconds, end):
     share = CauseShare(cause="core_wait", kind="contention", seconds=2, groups={"sum": seconds})
-    assert leading_causes([share], 0.1)[0].endswith(f"tasks: sum {seconds:.2f} s{end}.")
+    assert leading_causes([share], 0.1)[0].endswith(f"tasks: 'sum' {seconds:.2f} s{end}.")
 
 
 def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuscale.model.trace import Trace
+from gpuscale.model.trace import OPTION_WORDS, Trace
 
 _METADATA = ("shape", "ndim", "dtype", "dtypes", "size", "nbytes", "columns")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -233,4 +233,7 @@ class Source:
         found = (
             getattr(node, "arg", None) or getattr(node, "value", None) for node in self.nodes()
         )
-        return any(each in words for each in found if isinstance(each, str))
+        assert set(words) <= set(OPTION_WORDS), "Other strings are not stored."
+        rows = self.trace["arguments"]
+        strings = rows["value"][rows["name"] == "option"]
+        return any(each in words for each in (*strings, *found) if isinstance(each, str))

@@ -41,9 +41,9 @@ def delay_the_function(problem: Problem) -> Remedy | None:
     place, function = next(filter(None, found.values()))
     samples = client[client["frame"].isin(frames)]
     return Remedy(
-        f"{function} is called before Dask is given it, so it runs on the client, for "
+        f"'{function}' is called before Dask is given it, so it runs on the client, for "
         f"{samples['seconds'].sum():.2f} s.",
-        f"Write dask.delayed({function})(x), or client.submit({function}, x).",
+        "Pass the function itself, as in dask.delayed(f)(x) or client.submit(f, x).",
         problem.into_tasks(samples),
         place,
     )

@@ -41,7 +41,7 @@ def keep_setup_between_runs(problem: Problem) -> Remedy | None:
         return None
     return Remedy(
         f"Each worker's first task spends {seconds[setup.tasks].mean():.2f} s on set-up, in "
-        f"{setup.function.partition(':')[2]}, where the later ones take "
+        f"'{setup.function.partition(':')[2]}', where the later ones take "
         f"{setup.later_seconds:.2f} s in all.",
         "If every run pays that, keep the result on the workers under a name that does not change "
         "between runs, or make it in a WorkerPlugin.",
@@ -97,7 +97,7 @@ def _constant_call(problem: Problem) -> Loading | None:
         if problem.evidence.source.takes_constants(caller, function) or _one_path(
             problem, pair, share
         ):
-            seen = f"{np.count_nonzero(share)} tasks each call {function} with the same arguments"
+            seen = f"{np.count_nonzero(share)} tasks each call '{function}' with the same arguments"
             return Loading(pattern, share, seen)
     return None
 
@@ -136,7 +136,7 @@ def make_the_task_once(problem: Problem) -> Remedy | None:
         if count < thresholds.MANY_STEPS or np.count_nonzero(operations.fed_by(tasks)) < count:
             continue
         return Remedy(
-            f"The loop makes {count} tasks of {function} with the same arguments, which take "
+            f"The loop makes {count} tasks of '{function}' with the same arguments, which take "
             f"{problem.of_task_time(tasks)}.",
             "If it gives the same result each time, make that task once, before the loop, and pass "
             "it to the others; or pass pure=True to delayed.",
@@ -181,10 +181,10 @@ def share_the_common_step(problem: Problem) -> Remedy | None:
     # The loop's length is not recorded. With two loops, each is taken to be as long as the other.
     kept = np.count_nonzero(tasks) ** -0.5
     return Remedy(
-        f"{np.count_nonzero(tasks)} tasks each call {found.step}, for "
-        f"{problem.of_task_time(shares[found])}, and its arguments do not depend on {found.ignored}.",
+        f"{np.count_nonzero(tasks)} tasks each call '{found.step}', for "
+        f"{problem.of_task_time(shares[found])}, and its arguments do not depend on '{found.ignored}'.",
         f"If it gives the same result each time, make it a task of its own, outside the loop over "
-        f"{found.ignored}, and pass its result to the others.",
+        f"'{found.ignored}', and pass its result to the others.",
         Change(work=shares[found] * (1 - kept)),
         place,
         assumed=True,

@@ -16,6 +16,7 @@ from gpuscale.model.finding import Finding
 from gpuscale.model.report import ComparedPoint, ComparedSeries, Comparison, SeriesName
 from gpuscale.model.run import SeriesPlan, StoredRun
 from gpuscale.model.units import listed, plural
+from gpuscale.store.fingerprints import same
 
 NOTHING_CHANGED = Finding(
     code=Code.NOTHING_CHANGED,
@@ -29,6 +30,7 @@ _CHANGES = re.compile(r"job\.|data\.|config\.(params|shuffle|transport|threads|m
 class _Hidden(NamedTuple):
     stored: Any
     fingerprint: str
+    other: str = "another secret"
 
 
 def _flat(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -54,24 +56,32 @@ def _facts(run: StoredRun) -> dict[str, Any]:
         "hardware": machine.model_dump(include={"host", "cpu", "cores", "memory_bytes", "driver"})
         | {"gpus": [gpu.name for gpu in machine.gpus]},
         "data": {s.workload: sorted(digest[:12] for digest in _digests(s)) for s in info.series},
-        "job": {s.workload: (s.job_digest or "")[:12] for s in info.series},
     }
     facts = dict(pair for name, part in parts.items() for pair in _flat(name, part))
+    for each in info.series:
+        mark = each.job_digest or ""
+        facts[f"job.{each.workload}"] = _Hidden(
+            mark[:12].rstrip(":"), mark, "other strings or comments"
+        )
     for key, fingerprint in info.hidden.items():
         key = key if key.startswith("environment.") else f"config.{key}"
         facts[key] = _Hidden(facts.get(key), fingerprint)
     return facts
 
 
+def _same(before: Any, after: Any) -> bool | None:
+    hidden = [each for each in (before, after) if isinstance(each, _Hidden)]
+    if len(hidden) == 2:
+        return same(before.fingerprint, after.fingerprint)
+    return None if hidden else before == after
+
+
 def _shown(before: Any, after: Any) -> tuple[Any, Any]:
     old, new = (each.stored if isinstance(each, _Hidden) else each for each in (before, after))
     if old != new:
         return old, new
-    known = isinstance(before, _Hidden) and isinstance(after, _Hidden)
-    return (
-        old,
-        f"{new} ({'another secret' if known else 'one run does not show whether it is the same'})",
-    )
+    other = getattr(after, "other", None) or before.other
+    return old, f"{new} ({other if _same(before, after) is False else f'perhaps {other}'})"
 
 
 def _pairs(before: StoredRun, after: StoredRun, force: bool) -> list[tuple[int, int]]:
@@ -157,11 +167,9 @@ def _warnings(series: list[ComparedSeries], same_setup: bool) -> Iterator[Findin
 def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Comparison:
     """Raises InputError for different data or workloads, unless forced."""
     series, findings, facts = [], [], (_facts(before), _facts(after))
-    changed = any(
-        facts[0].get(key) != facts[1].get(key)
-        for key in facts[0].keys() | facts[1].keys()
-        if _CHANGES.match(key)
-    )
+    pairs = {key: (facts[0].get(key), facts[1].get(key)) for key in sorted({*facts[0], *facts[1]})}
+    differences = {key: _shown(*pair) for key, pair in pairs.items() if not _same(*pair)}
+    changed = any(map(_CHANGES.match, differences))
     for i, j in _pairs(before, after, force):
         earlier, later = measure(before, i), {point.workers: point for point in measure(after, j)}
         both = [(p, later[p.workers]) for p in earlier if p.workers in later]
@@ -189,16 +197,12 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
     if not any(each.points or each.failed_after for each in series):
         why = "".join(f" The first run {s.failed_before[0]}" for s in series[:1] if s.failed_before)
         raise InputError(f"The runs have no measured worker count in common.{why}")
-    findings += _warnings(series, facts[0] == facts[1])
+    findings += _warnings(series, not differences)
     return Comparison(
         before=str(before.path),
         after=str(after.path),
         confidence=thresholds.CONFIDENCE,
-        differences={
-            key: _shown(facts[0].get(key), facts[1].get(key))
-            for key in sorted(facts[0].keys() | facts[1].keys())
-            if facts[0].get(key) != facts[1].get(key)
-        },
+        differences=differences,
         series=tuple(series),
         findings=tuple(dict.fromkeys(findings)),
     )

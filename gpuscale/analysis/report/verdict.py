@@ -86,7 +86,7 @@ def leading_causes(causes: Sequence[CauseShare], least: float) -> tuple[str, ...
         :3
     ]:
         named = list(share.groups.items())[:3]
-        groups = ", ".join(f"{name} {s:.2f} s" for name, s in named)
+        groups = ", ".join(f"'{name}' {s:.2f} s" for name, s in named)
         line = f"{share.seconds:.2f} s ({LABELS[share.kind]}): {CAUSES[share.cause].phrase}"
         line += f"; tasks: {groups}" if groups else ""
         if (offset := sum(s for _, s in named) - share.seconds) >= thresholds.OFFSET_SECONDS:
