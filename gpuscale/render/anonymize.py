@@ -97,16 +97,15 @@ class Anonymizer:
             return "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
 
         self.pattern = re.compile(
-            rf"(?<=')(?P<known>{choices(self.aliases) or '(?!)'})(?=')"
+            rf"'(?P<known>{choices(self.aliases) or '(?!)'})'(?!\w)|{_QUOTED}"
             rf"|(?<![^\W_])(?P<bare>{choices(self.bare)})(?![^\W_]|/)"
             r"|(?P<file>[^\s'\"(]+\.py)(?=:\d)"
             + "".join(f"|(?P<{kind}>{pattern})" for kind, pattern in _PLACES.items())
-            + f"|(?!'(?:{choices(self.aliases) or '(?!)'})'){_QUOTED}"
         )
 
     def _replacement(self, found: re.Match[str]) -> str:
-        if found["quoted"]:
-            return f"'{self.alias(found['quoted'])}'"
+        if name := found["known"] or found["quoted"]:
+            return f"'{self.alias(name)}'"
         return f"<{found.lastgroup}>" if found.lastgroup in _PLACES else self.alias(found[0])
 
     def text(self, text: str) -> str:

@@ -41,9 +41,7 @@ def hardware_line(report: Report) -> str:
 def protocol_line(report: Report) -> str:
     config = report.config
     if all(series.once for series in report.series):
-        stopped = any(finding.code == Code.NOT_REPEATED for finding in report.findings)
-        whose = "the sweep's" if stopped else "the job's own"
-        return f"One run, on {whose} cluster, with no warm-up and no baseline."
+        return "One run, with no warm-up and no baseline."
     cache = {
         "warm": "warm (the data was read before the first trial)",
         "cold": "cold (the data was dropped from it before each trial)",

@@ -210,6 +210,8 @@ def test_ctrl_c_gives_what_ran(command):
     name, *flags = command
     line = [*GPUSCALE, name, "--out", "run", *flags, write("long.py", LONG)]
     piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A shell's background job ignores SIGINT, and so would a script that is run from it.
+    piped["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(line, start_new_session=True, **piped) as process:
         try:
             wait_until(Path("began").exists, 200)

@@ -170,7 +170,8 @@ NAMES = f"""
         with span("customer 48213 owes 95000usd, card 4111 1111 1111 1111"):
             for i in range(8):
                 client.submit(slack, i).result()
-        client.submit(time.sleep, 1, key="o'brien's 77123 list").result()
+        owner = "o'brien's 77123 list"
+        client.submit(time.sleep, 1, key=owner).result()
         client.submit(scheduling, 2).result()
     """
 
@@ -208,4 +209,5 @@ def test_names_are_replaced_for_where_they_came_from_however_they_are_spelled(en
         json.loads(run.render("json", anonymize=a))["series"][0]["points"][0] for a in (False, True)
     )
     assert anonymous["verdict"] == plain["verdict"] and anonymous["loss"] == plain["loss"]
+    assert re.search(r"tasks: 'name\d+' [\d.]+ s, 'name\d+' ", " ".join(anonymous["evidence"]))
     assert anonymous["evidence"][0] == plain["evidence"][0] and "'scheduling'" not in shared

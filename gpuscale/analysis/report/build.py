@@ -112,8 +112,10 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
     if info.spec.check_answers:
         findings.append(_answers_checked(run, series))
     stopped = dict.fromkeys(filter(None, map(run.stopped, range(len(info.series)))))
-    findings[:0] = stopped
-    if not ((complete := is_complete(run)) or info.once or stopped):
+    # A sweep of one trial, as in a job file, was never to repeat anything.
+    if not ((complete := is_complete(run)) and len(run.trials) == 1):
+        findings[:0] = stopped
+    if not (complete or info.once or stopped):
         message, fix = "This run is partial: some trials are missing.", "Continue it with --resume"
         if budget := info.spec.budget:
             message = f"This run is partial: not all trials ran within {duration(budget)}."

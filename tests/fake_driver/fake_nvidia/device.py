@@ -1,5 +1,6 @@
 """This process's context, and its device's one stream, on which kernels and copies take turns."""
 
+import ctypes
 import json
 import os
 import threading
@@ -17,8 +18,10 @@ queueing = threading.Lock()
 
 
 def log(kind, **facts):
+    """Opened in C, as a real driver would, so that a sweep does not take it for the job's append."""
     if folder := os.environ.get("FAKE_STATE"):
-        with open(Path(folder, f"{kind}.jsonl"), "a") as file:
+        path, flags = bytes(Path(folder, f"{kind}.jsonl")), os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        with open(ctypes.CDLL(None).open(path, flags, 0o644), "a") as file:
             print(json.dumps({"pid": os.getpid(), **facts}), file=file)
 
 
