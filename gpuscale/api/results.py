@@ -84,7 +84,10 @@ class Result:
         each job, unless `details` is set. Raises InputError for another format.
         """
         given = (str(each) for each in self._inputs if isinstance(each, str | Path))
-        private = (*self._private, *(name for each in given for name in (each, Path(each).name)))
+        private = (
+            *self._private,
+            *(name for each in given for name in (each, Path(each).name) if not name.isalpha()),
+        )
         shown: Shown = Anonymizer(private).record if anonymize else lambda record: record
         if format not in self._formats:
             raise InputError(

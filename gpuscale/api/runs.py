@@ -49,9 +49,8 @@ def private_names(run: StoredRun) -> tuple[str | None, ...]:
     jobs = tuple(each.workload for each in run.info.series if not each.builtin)
     return (
         run.info.hardware.host,
-        run.path.name,
         *jobs,
-        *(path for path in paths if path and len(path) > 1),
+        *(path for path in paths if path and "/" in path[1:]),
     )
 
 

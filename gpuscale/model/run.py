@@ -119,7 +119,8 @@ class StoredRun:
     def stopped(self, series: int) -> Finding | None:
         """If the last trial of this series' job showed that it must not run again."""
         job = self.info.series[series].workload
-        own = [t for t in self.trials.values() if self.info.series[t.series].workload == job]
+        its = {index for index, each in enumerate(self.info.series) if each.workload == job}
+        own = [trial for trial in self.trials.values() if trial.series in its]
         return not_repeated(job, own[-1].writes, len(own)) if own and own[-1].writes else None
 
     def alone(self, series: int) -> bool:

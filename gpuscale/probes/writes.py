@@ -31,9 +31,10 @@ _EXECUTES = {
         "do_execute do_executemany do_execute_no_params",
     ),
     "psycopg": ("Cursor", "execute executemany copy"),
+    "psycopg2": ("_connect", "execute executemany copy_expert"),
     "pymysql.cursors": ("Cursor", "execute"),
 }
-"""By module: the class and methods through which a database on a server is sent its statements."""
+"""By module: the class, or the function that connects, and the methods that send a statement."""
 _CHANGES_DATA = re.compile(
     r"(?:^|;|\))\s*(INSERT|UPDATE|DELETE|MERGE|REPLACE(?=\s+INTO)|TRUNCATE|ALTER|DROP"
     r"|CREATE(?!\s+TEMP)|COPY(?=[^;]*FROM\s+STDIN))\s",
@@ -173,14 +174,29 @@ class WriteWatch:
             name, methods = _EXECUTES[module]
             if owner := vars(sys.modules[module]).get(name):
                 self.drivers = self.drivers - {module}
+                if not isinstance(owner, type):
+                    self.patches.put(sys.modules[module], name, self._connecting(owner, methods))
+                    continue
                 for method in methods.split():
                     self.patches.put(owner, method, self._executing(getattr(owner, method)))
+
+    def _connecting(self, connect: Callable[..., Any], methods: str) -> Callable[..., Any]:
+        """psycopg2's cursors are written in C, so each connection is given a subclass."""
+
+        def connecting(*arguments: Any, **keywords: Any) -> Any:
+            connection = connect(*arguments, **keywords)
+            base = connection.cursor_factory or sys.modules["psycopg2.extensions"].cursor
+            members = {name: self._executing(getattr(base, name)) for name in methods.split()}
+            connection.cursor_factory = type(base.__name__, (base,), members)
+            return connection
+
+        return connecting
 
     def _executing(self, execute: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(execute)
         def executing(*arguments: Any, **keywords: Any) -> Any:
-            texts = (each for each in arguments if isinstance(each, str))
-            found = _CHANGES_DATA.search(next(texts, "")[:4096])
+            texts = (each[:4096] for each in arguments if isinstance(each, str | bytes))
+            found = _CHANGES_DATA.search(os.fsdecode(next(texts, "")))
             if found and ("statement", found[1].upper()) not in self.seen:
                 with contextlib.suppress(OSError):
                     self._note("statement", found[1].upper(), None)

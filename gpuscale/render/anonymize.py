@@ -30,7 +30,7 @@ _QUOTED = r"(?<![\w=(\[{])'(?P<quoted>.+?)'(?!\w)"
 """Not an argument in a piece of code, such as how='left'."""
 _ERROR_TEXT = re.compile(
     r"(?:(?:^|(?<=: ))(?P<kind>\w+): |exited: |printed: |The first, in |while it ran |The set-up "
-    r"|did not start\. |\n)(?P<text>.*)",
+    r"|job failed in |did not start\. |\n)(?P<text>.*)",
     re.DOTALL,
 )
 """What follows an exception's name, and the like: it may hold anything."""

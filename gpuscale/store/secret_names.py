@@ -10,6 +10,7 @@ _SECRET = re.compile(
     r"\w*(passw(or)?ds?|passphrase|passcode|secrets?|credentials?|(api|access|secret|private)key)"
     r"|pwd|creds?|o?auth|authorization|bearer|cookies?|jwt|webhook"
 )
+_HEX_KEY = re.compile(r"\w{0,10}?[0-9a-f]{32,}(-\w{1,6})?")
 _SECRET_AT_THE_END = ("pw", "pass", "login", "sas", "pat", "sig", "signature", "pin")
 _KINDS_OF_KEY = {
     *("api", "access", "account", "private", "license", "licence", "encryption", "signing"),
@@ -55,10 +56,17 @@ def looks_secret(name: str) -> bool:
     return False
 
 
+def is_hex_key(value: object) -> bool:
+    """Only a whole value can be told from a file or a task that is named after a hash."""
+    return isinstance(value, str) and len(value) < 200 and bool(_HEX_KEY.fullmatch(value))
+
+
 def holds_secret(name: str, value: object) -> bool:
     """A switch holds none. Under any other name that ends in `key`, it takes a key's looks."""
     if value is None or isinstance(value, bool) or value in ("", [], {}, *_WAYS_TO_LOG_IN):
         return False
+    if is_hex_key(value):
+        return True
     if _words(name)[-1:] == ("key",) and isinstance(value, str) and len(value) >= KEY_CHARACTERS:
         column = re.fullmatch(r"[a-z_ ,.]+\d{0,4}|([A-Z][a-z]+)+", value)
         if not (column or re.search(r"\.[a-z]{2,8}$", value)):  # Or a file, or an object on S3.

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
-from gpuscale.store.secret_names import holds_secret, looks_secret
+from gpuscale.store.secret_names import holds_secret, is_hex_key, looks_secret
 
 REDACTED = "<redacted>"
 SHORTEST = 4
@@ -87,6 +87,8 @@ def _without(text: str, spans: Iterable[tuple[int, int]]) -> str:
 
 
 def _secret_flag(flag: Any, value: Any) -> bool:
+    if is_hex_key(value):
+        return True
     is_flag = isinstance(flag, str) and flag[:1] == "-" and "=" not in flag
     if not is_flag or str(value).startswith("--"):
         return False

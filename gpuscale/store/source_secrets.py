@@ -9,7 +9,7 @@ import tokenize
 from collections.abc import Callable, Iterable, Iterator
 from typing import cast
 
-from gpuscale.store.secret_names import KEY_CHARACTERS, holds_secret
+from gpuscale.store.secret_names import KEY_CHARACTERS, holds_secret, is_hex_key
 from gpuscale.store.secrets import DISTINCT, REDACTED, Secrets, may_be_password, secrets_in
 
 MOST_CHARACTERS = 2**20
@@ -144,6 +144,7 @@ def rewritten(source: str, chosen: Iterable[Literal], new: Callable[[Literal, st
 def _redacted(source: str, secrets: Secrets) -> str:
     tree, redact = ast.parse(source), secrets.redact
     secret = {*_secret_literals(tree), *_after_a_name(tree)}
+    secret.update(each for each in literals(tree) if is_hex_key(getattr(each, "value", None)))
 
     def kept(literal: Literal, old: str) -> str:
         new = f'"{REDACTED}"' if literal in secret else redact(old)

@@ -79,7 +79,17 @@ def test_the_value_of_a_secret_flag_goes():
     assert redact(["--token", SECRET, "--rows", "5"]) == ["--token", "<redacted>", "--rows", "5"]
     assert redact(["-p", "summer2024", "-psummer2024"]) == ["-p", "<redacted>", "-p<redacted>"]
     assert redact(["--hook", "kX9fQ2mZt7Lp4Wc8Rv1Nb6Hs"]) == ["--hook", "<redacted>"]
-    ordinary = ["-p", "8786", "-p", "rows2026.csv", "-parallel", "ReadParquetPyarrowFS2"]
+    key = "dapi" + "0f3a" * 8
+    assert key not in str(redact([key, f"--id={key}"])) + redact_source(f"fetch({key!r})")
+    ordinary = [
+        f"rows/{key}.parquet",
+        "-p",
+        "8786",
+        "-p",
+        "rows2026.csv",
+        "-parallel",
+        "ReadParquetPyarrowFS2",
+    ]
     assert redact(ordinary) == ordinary
 
 

@@ -142,7 +142,7 @@ def _flags(run: StoredRun, index: int, point: Measured) -> Iterator[Finding]:
     series, trace = run.info.series[index], point.evidence().trace
     _, fallback = transport_used(trace, series.transport, run.info.spec.ucx)
     for finding in filter(None, (*point.findings, None if run.info.once else fallback)):
-        yield finding.model_copy(update={"message": f"{run.path.name}: {finding.message}"})
+        yield finding.model_copy(update={"message": f"'{run.path.name}': {finding.message}"})
 
 
 def _warnings(series: list[ComparedSeries], same_setup: bool) -> Iterator[Finding]:
