@@ -6,6 +6,7 @@ It replaces the constructors of Dask's clients and clusters, and Dask's look-up 
 import inspect
 import threading
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 import dask
@@ -49,8 +50,11 @@ def _call_text(name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) 
 
 
 class Provider(Protocol):
-    def connect(self) -> Any:
-        """Start the sweep's cluster, and return a client that is not the default."""
+    def connect(self, options: dict[str, Any]) -> Any:
+        """Start the sweep's cluster, and return a client that is not the default.
+
+        It takes out of the script's `options` those that its workers get.
+        """
 
     def pass_on(self, spawns: bool) -> None:
         """The script has asked for a cluster. If it `spawns`, its workers would be new Pythons."""
@@ -70,12 +74,12 @@ class Adoption:
         """Whether the script has made a `cluster`, and a `client`."""
         self.starting = threading.RLock()
 
-    def start(self) -> Any:
+    def start(self, options: dict[str, Any] | None = None) -> Any:
         with self.starting:
             if self.client is None:
                 self.remove()  # The sweep's own cluster is made by the real constructors.
                 try:
-                    self.client = self.provider.connect()
+                    self.client = self.provider.connect({} if options is None else options)
                 finally:
                     self.install()
             return self.client
@@ -85,7 +89,11 @@ class Adoption:
             self.overridden[_call_text(name, arguments, keywords)] = None
 
     def _ignoring(self, name: str) -> Callable[..., None]:
-        return lambda *arguments, **keywords: self._note(name, arguments, keywords)
+        def ignored(*arguments: Any, **keywords: Any) -> Any:
+            self._note(name, arguments, keywords)
+            return SimpleNamespace(stop=_nothing) if name == "cluster.adapt" else None
+
+        return ignored
 
     def _restarting(self, name: str) -> Callable[..., Any]:
         def restart(*arguments: Any, **keywords: Any) -> Any:
@@ -100,9 +108,9 @@ class Adoption:
     ) -> None:
         if keywords.get("asynchronous"):
             raise GpuscaleError(f"{name}(asynchronous=True) cannot be swept. Use a plain {name}.")
+        self.start(keywords if local else None)
         if arguments or keywords:
             self._note(name, arguments, keywords)
-        self.start()
         self.provider.pass_on(spawns=local and keywords.get("processes") is not False)
 
     def _is_ours(self, value: Any) -> bool:
@@ -119,11 +127,14 @@ class Adoption:
     def _take_clients(self) -> None:
         def initialise(new: Any, *arguments: Any, **keywords: Any) -> None:
             inert = dict.fromkeys(("__del__", "__exit__", *_ENDS), _nothing)
-            new.__class__ = type("Client", (type(new),), inert | {"__enter__": lambda self: self})
+            members = inert | {"__enter__": lambda self: self}
+            new.__class__ = type(type(new).__name__, (type(new),), members)
             given = {name: value for name, value in keywords.items() if not self._is_ours(value)}
             local = not (any(arguments[:1]) or keywords.keys() & {"address", "scheduler_file"})
             self._adopt("Client", tuple(a for a in arguments if not self._is_ours(a)), given, local)
-            new.__dict__ = self._connected(keywords.get("set_as_default", True)).__dict__
+            shared = vars(self._connected(keywords.get("set_as_default", True)))
+            shared.update(vars(new))  # What a subclass has set so far.
+            new.__dict__ = shared
 
         default_client = clients._get_global_client
 

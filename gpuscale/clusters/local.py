@@ -99,7 +99,10 @@ def local_cluster(request: ClusterRequest, scratch: Path) -> Any:
         "dashboard_address": address,
         "local_directory": str(scratch),
         "silence_logs": logging.INFO if os.environ.get(VERBOSE) else logging.WARNING,
+        **request.options,
     }
+    if isinstance(common.get("preload"), str):  # Dask-CUDA adds its own to the list.
+        common["preload"] = [common["preload"]]
     if request.transport != "tcp" and not spec.expose_ucx:
         common = on_loopback(common)
     if on_gpus:

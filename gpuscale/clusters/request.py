@@ -1,6 +1,7 @@
 """One cluster to start or borrow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from gpuscale.model.hardware import GpuMemory
 from gpuscale.model.spec import Spec
@@ -14,3 +15,5 @@ class ClusterRequest:
     workers: int
     devices: tuple[str, ...] = ()
     memory: GpuMemory | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """Further arguments of a local cluster, from a script's own call."""

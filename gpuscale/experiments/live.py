@@ -248,7 +248,7 @@ class LiveLoop:
         call = inputs.call(self.resources.device, workers)
         outcome = self.repeats.run(inputs.spec, call, partial(run_call, self.driver))
         if outcome.writes:
-            rounds = len(self.repeats.began[call.job.name])
+            rounds = len(self.repeats.watched[call.job.name])
             raise GpuscaleError(str(not_repeated(call.job.name, outcome.writes, rounds)))
         return outcome
 

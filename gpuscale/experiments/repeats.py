@@ -49,8 +49,8 @@ class Repeats:
     """For all the sweeps that run side by side, since they may share a job."""
 
     def __init__(self) -> None:
-        self.began: dict[str, list[float]] = {}
-        """By job: when each of its watched trials did."""
+        self.watched: dict[str, list[set[str]]] = {}
+        """By job: the files that each of its watched trials wrote."""
         self.stopped: set[str] = set()
 
     def run(
@@ -61,25 +61,26 @@ class Repeats:
         log: Callable[[str], None] = lambda text: None,
     ) -> Outcome:
         """If the outcome has `writes`, the job must not run again."""
-        began = self.began.setdefault(call.job.name, [])
+        earlier = self.watched.setdefault(call.job.name, [])
         if spec.before_each and (printed := run_before_each(spec)):
             log(printed)
         if (
             spec.before_each
             or spec.repeat_writes
             or call.job.builtin
-            or began[WATCHED_TRIALS - 1 :]
+            or len(earlier) == WATCHED_TRIALS
         ):
             return trial(call)
         folder = os.path.realpath(".")
         with tempfile.TemporaryDirectory(prefix="gpuscale-") as scratch:
             (file := Path(scratch, "writes")).touch()
-            before = data_files(folder)
-            began.append(time.time())
+            before, began = data_files(folder), time.time()
             outcome, rows = trial(replace(call, writes_log=str(file))), []
             for line in file.read_text().splitlines():
                 with contextlib.suppress(ValueError):  # Its writer was killed, or still writes.
                     rows.append(json.loads(line))
-        writes = Writes(rows, before, data_files(folder), began[-1], began[0]).unrepeatable(folder)
+        seen = Writes(rows, before, data_files(folder), began, set().union(*earlier))
+        earlier.append(seen.written)
+        writes = seen.unrepeatable(folder)
         self.stopped.update([call.job.name] * bool(writes))
         return replace(outcome, writes=tuple(secrets_of(spec).redact(writes)))

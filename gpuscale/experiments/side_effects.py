@@ -20,10 +20,10 @@ CLOCK_TICK = 0.01
 _DATABASE = re.compile(r"\.(db|sqlite3?|duckdb|ddb)$", re.I)
 _PART = re.compile(r"/part[._-]?\d[^/]*$|/[^/]*[0-9a-f-]{32}[^/]*$|\.zarr/.*\d$", re.I)
 """The names that Dask, Arrow, Spark and Zarr give to the pieces of a dataset."""
-_COLUMNAR = (".parquet", ".parq", ".pq", ".orc", ".arrow")
+_TABLES = (".parquet", ".parq", ".pq", ".orc", ".arrow", ".csv", ".tsv", ".jsonl")
 _ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
 """Zarr reads these also before it overwrites a store."""
-_NUMBER = re.compile(r"[0-9a-f-]{32,}|\d+", re.I)
+_NUMBER = re.compile(r"(?<![a-z])(?:[0-9a-f-]{32,}|[0-9a-f]{6,})(?![a-z])|\d+", re.I)
 
 Stamps = Mapping[str, Stamp | None]
 
@@ -53,7 +53,7 @@ def _shape(path: str) -> tuple[str, str]:
 class Writes:
     """`rows` are a WriteWatch's. `before` and `after` are the data files of the working directory.
 
-    `began` is when the trial did, and `first_began` when the job's first trial did.
+    `began` is when the trial did, and `earlier` are the files that the trial before it wrote.
     """
 
     def __init__(
@@ -62,9 +62,9 @@ class Writes:
         before: Stamps,
         after: Stamps,
         began: float,
-        first_began: float,
+        earlier: Iterable[str],
     ) -> None:
-        self.began, self.first_began = began - CLOCK_TICK, first_began - CLOCK_TICK
+        self.began = began - CLOCK_TICK
         self.actions: dict[str, list[str]] = {path: [] for path in (*before, *after)}
         self.statements: set[str] = set()
         self.before: dict[str, Stamp | None] = dict(before)
@@ -74,20 +74,20 @@ class Writes:
         for _, action, path, stamp in rows:
             if action == "statement":
                 self.statements.add(path)
-            elif not (action == "read" and path.endswith(_ZARR_METADATA)):
+                continue
+            # What was written since the trial began, though not through Python, is the job's too.
+            old = stamp if stamp and stamp[2] < self.began else None
+            if action != "read" or (old and not path.endswith(_ZARR_METADATA)):
                 self.actions.setdefault(path, []).append(action)
-                # What was made since the trial began, though not through Python, is the job's too.
-                self.before.setdefault(path, stamp if stamp and stamp[2] < self.began else None)
+                self.before.setdefault(path, old)
         now = {path: stamp_of(path) for path in before} | dict(after) | stamps_after(rows)
         self.after = {path: stamp for path, stamp in now.items() if stamp} | elsewhere
         self.written = {path for path, stamp in self.after.items() if stamp[2] >= self.began}
         self.written_shapes = {_shape(path) for path in self.written}
         self.refilled = {str(folder) for path in self.written for folder in PurePath(path).parents}
-        self.untouched: dict[tuple[str, str], float] = {}
-        """By folder and form of name: when the newest such file that the trial left alone was made."""
-        for path in self.after.keys() - self.written:
-            shape = _shape(path)
-            self.untouched[shape] = max(self.untouched.get(shape, 0), self.after[path][2])
+        self.untouched_shapes = {_shape(path) for path in self.after.keys() - self.written}
+        kept = (path for path in earlier if path not in self.written and stamp_of(path))
+        self.earlier_forms = {_NUMBER.sub("#", path) for path in kept if path.endswith(_TABLES)}
 
     def _in_a_remade_folder(self, path: str) -> bool:
         """Such a folder is overwritten as a whole."""
@@ -95,10 +95,9 @@ class Writes:
         return any(f in self.refilled and "delete" in self.actions.get(f, ()) for f in folders)
 
     def _adds_to_a_dataset(self, path: str) -> bool:
-        if not is_data(path) or (beside := self.untouched.get(_shape(path))) is None:
-            return False
-        piles_up = path.endswith(_COLUMNAR) and beside >= self.first_began
-        return piles_up or bool(_PART.search(path))
+        """By a piece beside older ones, or by a table that is named as the last trial's was."""
+        piece = is_data(path) and _PART.search(path) and _shape(path) in self.untouched_shapes
+        return bool(piece) or _NUMBER.sub("#", path) in self.earlier_forms
 
     def _harm(self, path: str) -> tuple[str, str] | None:
         """What was done that cannot be done twice, and to what."""

@@ -17,6 +17,8 @@ from gpuscale.probes.threads import SchedStats
 
 INTERVAL = 0.005
 SLOW_INTERVAL = 0.05
+TAPS = "gpuscale.probes.library_calls"
+"""Its frames would stand between a job's function and the reader that it calls."""
 
 
 def callee(code: CodeType, offset: int) -> str:
@@ -68,7 +70,9 @@ class Sampler:
     def stacks(self) -> list[str]:
         called = functools.cache(callee)
         return [
-            "".join(f"{module}:{code.co_name};" for module, code in reversed(frames))
+            "".join(
+                f"{module}:{code.co_name};" for module, code in reversed(frames) if module != TAPS
+            )
             + f":{called(frames[0][1], offset)}"
             for frames, offset in self.seen
         ]

@@ -5,17 +5,17 @@ Python raises. Such a listener cannot be removed: a process gets one, which is i
 """
 
 import contextlib
-import functools
+import itertools
 import json
 import os
 import re
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gpuscale.probes.patches import Patches
+from gpuscale.probes.library_calls import LibraryCalls
 
 MOST_READS = 100_000
 DATA_SUFFIX = re.compile(
@@ -25,21 +25,6 @@ DATA_SUFFIX = re.compile(
 _CODE = (".py", ".pyc", ".so")
 _NOT_THE_JOBS = re.compile(r"^/(proc|sys|dev(?!/shm))/|/(__pycache__|dask-\w+-space[^/]*)(/|$)")
 _CACHES = ("~/.cache", "~/.cupy", "~/.nv", "~/.triton", "~/.config/matplotlib")
-_EXECUTES = {
-    "sqlalchemy.engine.default": (
-        "DefaultDialect",
-        "do_execute do_executemany do_execute_no_params",
-    ),
-    "psycopg": ("Cursor", "execute executemany copy"),
-    "psycopg2": ("_connect", "execute executemany copy_expert"),
-    "pymysql.cursors": ("Cursor", "execute"),
-}
-"""By module: the class, or the function that connects, and the methods that send a statement."""
-_CHANGES_DATA = re.compile(
-    r"(?:^|;|\))\s*(INSERT|UPDATE|DELETE|MERGE|REPLACE(?=\s+INTO)|TRUNCATE|ALTER|DROP"
-    r"|CREATE(?!\s+TEMP)|COPY(?=[^;]*FROM\s+STDIN))\s",
-    re.I | re.M,
-)
 _FILE_EVENTS = {
     "os.remove": ("delete", 1),
     "os.rmdir": ("delete", 1),
@@ -108,22 +93,21 @@ class WriteWatch:
     """Rows go to the file `log` at once, and so outlast a crash; without one, to `rows`."""
 
     def __init__(self, log: str | None, scratch: Iterable[str]) -> None:
-        self.log, self.patches = log, Patches()
+        self.log, self.libraries = log, LibraryCalls(self._library_call)
         self.rows: list[Row] = []
         self.seen: set[tuple[str, str]] = set()
-        self.drivers = set(_EXECUTES)
         libraries = (os.path.join(each, "lib") for each in (sys.prefix, sys.base_prefix))
         caches = map(os.path.expanduser, (os.environ.get("XDG_CACHE_HOME", ""), *_CACHES))
         folders = filter(None, (*scratch, *libraries, *caches, os.path.dirname(log or "")))
         self.not_data = tuple(os.path.join(os.path.realpath(each), "") for each in folders)
 
     def start(self) -> None:
-        self._follow_databases()
+        self.libraries.tap_imported()
         _watches().append(self)
 
     def stop(self) -> None:
         _watches().remove(self)
-        self.patches.undo()
+        self.libraries.patches.undo()
 
     def _note(self, action: str, subject: str, stamp: Stamp | None) -> None:
         self.seen.add((action, subject))
@@ -157,49 +141,27 @@ class WriteWatch:
             if not (_NOT_THE_JOBS.search(path) or (action == "read" and (not stamp or stamp[3]))):
                 self._note(action, path, stamp)
 
+    def _library_call(self, action: str, subject: str) -> None:
+        if (action, subject) in self.seen:
+            return
+        if action == "statement":
+            self._note(action, subject, None)
+        elif os.path.isdir(subject):  # A dataset.
+            self.seen.add((action, subject))
+            files = (os.path.join(at, name) for at, _, names in os.walk(subject) for name in names)
+            for file in itertools.islice(files, MOST_READS):
+                self._file(action, file)
+        else:
+            self._file(action, subject)
+
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open":
+        if event == "import":
+            self.libraries.importing(arguments[0])
+        elif event == "open":
             self._file(_opened_to(arguments[2]), arguments[0])
         elif event == "os.rename":
             self._file("move", arguments[0], arguments[2])
             self._file("create", arguments[1], arguments[3])
-        elif event != "import":
+        else:
             action, folder = _FILE_EVENTS[event]
             self._file(action, arguments[0], arguments[folder] if folder else None)
-        if event in ("import", "open"):
-            self._follow_databases()
-
-    def _follow_databases(self) -> None:
-        for module in self.drivers & sys.modules.keys():
-            name, methods = _EXECUTES[module]
-            if owner := vars(sys.modules[module]).get(name):
-                self.drivers = self.drivers - {module}
-                if not isinstance(owner, type):
-                    self.patches.put(sys.modules[module], name, self._connecting(owner, methods))
-                    continue
-                for method in methods.split():
-                    self.patches.put(owner, method, self._executing(getattr(owner, method)))
-
-    def _connecting(self, connect: Callable[..., Any], methods: str) -> Callable[..., Any]:
-        """psycopg2's cursors are written in C, so each connection is given a subclass."""
-
-        def connecting(*arguments: Any, **keywords: Any) -> Any:
-            connection = connect(*arguments, **keywords)
-            base = connection.cursor_factory or sys.modules["psycopg2.extensions"].cursor
-            members = {name: self._executing(getattr(base, name)) for name in methods.split()}
-            connection.cursor_factory = type(base.__name__, (base,), members)
-            return connection
-
-        return connecting
-
-    def _executing(self, execute: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(execute)
-        def executing(*arguments: Any, **keywords: Any) -> Any:
-            texts = (each[:4096] for each in arguments if isinstance(each, str | bytes))
-            found = _CHANGES_DATA.search(os.fsdecode(next(texts, "")))
-            if found and ("statement", found[1].upper()) not in self.seen:
-                with contextlib.suppress(OSError):
-                    self._note("statement", found[1].upper(), None)
-            return execute(*arguments, **keywords)
-
-        return executing

@@ -4,7 +4,6 @@ import ast
 import contextlib
 import linecache
 import multiprocessing.spawn
-import os
 import sys
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
@@ -65,8 +64,10 @@ def _modules(packages: tuple[str, ...], spawns: bool) -> list[str]:
     return [name for name in dict.fromkeys(wanted) if name in whole]
 
 
-def inheritance(before: dict[str, str], packages: tuple[str, ...], spawns: bool) -> Inherited:
+def inheritance(
+    before: dict[str, str], now: dict[str, str], packages: tuple[str, ...], spawns: bool
+) -> Inherited:
     """`before` is the environment with which the script started, and the workers do."""
-    names = {*before, *os.environ} - set(_OWN_VARIABLES)
-    changed = {n: os.environ.get(n) for n in names if before.get(n) != os.environ.get(n)}
+    names = {*before, *now} - set(_OWN_VARIABLES)
+    changed = {n: now.get(n) for n in names if before.get(n) != now.get(n)}
     return Inherited(changed, _modules(packages, spawns))

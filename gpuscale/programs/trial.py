@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 import time
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 POLL_SECONDS = 0.25
 CLOSING_SECONDS = 30
 """For a script that ends just in time to hand over its events, and close the cluster."""
+FOR_THE_WORKERS = ("resources", "preload")
+"""With `env`, the arguments of a script's local cluster without which its tasks would not run."""
 CANNOT_RESTART = (
     "The script restarts its workers after it has used them, and this cluster is kept between "
     "trials, so it is never restarted. Sweep it on local workers, or use gpuscale run."
@@ -55,6 +58,7 @@ class TrialSession(Session):
     def __init__(self, folder: Path, orders: Orders) -> None:
         super().__init__(folder, orders)
         self.environment = dict(os.environ)
+        self.worker_variables: dict[str, str] = {}
         self.adoption: Adoption | None = None
         self.client: Any = None
         self.workers: list[str] = []
@@ -120,7 +124,7 @@ class TrialSession(Session):
         self.prepared, self.setting_up = prepared, False
         setattr(sys.modules["__main__"], PREPARED, prepared.value)
 
-    def _connect(self) -> tuple[Any, list[str]]:
+    def _connect(self, options: dict[str, Any]) -> tuple[Any, list[str]]:
         from distributed import Client
 
         from gpuscale.clusters.connect import confine, connect
@@ -134,7 +138,10 @@ class TrialSession(Session):
             keep_the_script_off_workers()
             if trial.forkserver:
                 share_forkserver(trial.forkserver)
-            return self.cluster.enter_context(connect(trial.request, trial.scratch, default=False))
+            self.worker_variables = {k: str(v) for k, v in (options.pop("env", None) or {}).items()}
+            kept = {name: options.pop(name) for name in FOR_THE_WORKERS if options.get(name)}
+            request = replace(trial.request, options=kept)
+            return self.cluster.enter_context(connect(request, trial.scratch, default=False))
         ship_by_value()
         address, security, workers = trial.borrowed
         client = Client(address, security=security, set_as_default=False)
@@ -142,7 +149,7 @@ class TrialSession(Session):
         confine(client, trial.request.spec, workers)
         return client, workers
 
-    def connect(self) -> Any:
+    def connect(self, options: dict[str, Any]) -> Any:
         from gpuscale.probes.write_probe import watching_workers
 
         began, spec = time.monotonic(), self.trial.request.spec
@@ -150,7 +157,7 @@ class TrialSession(Session):
         self._allow(seconds, f"The cluster did not start within {seconds:g} s.")
         self.recording.busy = True
         try:
-            self.client, self.workers = self._connect()
+            self.client, self.workers = self._connect(options)
             log, scratch = self.orders.writes_log, str(self.trial.scratch)
             self.cluster.enter_context(
                 watching_workers(self.client, log, spec.cluster.local, scratch)
@@ -190,7 +197,8 @@ class TrialSession(Session):
 
         if self.trial.request.spec.cluster.local:
             packages = self.orders.program.packages
-            self.client.register_plugin(inheritance(self.environment, packages, spawns))
+            now = os.environ | self.worker_variables
+            self.client.register_plugin(inheritance(self.environment, now, packages, spawns))
             if not (self.setting_up or self.recording.watch.submissions):
                 self._allow(self.trial.timeout, timed_out("trial", self.trial.timeout))
 

@@ -10,6 +10,7 @@ _SECRET = re.compile(
     r"\w*(passw(or)?ds?|passphrase|passcode|secrets?|credentials?|(api|access|secret|private)key)"
     r"|pwd|creds?|o?auth|authorization|bearer|cookies?|jwt|webhook"
 )
+_MIXED_KEY = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.*\d)[^\s_]{8,}")
 _HEX_KEY = re.compile(r"\w{0,10}?[0-9a-f]{32,}(-\w{1,6})?")
 _SECRET_AT_THE_END = ("pw", "pass", "login", "sas", "pat", "sig", "signature", "pin")
 _KINDS_OF_KEY = {
@@ -67,7 +68,11 @@ def holds_secret(name: str, value: object) -> bool:
         return False
     if is_hex_key(value):
         return True
-    if _words(name)[-1:] == ("key",) and isinstance(value, str) and len(value) >= KEY_CHARACTERS:
+    if (
+        _words(name)[-1:] == ("key",)
+        and isinstance(value, str)
+        and (len(value) >= KEY_CHARACTERS or _MIXED_KEY.fullmatch(value))
+    ):
         column = re.fullmatch(r"[a-z_ ,.]+\d{0,4}|([A-Z][a-z]+)+", value)
         if not (column or re.search(r"\.[a-z]{2,8}$", value)):  # Or a file, or an object on S3.
             return True

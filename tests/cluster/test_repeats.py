@@ -219,6 +219,29 @@ def test_each_trial_starts_and_ends_as_a_process_does(cli):
     assert "pkg/core.py" in {line.file for line in points(gpuscale.load("run"))[0].lines}
 
 
+@pytest.mark.dask
+def test_a_scripts_workers_keep_what_its_tasks_need():
+    write("model.py", "def dask_setup(worker):\n    worker.model = 7")
+    script = """
+        import os
+        from distributed import Client, get_worker
+
+        class Tagged(Client):
+            def __init__(self, tag, **options):
+                self.tag = tag
+                super().__init__(**options)
+
+        client = Tagged("a", resources={"DB": 1}, preload="model.py", env={"REGION": "eu"})
+        client.cluster.adapt(maximum=9).stop()
+        ask = lambda: (get_worker().model, os.environ["REGION"])
+        assert (client.submit(ask, resources={"DB": 1}).result(), client.tag) == ((7, "eu"), "a")
+        """
+    once = {"workers": 1, "repeats": 1, "warmup": 0, "timeout": 60}
+    (point,) = points(gpuscale.sweep(script=write("job.py", script), device="cpu", **once))
+    assert point.status == "ok", point.traceback
+    assert "resources" not in " ".join(point.warnings)
+
+
 def test_a_cluster_that_is_kept_forgets_a_scripts_queues():
     script = """
         from distributed import Client, Queue

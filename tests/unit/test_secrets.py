@@ -82,6 +82,13 @@ def test_ordinary_text_is_kept(text):
     assert redact(text) == text
 
 
+@pytest.mark.parametrize(
+    "text", ["svc/Summer24@sales", "me:Summer24@localhost:/in", "--key Summer24"]
+)
+def test_short_logins_and_keys(text):
+    assert "Summer" not in redact(text)
+
+
 def test_a_known_secret_goes_however_it_is_spelled():
     secrets = Secrets({"pwd": "a b/é\\c'd9"}, ["--token", "abcd"], {"pin": 90817263})
     text = "a b/é\\c'd9 a%20b%2F%C3%A9%5Cc%27d9 a b/\\u00e9\\\\c'd9 abcd 90817263 abcdef"

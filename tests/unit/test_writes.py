@@ -24,6 +24,7 @@ WriteWatch(sys.argv[1], []).start()
 """
 ARROW = "import pyarrow as pa, pyarrow.parquet as pq; table = pa.table({'x': [1]})\n"
 ALCHEMY = "import sqlalchemy as sa; db = sa.create_engine('sqlite://').connect()\n"
+SERVER = ALCHEMY + "db.dialect.__class__ = type('OnAServer', (type(db.dialect),), {})\n"
 
 
 def seen_in(job, trials=1):
@@ -71,7 +72,11 @@ def seen_in(job, trials=1):
         ("d = sqlite3.connect('old.db'); d.execute('insert into t values (1)'); d.commit()", "wrote to the database old.db"),
         ("sqlite3.connect('file:state?mode=rwc', uri=True).execute('create table t(x)')", "wrote to the database state"),
         ("import duckdb; duckdb.connect('new.duckdb').execute('create table t(x int)')", "wrote to the database new.duckdb"),
-        (ALCHEMY + "db.execute(sa.text('create table t(x)'))", "wrote to a database with CREATE"),
+        (SERVER + "db.execute(sa.text('create table t(x)'))", "wrote to a database with CREATE"),
+        ("import duckdb; duckdb.connect('.elsewhere').execute('create table t(x int)').close()", "wrote to the database .elsewhere"),
+        ("import pandas as pd; p, = glob.glob('rows/*'); pd.read_parquet(p).head(0).to_parquet(p)", f"read and then overwrote rows/{'a' * 32}-0.parquet"),
+        (ARROW + "t = pq.read_table('rows'); shutil.rmtree('rows'); pq.write_to_dataset(t, 'rows')", f"deleted rows/{'a' * 32}-0.parquet"),
+        ("import polars as pl, pickle; pickle.loads(pickle.dumps(pl.read_csv))('old.csv').write_csv('old.csv')", "read and then overwrote old.csv"),
     ],
 )  # fmt: skip
 def test_what_cannot_be_repeated_is_seen_in_the_first_trial(job, seen):
@@ -83,10 +88,12 @@ def test_what_cannot_be_repeated_is_seen_in_the_first_trial(job, seen):
     [
         ARROW + "pq.write_to_dataset(table, 'new')",
         ARROW + "os.makedirs('new', exist_ok=True); pq.write_table(table, f'new/{time.time_ns()}.parquet')",
+        "os.makedirs('new', exist_ok=True); open(f'new/batch-{os.urandom(4).hex()}-0.csv', 'w').write('x')",
+        "os.makedirs(day := f'new/batch={time.time_ns()}'); open(f'{day}/part.0.parquet', 'w').write('x')",
     ],
 )  # fmt: skip
 def test_a_dataset_that_the_first_trial_made_is_seen_to_grow_in_the_second(job):
-    assert seen_in(job, trials=2) == "added files to the dataset new"
+    assert seen_in(job, trials=2).startswith("added files to the dataset new")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +110,9 @@ def test_a_dataset_that_the_first_trial_made_is_seen_to_grow_in_the_second(job):
         "tempfile.TemporaryFile(dir='.').write(b'y'); open(os.devnull, 'a').write('y')",
         "open('job.lock', 'a'); open('old.csv', 'r+').read()",
         "sqlite3.connect('old.db').execute('select * from t').fetchall()",
-        ALCHEMY + "db.execute(sa.text(\"select replace('a', 'a', 'b'), 'update x'\"))",
+        ALCHEMY + "db.execute(sa.text('create table t(x)'))",
+        SERVER + "db.execute(sa.text(\"select replace('a', 'a', 'b'), 'update x'\"))",
+        ARROW + "pq.write_table(table, 'out.parquet'); pq.read_table('out.parquet')",
         ARROW + "pq.write_table(table, 't.parquet'); os.replace('t.parquet', 'final.parquet')",
         ARROW + "pq.write_to_dataset(table, 'rows', existing_data_behavior='delete_matching')",
     ],
