@@ -230,7 +230,7 @@ class Sweep:
                 )
             if outcome.writes:  # There will be no other trial, so this one is the one to report.
                 kind = "timed" if kind == "warmup" else kind
-            else:
+            elif not self.spec.before_each:  # That command may well put the data back.
                 self._require_same_data(session)
             own_fault = outcome.writes or (outcome.status == "failed" and outcome.traceback)
             if kind == "dask_report" and not own_fault:

@@ -69,6 +69,21 @@ def test_trials_that_did_different_work_are_not_compared(cli):
     assert "different amounts of work" in emptied["reason"] and "5 and 1 tasks" in emptied["reason"]
 
 
+def test_a_reset_may_restore_the_data():
+    job = """
+        import pathlib
+
+        def consume(client, data):
+            return client.gather(client.map(pathlib.Path.unlink, list(pathlib.Path(data).iterdir())))
+        """
+    os.system(FILL)
+    protocol = {"device": "cpu", "workers": 1, "repeats": 2, "rounds": 1, "progress": False}
+    run = gpuscale.sweep(
+        f"{write('job.py', job)}:consume", data="inbox", before_each=FILL, **protocol
+    )
+    assert [trial.tasks for trial in run._run.trials.values()] == [4, 4, 4] and run.passed
+
+
 def test_a_reset_that_fails_starts_no_trial(cli):
     flags = ("--script", write("job.py", "open('ran', 'w')"), "--workers", 1, *QUICK)
     result = cli("sweep", *flags, "--before-each", "echo no such table; exit 3")
