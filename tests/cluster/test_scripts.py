@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import gpuscale
+from gpuscale.probes.sampler import SLOW_INTERVAL
 from tests.helpers import GPUSCALE, ROOT, codes, execute, wait_until, write
 
 NIGHTLY = ROOT / "examples" / "nightly_etl.py"
@@ -39,7 +40,8 @@ def test_the_line_that_computes_on_the_client_loses_its_time_to_scheduling(cli):
     )
     assert shared["file"] == "nightly_etl.py"
     assert shared["lost_seconds"] == pytest.approx(shared["seconds"] - alone["seconds"] / 2)
-    assert shared["loss"]["scheduling"] == pytest.approx(shared["lost_seconds"])
+    # The next line imports, and where the clock stops, a line's end is known only to within a sample.
+    assert shared["loss"]["scheduling"] == pytest.approx(shared["lost_seconds"], abs=SLOW_INTERVAL)
     losses = [round(line["lost_seconds"], 9) for line in last["lines"]]
     assert losses == sorted(losses, reverse=True)
     steps = [(step["name"], step["line"]) for step in last["steps"]]
