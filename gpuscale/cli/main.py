@@ -11,11 +11,15 @@ import click
 
 import gpuscale
 from gpuscale.cli.options import verbose_option
-from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.model.errors import GpuscaleError, InputError, Terminated
 from gpuscale.store.outputs import require_no_input
 
 COMMANDS = """sweep run report snapshot doctor calibrate explain predict compare tune live layout
 size plan autoscale"""
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -30,8 +34,8 @@ def cli(context: click.Context) -> None:
     """
     # The program of `run` inherits this process's signals, so those stay as they were given.
     if context.obj and context.invoked_subcommand != "run":
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.default_int_handler)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, _terminate)
 
 
 def _keeping_inputs(command: click.Command) -> None:

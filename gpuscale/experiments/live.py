@@ -1,6 +1,7 @@
 """Keeps one cluster up with a job repeating, and takes changes between rounds."""
 
 import contextlib
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -38,6 +39,7 @@ from gpuscale.workloads.jobs import GIVEN, PREPARED
 
 TIMEOUT_SECONDS = 300
 ANSWER_SECONDS = 10
+LAST_ROUND_SECONDS = 10
 WORKER_BYTES = 150 * 2**20
 """About what a worker takes before it has any data."""
 ONLY_FOR_SWEEPS = (
@@ -275,9 +277,11 @@ class LiveLoop:
             while not self.closing:
                 inputs = self.inputs
                 outcome = self._round(inputs)
+                if self.closing:
+                    break
                 if outcome.status == "ok":
                     good = inputs
-                elif self.closing or inputs == good:
+                elif inputs == good:
                     raise GpuscaleError(f"{outcome.reason}\n{outcome.traceback or ''}".strip())
                 else:
                     self._undo(inputs, good, outcome)
@@ -293,6 +297,12 @@ class LiveLoop:
 
     def close(self) -> None:
         self.closing = True
-        while self.thread.is_alive() and self.thread is not threading.current_thread():
-            self.driver.hang_up()  # Again, in case the cluster was just being replaced.
-            self.thread.join(0.2)
+        if self.thread is threading.current_thread() or not self.thread.is_alive():
+            return
+        try:  # A round that is cut short may leave the job's output half written.
+            self.thread.join(0 if self.inputs.job.builtin else LAST_ROUND_SECONDS)
+        finally:
+            while self.thread.is_alive():  # Again, in case the cluster was just being replaced.
+                self.driver.stopped_by(sys.exception())
+                self.driver.hang_up()
+                self.thread.join(0.2)

@@ -260,7 +260,8 @@ class Sweep:
         began = time.monotonic()
         try:
             outcome = run_call(driver, call)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
+            driver.stopped_by(stop)
             if (trace := driver.interrupt()) is None:
                 raise
             self._store(session, "interrupted", Outcome(trace=redact_trace(trace, driver.secrets)))

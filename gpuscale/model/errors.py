@@ -7,3 +7,7 @@ class GpuscaleError(Exception):
 
 class InputError(GpuscaleError, ValueError):
     """Bad input, or a request of which nothing can run here. Exit status 2."""
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM ends a command as Ctrl-C does, but its job must not take one for the other."""

@@ -1,14 +1,16 @@
 """A sweep repeats only what can be repeated, and each trial of a script is a process of its own."""
 
 import os
+import signal
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import gpuscale
-from tests.helpers import GPUSCALE, codes, execute, write
+from tests.helpers import GPUSCALE, codes, execute, wait_until, write
 from tests.programs import PROCESSES
 
 INBOX = f"""
@@ -280,3 +282,61 @@ def test_a_cluster_with_no_client_is_not_measured():
     done = execute([*GPUSCALE, "sweep", *flags])
     assert "starts a cluster and never connects to it" in " ".join(done.stdout.split())
     assert done.returncode == 1 and "here: True" in Path("run/cluster.log").read_text()
+
+
+GUARDED = """
+    import atexit, os, signal, sys, time
+    from distributed import Client, default_client
+
+    def nap():
+        open("began", "w").close()
+        time.sleep(NAP)
+
+    def run():
+        global out
+        os.close(os.open("job.lock", os.O_CREAT | os.O_EXCL))
+        atexit.register(os.remove, "job.lock")
+        out = open("result", "w")
+        out.write("begun")
+        try:
+            default_client().submit(nap, pure=False).result()
+            out.write(", whole")
+        except BaseException as error:
+            out.write(f", {type(error).__name__}")
+            raise
+
+    if __name__ == "__main__":
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+        client = Client()
+        run()
+    """
+
+
+@pytest.mark.parametrize(
+    ("job", "number", "raised"),
+    [
+        (("--script", "job.py"), signal.SIGINT, "KeyboardInterrupt"),
+        (("--workload", "job.py:run"), signal.SIGINT, "KeyboardInterrupt"),
+        (("--script", "job.py"), signal.SIGTERM, "SystemExit"),
+        (("--script", "job.py", "--timeout", "4s"), 0, "SystemExit"),
+    ],
+    ids=["script", "function", "sigterm", "timeout"],
+)
+def test_a_trial_that_is_cut_short_cleans_up(job, number, raised):
+    write("job.py", GUARDED.replace("NAP", "600"))
+    command = [*GPUSCALE, "sweep", *job, *map(str, QUICK), "--workers", "1"]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_until(Path("began").exists, 200)
+        finally:
+            process.send_signal(number)
+    assert process.returncode == (130 if number else 1)
+    assert Path("result").read_text() == f"begun, {raised}" and not Path("job.lock").exists()
+
+
+@pytest.mark.parametrize(("nap", "end"), [("1", "whole"), ("600", "KeyboardInterrupt")])
+def test_live_lets_its_last_round_finish_or_clean_up(nap, end, monkeypatch):
+    monkeypatch.setattr("gpuscale.experiments.live.LAST_ROUND_SECONDS", 200 * (end == "whole"))
+    with gpuscale.live(script=write("job.py", GUARDED.replace("NAP", nap)), device="cpu"):
+        wait_until(Path("began").exists, 200)
+    assert Path("result").read_text() == f"begun, {end}" and not Path("job.lock").exists()

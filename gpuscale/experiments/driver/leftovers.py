@@ -1,19 +1,25 @@
-"""Inside the driver process: undoes what a trial did to its directories and its child processes."""
+"""Inside the driver process: undoes what a trial did to its directories, processes and globals."""
 
 import contextlib
 import ctypes
+import inspect
 import os
 import sys
 import time
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
 from gpuscale.probes.process_state import return_to, where
 
+if TYPE_CHECKING:
+    from gpuscale.workloads.jobs import Job
+
 _SET_CHILD_SUBREAPER = 36
 END_SECONDS = 5
+EXIT_SECONDS = 20
+"""For a job's own clean-up, its exit handlers and its finalisers."""
 
 
 def adopt_orphans() -> None:
@@ -79,3 +85,18 @@ class Leftovers:
         pids = self.client.run(return_to, self.folders, workers=workers)
         if self.local:
             end_all_but(self.processes, set(pids.values()))
+
+
+def release_globals(functions: Mapping["Job", Callable[..., Any]]) -> None:
+    """Drop the variables of the user's modules, so that files which they left open are flushed.
+
+    Python would not, since the driver's threads hold these functions to the end.
+    """
+    own = {job: function for job, function in functions.items() if not job.builtin}
+    files = {os.path.join(job.root or "", file) for job in own for file in job.files}
+    modules = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    spaces = [getattr(inspect.unwrap(function), "__globals__", {}) for function in own.values()]
+    for space in (*spaces, *(each for each in modules if each.get("__file__") in files)):
+        for name, value in list(space.items()):
+            if not (name.startswith("__") or callable(value) or inspect.ismodule(value)):
+                space[name] = None

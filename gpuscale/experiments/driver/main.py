@@ -8,6 +8,7 @@ import contextlib
 import gc
 import os
 import shutil
+import signal
 import sys
 import threading
 import time
@@ -17,11 +18,14 @@ from pathlib import Path
 from typing import Any
 
 from gpuscale.clusters.hangs import prepare_for_hangs
-from gpuscale.experiments.driver.leftovers import adopt_orphans, descendants, end
+from gpuscale.experiments.driver.leftovers import (
+    EXIT_SECONDS,
+    adopt_orphans,
+    descendants,
+    end,
+    release_globals,
+)
 from gpuscale.model.errors import GpuscaleError
-
-EXIT_SECONDS = 20
-"""For the exit handlers and finalisers of a user's function."""
 
 
 def _clean_up(scratch: Path) -> None:
@@ -32,13 +36,19 @@ def _clean_up(scratch: Path) -> None:
 def _end_with_parent(
     lifeline: int, scratch: Path, runners: list[Any], idle: threading.Event
 ) -> None:
-    """However the parent ends, no worker outlives it. A byte from it asks what has run so far."""
-    while os.read(lifeline, 1):
-        for runner in runners:
+    """However the parent ends, no worker outlives it.
+
+    A zero byte from it asks what has run so far. Any other is the signal with which to end the job.
+    """
+    number: int = signal.SIGTERM
+    while asked := os.read(lifeline, 1):
+        number = asked[0] or number
+        for runner in () if asked[0] else runners:
             threading.Thread(target=runner.watchdog.interrupt, daemon=True).start()
     for runner in runners:
         if runner.last_folder and idle.is_set():
             time.sleep(EXIT_SECONDS)  # Meanwhile the main thread ends the process.
+        runner.watchdog.end_job(number)
         closing = threading.Thread(target=runner.abandon, daemon=True)
         closing.start()
         closing.join(20)
@@ -77,6 +87,7 @@ def main() -> None:
             connection.send((status, value))
 
     runners.append(TrialRunner(scratch, send))
+    atexit.register(release_globals, runners[0].functions)  # After the handlers of a job.
     services = Services(runners[0])
     with contextlib.suppress(EOFError, OSError):
         while True:

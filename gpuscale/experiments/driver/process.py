@@ -21,10 +21,10 @@ import psutil
 import gpuscale
 from gpuscale.clusters.environment import VERBOSE, topology_environment
 from gpuscale.clusters.hangs import STACKS_FOLDER, stacks_of
-from gpuscale.experiments.driver.leftovers import end
+from gpuscale.experiments.driver.leftovers import EXIT_SECONDS, end
 from gpuscale.experiments.driver.log import ClusterLog
 from gpuscale.experiments.driver.proxy import Proxy, RemoteCall
-from gpuscale.model.errors import GpuscaleError
+from gpuscale.model.errors import GpuscaleError, Terminated
 from gpuscale.model.spec import Spec
 from gpuscale.store.hidden import secrets_of
 from gpuscale.store.secrets import Secrets
@@ -75,7 +75,7 @@ class Driver:
         """Of every job that it has been given. Its log and its errors pass through them."""
         self.log = ClusterLog(self.scratch / "log", self.secrets)
         variables[VERBOSE] = "1" * self.log.verbose
-        self.in_call = False
+        self.in_call = self.cut_short = False
         self.on_progress: Callable[[str], None] = lambda text: None
         self.hanging_up = threading.Lock()
         self.process = subprocess.Popen(
@@ -107,11 +107,18 @@ class Driver:
             self.on_progress(value)
         raise DriverSilent(f"The client process did not answer within {timeout:.0f} s.")
 
+    def stopped_by(self, stop: BaseException | None) -> None:
+        """The user has asked to stop, so a running job gets their signal when the driver ends."""
+        number = signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT
+        with self.hanging_up, contextlib.suppress(OSError):
+            os.write(self.lifeline.fileno(), bytes([number]))
+
     def interrupt(self) -> "Trace | None":
         """After a call was interrupted: the events of its trial so far, if they can be had."""
         with contextlib.suppress(Exception):  # The interrupt may have torn a message.
-            os.write(self.lifeline.fileno(), b"?")
+            os.write(self.lifeline.fileno(), b"\0")
             trace = self._reply(INTERRUPT_SECONDS)[1].trace
+            self.cut_short = True
             return trace if trace.partial else None
         return None
 
@@ -155,15 +162,18 @@ class Driver:
             family = psutil.Process(self.process.pid).children(recursive=True) if self.alive else []
         self.connection.close()
         self.hang_up()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(3 if self.local and self.in_call else 25)
-        if self.process.returncode != 0:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-            self.process.wait()
-            end(family)  # Also those that left its process group.
-        self.log.close()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        frozen = self.local and self.in_call and not self.cut_short
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(3 if frozen else EXIT_SECONDS + 25)
+        finally:  # A second Ctrl-C does not wait for the job to clean up.
+            if self.process.returncode != 0:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self.process.pid, signal.SIGKILL)
+                self.process.wait()
+                end(family)  # Also those that left its process group.
+            self.log.close()
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
 
 class Drivers(contextlib.AbstractContextManager["Drivers"]):

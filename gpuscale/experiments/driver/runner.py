@@ -204,6 +204,9 @@ class TrialRunner:
             return self._script(trial, self.request)
         local, scratch = self.request.spec.cluster.local, str(self.scratch)
         with contextlib.ExitStack() as stack:
+            if trial.setup or not trial.job.builtin:
+                self.watchdog.in_function = True
+                stack.callback(self._leave_function)
             if trial.writes_log:
                 stack.enter_context(watching_workers(self.client, trial.writes_log, local, scratch))
                 (watch := WriteWatch(trial.writes_log, [scratch])).start()
@@ -215,11 +218,12 @@ class TrialRunner:
             ):
                 return bad
             self._clear(trial, local)
-            outcome = self._timed(trial, self.request)
-            if not trial.job.builtin:
-                with contextlib.suppress(OSError):  # It may have removed that folder.
-                    self.last_folder = os.getcwd()
-            return outcome
+            return self._timed(trial, self.request)
+
+    def _leave_function(self) -> None:
+        self.watchdog.in_function = False
+        with contextlib.suppress(OSError):  # It may have removed that folder.
+            self.last_folder = os.getcwd()
 
     def _clear(self, trial: TrialRequest, local: bool) -> None:
         self._reset()
@@ -236,8 +240,7 @@ class TrialRunner:
             evict(list(trial.evict))
             before = descendants()
             outcome = script_trial(trial, request, self.scratch, None, self.watchdog, tell)
-            if outcome.status != "timeout":  # Then the sweep first asks where they are.
-                let_end(before)
+            let_end(before)
             return outcome
         if trial.setup and trial.setup.job.root and not self.leftovers:
             self._install(trial.setup.job, cluster.local)

@@ -102,9 +102,12 @@ def script_trial(
     neighbours = Neighbours() if request.spec.cluster.local else None
     variables = os.environ | {"DASK_DATAFRAME__SHUFFLE__METHOD": trial.shuffle}
     with Launch(_orders(trial, request, scratch, borrowed), scratch) as launch:
-        process = launch.start(trial.script_args, tell, variables)
+        process = watchdog.script = launch.start(trial.script_args, tell, variables)
         with watchdog.interruptible(lambda why: _cut(launch, why)):
             if reason := _overdue(launch, process, trial.timeout):
                 trace = _cut(launch, "timed out")
-                return Outcome("timeout", reason, take(launch.folder, WHERE), trace=trace)
+                late = Outcome("timeout", reason, take(launch.folder, WHERE), trace=trace)
+                watchdog.answer(late)
+                process.wait()  # It needs its folder until the sweep has ended it.
+                return late
         return _outcome(trial, launch.ending(), process.returncode, neighbours)

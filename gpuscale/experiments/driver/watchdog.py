@@ -1,10 +1,14 @@
 """Inside the driver process: speaks for the main thread while that runs a job."""
 
 import contextlib
+import signal
+import subprocess
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from gpuscale.experiments.driver.leftovers import EXIT_SECONDS
 from gpuscale.experiments.driver.messages import Outcome
 from gpuscale.model.trace import Trace
 from gpuscale.workloads.failures import timed_out, whereabouts
@@ -18,6 +22,20 @@ class Watchdog:
     def __init__(self, answer: Callable[[Outcome], None]) -> None:
         self.answer = answer
         self.end: Ending | None = None
+        self.script: subprocess.Popen[bytes] | None = None
+        """The process of the latest trial of a script."""
+        self.in_function = False
+        """Whether the main thread is in a trial of a function of the user's."""
+
+    def end_job(self, number: int) -> None:
+        """Give a running job the signal that would end it in plain Python, and time to clean up."""
+        if self.script:
+            self.script.send_signal(number)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.script.wait(EXIT_SECONDS)
+        if self.in_function and number == signal.SIGINT:
+            signal.pthread_kill(threading.main_thread().ident or 0, number)
+            time.sleep(EXIT_SECONDS)  # Meanwhile the main thread ends the process.
 
     @contextlib.contextmanager
     def interruptible(self, end: Ending | None) -> Iterator[None]:
