@@ -72,6 +72,8 @@ class Adoption:
         self.overridden: dict[str, None] = {}
         self.made: set[str] = set()
         """Whether the script has made a `cluster`, and a `client`."""
+        self.closed = False
+        """Whether it has closed either, since it last made a cluster."""
         self.starting = threading.RLock()
 
     def start(self, options: dict[str, Any] | None = None) -> Any:
@@ -87,6 +89,15 @@ class Adoption:
     def _note(self, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         if len(self.overridden) < MOST_NOTED:
             self.overridden[_call_text(name, arguments, keywords)] = None
+
+    def _close(self, *arguments: Any, **keywords: Any) -> None:
+        self.closed = True
+
+    def _renew(self) -> None:
+        """The script makes a cluster. One that follows another must not have its workers' state."""
+        closed, self.closed = self.closed, False
+        if closed and self.provider.may_restart():
+            Client.restart(self.client)
 
     def _ignoring(self, name: str) -> Callable[..., None]:
         def ignored(*arguments: Any, **keywords: Any) -> Any:
@@ -126,11 +137,13 @@ class Adoption:
 
     def _take_clients(self) -> None:
         def initialise(new: Any, *arguments: Any, **keywords: Any) -> None:
-            inert = dict.fromkeys(("__del__", "__exit__", *_ENDS), _nothing)
-            members = inert | {"__enter__": lambda self: self}
+            members: dict[str, Any] = dict.fromkeys(("__exit__", *_ENDS), self._close)
+            members |= {"__enter__": lambda self: self, "__del__": _nothing}
             new.__class__ = type(type(new).__name__, (type(new),), members)
             given = {name: value for name, value in keywords.items() if not self._is_ours(value)}
             local = not (any(arguments[:1]) or keywords.keys() & {"address", "scheduler_file"})
+            if local:
+                self._renew()
             self._adopt("Client", tuple(a for a in arguments if not self._is_ours(a)), given, local)
             shared = vars(self._connected(keywords.get("set_as_default", True)))
             shared.update(vars(new))  # What a subclass has set so far.
@@ -148,14 +161,14 @@ class Adoption:
         self.patches.put(Client, "__init__", initialise)
         self.patches.put(clients, "_get_global_client", default)
         if client := self.client:
-            methods = dict.fromkeys(_ENDS, _nothing)
+            methods = dict.fromkeys(_ENDS, self._close)
             methods |= {name: self._ignoring(f"client.{name}") for name in _DISTURBS}
             methods |= {name: self._restarting(name) for name in _RESTARTS}
             for name, method in methods.items():
                 self.patches.put(client, name, method)
 
     def _take_clusters(self) -> None:
-        inert: dict[str, Any] = {"close": _nothing}
+        inert: dict[str, Any] = {"close": self._close}
         inert |= {name: self._ignoring(f"cluster.{name}") for name in _RESIZES}
 
         def borrowed(_: Any, name: str) -> Any:
@@ -174,13 +187,15 @@ class Adoption:
             "__getattribute__": borrowed,
             "__enter__": lambda self: self,
             "__repr__": lambda self: f"<the sweep's cluster at {self.scheduler_address}>",
-            **dict.fromkeys(("__del__", "__exit__", "__setattr__"), _nothing),
+            "__exit__": self._close,
+            **dict.fromkeys(("__del__", "__setattr__"), _nothing),
         }
 
         def initialise(new: Any, *arguments: Any, **keywords: Any) -> None:
             kind = type(new)
             new.__class__ = type(kind.__name__, (kind,), members)
             self.made.add("cluster")
+            self._renew()
             self._adopt(kind.__name__, arguments, keywords, issubclass(kind, LocalCluster))
 
         def take(kind: type, **_: Any) -> None:

@@ -46,8 +46,8 @@ CLOSING_SECONDS = 30
 FOR_THE_WORKERS = ("resources", "preload")
 """With `env`, the arguments of a script's local cluster without which its tasks would not run."""
 CANNOT_RESTART = (
-    "The script restarts its workers after it has used them, and this cluster is kept between "
-    "trials, so it is never restarted. Sweep it on local workers, or use gpuscale run."
+    "The script restarts or replaces its workers after it has used them, and this cluster is kept "
+    "between trials, so it is never restarted. Sweep it on local workers, or use gpuscale run."
 )
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -234,6 +235,43 @@ def test_each_trial_starts_and_ends_as_a_process_does(cli):
     assert [Path(name).read_text() for name in ("result", "B.notes")] == ["whole"] * 2
     assert not Path("job.lock").exists()
     assert "pkg/core.py" in {line.file for line in points(gpuscale.load("run"))[0].lines}
+
+
+@pytest.mark.dask
+def test_a_second_cluster_has_new_workers_and_a_second_client_has_not():
+    script = """
+        from distributed import Client, LocalCluster, get_worker
+
+        def model(client, name):
+            return client.submit(lambda: vars(get_worker()).setdefault("model", name)).result()
+
+        with Client() as client:
+            seen = model(client, "A")
+        with LocalCluster() as cluster:
+            for name in "BC":
+                with Client(cluster) as client:
+                    seen += model(client, name)
+        open("seen", "w").write(seen + model(Client(), "D"))
+        """
+    once = {"workers": 1, "repeats": 1, "warmup": 0}
+    (point,) = points(gpuscale.sweep(script=write("job.py", script), device="cpu", **once))
+    assert (point.status, point.tasks, Path("seen").read_text()) == ("ok", 4, "ABBD")
+
+
+def test_a_process_that_a_script_leaves_may_finish_its_work_but_not_stay():
+    work = "import time\nwhile time.process_time() < 1: pass\nopen('packed', 'w')"
+    program = f"""
+        import subprocess, sys, time
+        from gpuscale.experiments.driver import leftovers
+
+        leftovers.END_SECONDS, leftovers.WORK_SECONDS = 0.7, 0
+        working = subprocess.Popen([sys.executable, "-c", {work!r}])
+        idle = subprocess.Popen(["sleep", "600"])
+        leftovers.let_end([], time.monotonic() + 600)
+        assert not leftovers.descendants()
+        """
+    done = execute([sys.executable, write("driver.py", program)])
+    assert done.returncode == 0 and Path("packed").exists(), done.stderr
 
 
 @pytest.mark.dask

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _SET_CHILD_SUBREAPER = 36
 END_SECONDS = 5
+WORK_SECONDS = 0.05
+"""A process that uses less CPU time than this in END_SECONDS is taken for an idle daemon."""
 EXIT_SECONDS = 20
 """For a job's own clean-up, its exit handlers and its finalisers."""
 
@@ -47,16 +49,25 @@ def end(processes: Iterable[psutil.Process]) -> list[psutil.Process]:
     return ended
 
 
-def let_end(kept: Collection[psutil.Process]) -> None:
-    """Give the others a moment, as for a script's last `gzip`, before they are killed."""
-
-    def running(process: psutil.Process) -> bool:
+def _cpu_seconds(processes: Iterable[psutil.Process]) -> dict[int, float]:
+    """Of each that has not ended, with its children that have."""
+    used = {}
+    for process in processes:
         with contextlib.suppress(psutil.Error):
-            return process.status() != psutil.STATUS_ZOMBIE
-        return False
+            if process.status() != psutil.STATUS_ZOMBIE:
+                used[process.pid] = sum(process.cpu_times()[:4])
+    return used
 
-    deadline = time.monotonic() + END_SECONDS
-    while any(map(running, descendants() - set(kept))) and time.monotonic() < deadline:
+
+def let_end(kept: Collection[psutil.Process], deadline: float) -> None:
+    """Wait for the others while they work, as a script's last `gzip` does, and then kill them."""
+    counted, active = dict[int, float](), time.monotonic()
+    while used := _cpu_seconds(descendants() - set(kept)):
+        now = time.monotonic()
+        if any(seconds - counted.get(pid, 0) > WORK_SECONDS for pid, seconds in used.items()):
+            counted, active = used, now
+        if now > min(active + END_SECONDS, deadline):
+            break
         time.sleep(0.05)
     end_all_but(kept)
 

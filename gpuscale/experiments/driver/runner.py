@@ -21,7 +21,13 @@ from gpuscale.clusters.connect import connect
 from gpuscale.clusters.foreign import fixed_size
 from gpuscale.clusters.local import dashboard_address
 from gpuscale.clusters.request import ClusterRequest
-from gpuscale.experiments.driver.leftovers import Leftovers, descendants, end_all_but, let_end
+from gpuscale.experiments.driver.leftovers import (
+    END_SECONDS,
+    Leftovers,
+    descendants,
+    end_all_but,
+    let_end,
+)
 from gpuscale.experiments.driver.messages import ClusterFacts, Outcome, TrialRequest
 from gpuscale.experiments.driver.outcomes import failed, judged
 from gpuscale.experiments.driver.script_trial import script_trial
@@ -238,9 +244,9 @@ class TrialRunner:
         tell, client, cluster = partial(self.send, "progress"), self.client, request.spec.cluster
         if not self.workers:
             evict(list(trial.evict))
-            before = descendants()
+            before, deadline = descendants(), time.monotonic() + trial.timeout
             outcome = script_trial(trial, request, self.scratch, None, self.watchdog, tell)
-            let_end(before)
+            let_end(before, max(deadline, time.monotonic() + END_SECONDS))
             return outcome
         if trial.setup and trial.setup.job.root and not self.leftovers:
             self._install(trial.setup.job, cluster.local)
