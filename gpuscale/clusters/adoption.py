@@ -94,7 +94,7 @@ class Adoption:
         self.closed = True
 
     def _renew(self) -> None:
-        """The script makes a cluster. One that follows another must not have its workers' state."""
+        """Restart the workers if the script's new cluster follows one that it has closed."""
         closed, self.closed = self.closed, False
         if closed and self.provider.may_restart():
             Client.restart(self.client)

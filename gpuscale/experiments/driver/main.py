@@ -42,8 +42,10 @@ def _end_with_parent(
     """
     number: int = signal.SIGTERM
     while asked := os.read(lifeline, 1):
-        number = asked[0] or number
-        for runner in () if asked[0] else runners:
+        if asked != b"\0":
+            number = asked[0]
+            continue
+        for runner in runners:
             threading.Thread(target=runner.watchdog.interrupt, daemon=True).start()
     for runner in runners:
         if runner.last_folder and idle.is_set():
