@@ -6,9 +6,9 @@ import time
 import numpy as np
 from distributed import Client, LocalCluster, wait
 
-from gpuscale.model.planning import Policy, Service
-from gpuscale.planning.autoscale import Judge, adaptive_settings
-from gpuscale.planning.demand import shaped
+from gpuscale.capacity.autoscale.demand import shaped
+from gpuscale.capacity.autoscale.results import Policy, Service
+from gpuscale.capacity.autoscale.search import Judge, adaptive_settings
 from gpuscale.render.blocks import Table, as_markdown
 
 DEMAND = shaped("spike", rate=2, seconds=80)

@@ -9,15 +9,15 @@ from typing import Any
 import click
 import dask
 
-from gpuscale.analysis.report.compare import compare
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.protocol import with_default_protocol
-from gpuscale.experiments.sweep import run_sweeps
-from gpuscale.model.run import StoredRun
-from gpuscale.model.spec import Spec
+from gpuscale.core.progress import Progress
+from gpuscale.core.run import StoredRun
+from gpuscale.core.spec import Spec
 from gpuscale.render.blocks import Table, as_markdown
-from gpuscale.render.progress import Progress
-from gpuscale.store.runs import open_run
+from gpuscale.report.compare import compare
+from gpuscale.run.driver.process import Drivers
+from gpuscale.run.store.runs import open_run
+from gpuscale.run.sweep.protocol import with_default_protocol
+from gpuscale.run.sweep.trials import run_sweeps
 
 TRIES = 20
 REPEATS = {"sleeping": (4,), "computing": (4, 8, 12)}

@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpuscale.store.source_secrets import redact_source
+from gpuscale.privacy.source_secrets import redact_source
 
 DETECTORS = {
     "detect-secrets": "scan --all-files --no-verify .",

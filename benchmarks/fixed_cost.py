@@ -11,7 +11,7 @@ from typing import Any
 import psutil
 
 from gpuscale.cli import main
-from gpuscale.experiments.driver.process import Driver
+from gpuscale.run.driver.process import Driver
 
 PHASES = {
     "runner.start": "starting four clusters",

@@ -11,10 +11,10 @@ import numpy as np
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.stats import is_near, is_steady, pooled_noise, ratio_interval
-from gpuscale.experiments import protocol
-from gpuscale.model.causes import GOOD_EFFICIENCY
-from gpuscale.model.spec import Spec
+from gpuscale.core.causes import GOOD_EFFICIENCY
+from gpuscale.core.spec import Spec
 from gpuscale.render.blocks import Table, as_markdown
+from gpuscale.run.sweep import protocol
 
 EARLY = Spec.model_validate(protocol.with_default_protocol({}))
 FIXED = Spec(repeats=4, rounds=2)

@@ -10,28 +10,35 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 import gpuscale
-from gpuscale.analysis.remedies.ranking import rules_of
-from gpuscale.analysis.remedies.table import TOPICS
-from gpuscale.model import logs, planning, report, sizing
-from gpuscale.model.base import Term
-from gpuscale.model.causes import Cause
-from gpuscale.model.codes import Code
-from gpuscale.model.setting import Setting
-from gpuscale.model.verdicts import Bottleneck, Verdict
+from gpuscale.capacity.autoscale import results as autoscale
+from gpuscale.capacity.cost import results as cost
+from gpuscale.capacity.logs import results as logs
+from gpuscale.capacity.sizing import results as sizing
+from gpuscale.core.base import Term
+from gpuscale.core.causes import Cause
+from gpuscale.core.codes import Code
+from gpuscale.core.setting import Setting
+from gpuscale.core.verdicts import Bottleneck, Verdict
+from gpuscale.remedies.ranking import rules_of
+from gpuscale.remedies.table import TOPICS
+from gpuscale.report import results as report
+from gpuscale.studies.dry_run import results as dry_run
+from gpuscale.studies.layout import results as layout
+from gpuscale.studies.live import results as live
 
 MADE = "`docs/generate.py` makes this page from the source."
 RECORDS: dict[str, type[BaseModel]] = {
     "Run": report.Report,
     "Recording": report.Explanation,
     "ScalingExplanation": report.ScalingExplanation,
-    "TrialPlan": planning.TrialPlan,
-    "Live": report.LiveState,
+    "TrialPlan": dry_run.TrialPlan,
+    "Live": live.LiveState,
     "Prediction": report.Prediction,
     "Comparison": report.Comparison,
     "Tuning": report.Tuning,
-    "LayoutStudy": planning.LayoutStudy,
-    "CostPlan": planning.CostPlan,
-    "AutoscalePlan": planning.AutoscalePlan,
+    "LayoutStudy": layout.LayoutStudy,
+    "CostPlan": cost.CostPlan,
+    "AutoscalePlan": autoscale.AutoscalePlan,
     "LogDiagnosis": logs.LogDiagnosis,
     "Sizing": sizing.Sizing,
 }

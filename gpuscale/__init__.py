@@ -4,8 +4,6 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gpuscale import released
-
 if TYPE_CHECKING:
     from gpuscale.api import (
         AutoscalePlan,
@@ -40,8 +38,6 @@ if TYPE_CHECKING:
         sweep,
         tune,
     )
-
-released.install()
 
 __version__ = "0.1.0"
 __all__ = [

@@ -13,11 +13,11 @@ from hypothesis import HealthCheck, settings
 import gpuscale
 from gpuscale.api.runs import Run
 from gpuscale.cli.main import run as run_command
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.sweep import run_sweeps
-from gpuscale.preflight import machine
-from gpuscale.render.progress import Progress
-from gpuscale.store.config import load_spec
+from gpuscale.config.spec_files import load_spec
+from gpuscale.core.progress import Progress
+from gpuscale.run.driver.process import Drivers
+from gpuscale.run.preflight import machine
+from gpuscale.run.sweep.trials import run_sweeps
 from tests.fake_driver.fake_nvidia import nvml_functions
 from tests.fake_driver.fake_nvidia.machines import MACHINES
 from tests.helpers import HOSTILE, JOBS, STORED_RUN, need_program
@@ -63,7 +63,7 @@ def drivers(cache):
 def shared_drivers(drivers, monkeypatch):
     """Lends them to the sweeps that commands and the Python interface start."""
     lend = partial(contextlib.nullcontext, drivers)
-    monkeypatch.setattr("gpuscale.experiments.sweep.Drivers", lend)
+    monkeypatch.setattr("gpuscale.run.sweep.trials.Drivers", lend)
 
 
 @pytest.fixture(scope="session")

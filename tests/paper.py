@@ -1,6 +1,6 @@
 """Builds traces small enough to solve on paper."""
 
-from gpuscale.model.trace import CLIENT, Trace, TraceInfo, WorkerInfo, table
+from gpuscale.core.trace import CLIENT, Trace, TraceInfo, WorkerInfo, table
 
 STACKS = {
     "compute": "job:work;:sleep",

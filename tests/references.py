@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from gpuscale.model.snapshot import Recipe
+from gpuscale.core.snapshot import Recipe
 
 RECIPES = {
     "table": Recipe(rows=4000, files=4, row_groups=2, keys=20, skew=0.5),

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from benchmarks.accuracy import blind_jobs, jobs
 from benchmarks.accuracy.case import Case, Setup
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.protocol import with_default_protocol
-from gpuscale.experiments.sweep import run_sweeps
-from gpuscale.model.spec import Spec
-from gpuscale.render.progress import Progress
+from gpuscale.core.progress import Progress
+from gpuscale.core.spec import Spec
+from gpuscale.run.driver.process import Drivers
+from gpuscale.run.sweep.protocol import with_default_protocol
+from gpuscale.run.sweep.trials import run_sweeps
 
 CASES = {case.name: case for case in (*jobs.CASES, *blind_jobs.CASES)}
 BLIND = {case.name for case in blind_jobs.CASES}

@@ -8,13 +8,13 @@ from pathlib import Path
 import gpuscale
 from benchmarks.accuracy.case import Case
 from benchmarks.accuracy.run import BLIND
-from gpuscale.analysis.report.predict import predict_series
-from gpuscale.analysis.report.selection import measure
-from gpuscale.model.report import Point
-from gpuscale.model.trace import Trace
+from gpuscale.core.trace import Trace
+from gpuscale.core.words import number, percent
 from gpuscale.render.blocks import Block, Table
-from gpuscale.render.words import number, percent
-from gpuscale.store.runs import open_run
+from gpuscale.report.predict import predict_series
+from gpuscale.report.results import Point
+from gpuscale.report.selection import measure
+from gpuscale.run.store.runs import open_run
 
 
 @dataclass

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.sweep import run_sweeps
-from gpuscale.model.spec import Spec
-from gpuscale.render.progress import Progress
+from gpuscale.core.progress import Progress
+from gpuscale.core.spec import Spec
+from gpuscale.run.driver.process import Drivers
+from gpuscale.run.sweep.trials import run_sweeps
 
 HERE = Path(__file__).parent
 SETS = sorted(path.parent.name for path in HERE.glob("*/answers.json"))

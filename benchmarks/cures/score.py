@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.cures.run import Job
-from gpuscale.analysis.report.point import diagnosed
-from gpuscale.analysis.report.predict import predict_series
-from gpuscale.analysis.report.selection import measure
-from gpuscale.model.report import Advice
+from gpuscale.core.words import number, percent
+from gpuscale.remedies.results import Advice
 from gpuscale.render.blocks import Block, Table
-from gpuscale.render.words import number, percent
-from gpuscale.store.runs import open_run
+from gpuscale.report.point import diagnosed
+from gpuscale.report.predict import predict_series
+from gpuscale.report.selection import measure
+from gpuscale.run.store.runs import open_run
 
 
 @dataclass

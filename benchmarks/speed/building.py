@@ -14,7 +14,7 @@ import pandas as pd
 from distributed import Client
 
 from benchmarks.speed.pairs import Cost, rotate, row, timed
-from gpuscale.recording.recorder import Recorder
+from gpuscale.capture.recording.recorder import Recorder
 
 OPERATIONS = 1000
 CHAIN = 10

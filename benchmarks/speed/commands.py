@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.pairs import Cost, rotate, row, timed
-from gpuscale.model.run import RunInfo, Trial
-from gpuscale.model.trace import Trace, TraceInfo, WorkerInfo, table
-from gpuscale.store.runs import RunWriter, open_run
+from gpuscale.core.run import RunInfo, Trial
+from gpuscale.core.trace import Trace, TraceInfo, WorkerInfo, table
+from gpuscale.run.store.runs import RunWriter, open_run
 
 ROOT = Path(__file__).parents[2]
 RELEASE = "9093d1f"

@@ -17,12 +17,12 @@ import numpy as np
 import gpuscale
 from benchmarks.speed.commands import ROOT, _report
 from benchmarks.speed.pairs import Cost, rotate, row, timed
-from gpuscale.model.run import Trial
-from gpuscale.model.snapshot import Recipe
-from gpuscale.model.trace import CLIENT, Trace, TraceInfo, WorkerInfo, table
-from gpuscale.snapshots.checks import differences
-from gpuscale.snapshots.generate import make
-from gpuscale.store.runs import RunWriter, open_run
+from gpuscale.core.run import Trial
+from gpuscale.core.snapshot import Recipe
+from gpuscale.core.trace import CLIENT, Trace, TraceInfo, WorkerInfo, table
+from gpuscale.run.snapshots.checks import differences
+from gpuscale.run.snapshots.generate import make
+from gpuscale.run.store.runs import RunWriter, open_run
 
 Rows = Iterator[tuple[str, ...]]
 MEMORY_CAP = 2**30

@@ -9,7 +9,7 @@ from typing import Any
 from distributed import Client, performance_report
 
 from benchmarks.speed.pairs import Cost, rotate, row, timed
-from gpuscale.recording.recorder import Recorder
+from gpuscale.capture.recording.recorder import Recorder
 
 
 def spin(rounds: int) -> None:

@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 from threadpoolctl import threadpool_limits
 
 from benchmarks.speed.pairs import Cost, rotate, row, timed
-from gpuscale.probes.dask_internals import forget_plans
-from gpuscale.snapshots.files import paths_of
-from gpuscale.snapshots.generate import load_recipe, make
-from gpuscale.workloads.catalogue import BUILTINS
-from gpuscale.workloads.jobs import find_job, load_job
-from gpuscale.workloads.source import Source
+from gpuscale.capture.probes.resets import forget_plans
+from gpuscale.run.snapshots.files import paths_of
+from gpuscale.run.snapshots.generate import load_recipe, make
+from gpuscale.run.workloads.catalogue import BUILTINS
+from gpuscale.run.workloads.jobs import find_job, load_job
+from gpuscale.run.workloads.source import Source
 
 RECIPES = {"table": "table-tiny", "square": "square-small", "tall": "tall-small"}
 

@@ -20,4 +20,4 @@ from gpuscale.api.results import Result
 from gpuscale.api.runs import Run, compare, load, predict, tune
 from gpuscale.api.session import Live, live
 from gpuscale.api.sweeps import dry_run, sweep
-from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.core.errors import GpuscaleError, InputError

@@ -3,18 +3,21 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuscale.model.logs import LogDiagnosis
-    from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy, TrialPlan
-    from gpuscale.model.report import (
+    from gpuscale.capacity.autoscale.results import AutoscalePlan
+    from gpuscale.capacity.cost.results import CostPlan
+    from gpuscale.capacity.logs.results import LogDiagnosis
+    from gpuscale.capacity.sizing.results import Sizing
+    from gpuscale.report.results import (
         Comparison,
         Explanation,
-        LiveState,
         Prediction,
         Report,
         ScalingExplanation,
         Tuning,
     )
-    from gpuscale.model.sizing import Sizing
+    from gpuscale.studies.dry_run.results import TrialPlan
+    from gpuscale.studies.layout.results import LayoutStudy
+    from gpuscale.studies.live.results import LiveState
 else:
     AutoscalePlan = CostPlan = LayoutStudy = ScalingExplanation = TrialPlan = object
     Comparison = Explanation = LiveState = Prediction = Report = Tuning = object

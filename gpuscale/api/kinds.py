@@ -6,10 +6,10 @@ import pandas as pd
 
 from gpuscale.api import fields
 from gpuscale.api.results import Result, Shown
-from gpuscale.model.errors import InputError
-from gpuscale.model.run import RunInfo, SeriesPlan
-from gpuscale.planning.submission import submission_for
-from gpuscale.render.job_files import WRITERS
+from gpuscale.capacity.job_files.submission import submission_for
+from gpuscale.capacity.job_files.writers import WRITERS
+from gpuscale.core.errors import InputError
+from gpuscale.core.run import RunInfo, SeriesPlan
 from gpuscale.render.pages import Part, page
 from gpuscale.render.report_page import scaling_explanation_parts
 from gpuscale.render.report_view import report_rows

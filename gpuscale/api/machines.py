@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from gpuscale.api.kinds import LogDiagnosis, Sizing
-from gpuscale.model.errors import InputError
-from gpuscale.model.sizing import SizeRequest
-from gpuscale.model.spec import as_rate
-from gpuscale.preflight.topology import read_topology
-from gpuscale.sizing.estimate import estimate
-from gpuscale.store.settings import validated
+from gpuscale.capacity.sizing.estimate import estimate
+from gpuscale.capacity.sizing.results import SizeRequest
+from gpuscale.config.settings import validated
+from gpuscale.core.errors import InputError
+from gpuscale.core.spec import as_rate
+from gpuscale.run.preflight.topology import read_topology
 
 
 def read_logs(
@@ -32,7 +32,9 @@ def read_logs(
 
         assert gpuscale.read_logs("gpus.csv", "kernel.log").passed
     """
-    from gpuscale.logs.diagnosis import diagnose_logs  # Here, to keep a sweep's start short.
+    from gpuscale.capacity.logs.diagnosis import (
+        diagnose_logs,  # Here, to keep a sweep's start short.
+    )
 
     if not logs or not all(isinstance(each, str | Path) for each in logs):
         raise InputError("read_logs needs the paths of one or more files, each as an argument.")

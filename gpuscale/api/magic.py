@@ -7,14 +7,14 @@ import shlex
 from typing import Any
 
 from gpuscale.api.once import finished
-from gpuscale.model.errors import GpuscaleError
-from gpuscale.recording.one_run import OneRun
-from gpuscale.recording.ticker import ticking
+from gpuscale.capture.failures import Raised
+from gpuscale.capture.recording.one_run import OneRun
+from gpuscale.capture.recording.ticker import ticking
+from gpuscale.core.errors import GpuscaleError
+from gpuscale.privacy.bare_source import outline_of
+from gpuscale.privacy.fingerprints import fingerprint
 from gpuscale.render.progress import progress_here
-from gpuscale.store.bare_source import outline_of
-from gpuscale.store.fingerprints import fingerprint
-from gpuscale.store.folders import unused_folder
-from gpuscale.workloads.failures import Raised
+from gpuscale.run.store.folders import unused_folder
 
 USAGE = "%%gpuscale [--out DIR] [--as NAME]"
 

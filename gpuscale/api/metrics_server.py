@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from gpuscale.model.errors import InputError
-from gpuscale.model.report import LiveState
+from gpuscale.core.errors import InputError
+from gpuscale.studies.live.results import LiveState
 
 
 class MetricsServer:
@@ -14,7 +14,8 @@ class MetricsServer:
         # Here, to keep a sweep's start short.
         from prometheus_client import start_http_server
 
-        from gpuscale.render.metrics import live_samples, registry_of
+        from gpuscale.render.export.metrics import registry_of
+        from gpuscale.studies.live.metrics import live_samples
 
         found = re.fullmatch(r"(?:\[?([\w.:-]*?)\]?:)?(\d{1,5})", str(address).strip())
         if not found or int(found[2]) > 65535:

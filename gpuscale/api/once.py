@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from gpuscale.api.runs import Run
-from gpuscale.experiments.single import store_once
-from gpuscale.model.errors import GpuscaleError
-from gpuscale.model.trace import Trace
-from gpuscale.recording.one_run import Recorded
-from gpuscale.workloads.failures import Raised
+from gpuscale.capture.failures import Raised
+from gpuscale.capture.recording.one_run import Recorded
+from gpuscale.core.errors import GpuscaleError
+from gpuscale.core.trace import Trace
+from gpuscale.run.store.single import store_once
 
 
 def stored(folder: Path, trace: Trace, name: str, raised: Raised | None, **facts: Any) -> Run:

@@ -6,23 +6,26 @@ from typing import Any, Literal
 
 from gpuscale.api.kinds import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.api.sources import Source, measured_in, reading_of, readings_of, why_not_one_job
-from gpuscale.experiments.layout import study_layouts
-from gpuscale.model import planning
-from gpuscale.model.base import Settings
-from gpuscale.model.codes import Code
-from gpuscale.model.errors import InputError
-from gpuscale.model.finding import STAND_IN, Finding, no_effect
-from gpuscale.model.planning import LayoutSpec, Measurement, Needs, Policy, Positive, Service
-from gpuscale.model.run import RunInfo, SeriesPlan
-from gpuscale.model.spec import Count, Duration, Pause
-from gpuscale.planning.autoscale import plan_autoscale
-from gpuscale.planning.cost import plan_cost
-from gpuscale.planning.demand import SHAPES, shaped
-from gpuscale.render.progress import Progress, progress_here
-from gpuscale.store.catalogues import load_catalogue
-from gpuscale.store.config import read_config
-from gpuscale.store.demand_tables import read_demand
-from gpuscale.store.settings import validated
+from gpuscale.capacity.autoscale.demand import SHAPES, shaped
+from gpuscale.capacity.autoscale.results import Policy, Service
+from gpuscale.capacity.autoscale.search import plan_autoscale
+from gpuscale.capacity.cost import results as planning
+from gpuscale.capacity.cost.catalogue import load_catalogue
+from gpuscale.capacity.cost.ranking import plan_cost
+from gpuscale.capacity.cost.results import Measurement, Needs
+from gpuscale.capacity.tables.demand import read_demand
+from gpuscale.config.settings import validated
+from gpuscale.config.spec_files import read_config
+from gpuscale.core.base import Settings
+from gpuscale.core.codes import Code
+from gpuscale.core.errors import InputError
+from gpuscale.core.finding import STAND_IN, Finding, no_effect
+from gpuscale.core.progress import Progress
+from gpuscale.core.run import RunInfo, SeriesPlan
+from gpuscale.core.spec import Count, Duration, Pause, Positive
+from gpuscale.render.progress import progress_here
+from gpuscale.studies.layout.results import LayoutSpec
+from gpuscale.studies.layout.study import study_layouts
 
 SHAPED_JOBS = 10_000
 """A built-in demand lasts an hour, or a day if daily; but by default no longer than these jobs."""

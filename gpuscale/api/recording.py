@@ -11,26 +11,26 @@ import pandas as pd
 
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.frames import MARKS
-from gpuscale.analysis.report import explain as explaining
-from gpuscale.analysis.report.exhibits import listings_of, timeline_of
-from gpuscale.analysis.report.streams import explain_scaling
 from gpuscale.api import fields
 from gpuscale.api.kinds import ScalingExplanation
 from gpuscale.api.once import stored
 from gpuscale.api.results import Result, Shown
 from gpuscale.api.runs import Run
-from gpuscale.model.causes import Kind, class_named
-from gpuscale.model.errors import GpuscaleError, InputError
-from gpuscale.model.exhibits import Timeline
-from gpuscale.model.report import Explanation
-from gpuscale.model.trace import Trace
-from gpuscale.recording.one_run import NO_WORKERS
+from gpuscale.capture.failures import Raised
+from gpuscale.capture.recording.one_run import NO_WORKERS
+from gpuscale.capture.task_streams import read_task_stream
+from gpuscale.core.causes import Kind, class_named
+from gpuscale.core.errors import GpuscaleError, InputError
+from gpuscale.core.trace import Trace
+from gpuscale.privacy.secrets import Secrets, redact
+from gpuscale.privacy.trace_secrets import redact_trace
 from gpuscale.render.pages import Part, explanation_page, explanation_parts
-from gpuscale.store.folders import new_folder, unused_folder
-from gpuscale.store.secrets import Secrets, redact
-from gpuscale.store.task_streams import read_task_stream
-from gpuscale.store.trace_secrets import redact_trace
-from gpuscale.workloads.failures import Raised
+from gpuscale.report import explain as explaining
+from gpuscale.report.chart_data import Timeline
+from gpuscale.report.charting import listings_of, timeline_of
+from gpuscale.report.results import Explanation
+from gpuscale.report.streams import explain_scaling
+from gpuscale.run.store.folders import new_folder, unused_folder
 
 
 class Recording(Result, fields.Explanation):
@@ -118,7 +118,7 @@ def record(client: Any, out: str | Path | None = None, store: bool = True) -> It
             frame.sum().compute()
         print(recording.verdict)
     """
-    from gpuscale.recording.recorder import Recorder
+    from gpuscale.capture.recording.recorder import Recorder
 
     recording, recorder, error = Recording(), Recorder(client), None
     folder = (unused_folder(out, "record") if out else new_folder("record")).absolute()

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 from pydantic import BaseModel
 
-from gpuscale.model.errors import InputError
-from gpuscale.model.exhibits import Timeline
-from gpuscale.render.anonymize import Anonymizer
+from gpuscale.api.views import blocks_of, formatted, result_page, result_parts
+from gpuscale.core.errors import InputError
+from gpuscale.core.files.atomic import write_text
+from gpuscale.core.files.outputs import require_no_input
+from gpuscale.privacy.anonymize import Anonymizer
 from gpuscale.render.blocks import Block, as_text
-from gpuscale.render.formats import blocks_of, formatted
+from gpuscale.render.export.perfetto import perfetto_trace
 from gpuscale.render.notebook import cell_html, for_python
-from gpuscale.render.pages import Part, result_page, result_parts
-from gpuscale.render.perfetto import perfetto_trace
-from gpuscale.store.atomic import write_text
-from gpuscale.store.outputs import require_no_input
+from gpuscale.render.pages import Part
+from gpuscale.report.chart_data import Timeline
+from gpuscale.run.workloads.catalogue import BUILTINS
 
 Shown = Callable[[Any], Any]
 """Gives a record as it is to be shown: itself, or an anonymous copy."""
@@ -88,7 +89,7 @@ class Result:
             *self._private,
             *(name for each in given for name in (each, Path(each).name) if not name.isalpha()),
         )
-        shown: Shown = Anonymizer(private).record if anonymize else lambda record: record
+        shown: Shown = Anonymizer(private, BUILTINS).record if anonymize else lambda record: record
         if format not in self._formats:
             raise InputError(
                 f"This result has no format {format!r}. Use: {', '.join(self._formats)}."
@@ -96,9 +97,7 @@ class Result:
         if format == "html":
             return self._page(shown)
         if format == "prometheus":
-            from gpuscale.render.metrics import metrics_text  # Here, to keep a sweep's start short.
-
-            return metrics_text(shown(self._record))
+            return self._metrics(shown(self._record))
         if format == "perfetto":
             return perfetto_trace(self._timelines(shown))
         if format == "text" and not details:
@@ -129,6 +128,10 @@ class Result:
     def _timelines(self, shown: Shown) -> list[tuple[str, Timeline]]:
         """With their titles, for a result that has the format `perfetto`."""
         return []
+
+    def _metrics(self, record: Any) -> str:
+        """For a result that has the format `prometheus`."""
+        raise NotImplementedError
 
     def _page(self, shown: Shown) -> str:
         return result_page(shown(self._record))

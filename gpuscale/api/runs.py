@@ -11,33 +11,35 @@ from typing import Any
 
 import pandas as pd
 
-from gpuscale.analysis.report import compare as comparing
-from gpuscale.analysis.report import predict as predicting
-from gpuscale.analysis.report.build import build_report
-from gpuscale.analysis.report.exhibits import exhibits_of, timeline_of
-from gpuscale.analysis.report.selection import Measured, measure
 from gpuscale.api import fields
+from gpuscale.api.attachments import read_attachment
 from gpuscale.api.kinds import Comparison, Prediction, Tuning
 from gpuscale.api.results import Result, Shown
-from gpuscale.experiments import tune as tuning
-from gpuscale.model.base import Record
-from gpuscale.model.errors import GpuscaleError, InputError
-from gpuscale.model.exhibits import Exhibits, Timeline
-from gpuscale.model.finding import Finding
-from gpuscale.model.report import Report
-from gpuscale.model.run import StoredRun
-from gpuscale.model.spec import MAX_WORKERS, Duration, Spec, as_rate
+from gpuscale.api.views import result_parts
+from gpuscale.config.settings import validated
+from gpuscale.core.base import Record
+from gpuscale.core.errors import GpuscaleError, InputError
+from gpuscale.core.files.atomic import write_text
+from gpuscale.core.finding import Finding
+from gpuscale.core.progress import Progress
+from gpuscale.core.run import StoredRun
+from gpuscale.core.spec import MAX_WORKERS, Duration, Spec, as_rate
 from gpuscale.render.blocks import Block
 from gpuscale.render.brief import brief_blocks
 from gpuscale.render.notebook import page_link
-from gpuscale.render.pages import Part, result_parts
-from gpuscale.render.progress import Progress, progress_here
+from gpuscale.render.pages import Part
+from gpuscale.render.progress import progress_here
 from gpuscale.render.report_page import report_page, report_parts
 from gpuscale.render.report_view import report_rows
-from gpuscale.store.atomic import write_text
-from gpuscale.store.attachments import read_attachment
-from gpuscale.store.runs import open_run
-from gpuscale.store.settings import validated
+from gpuscale.report import compare as comparing
+from gpuscale.report import predict as predicting
+from gpuscale.report.build import build_report
+from gpuscale.report.chart_data import Exhibits, Timeline
+from gpuscale.report.charting import exhibits_of, timeline_of
+from gpuscale.report.results import Report
+from gpuscale.report.selection import Measured, measure
+from gpuscale.run.store.runs import open_run
+from gpuscale.studies import tune as tuning
 
 
 def private_names(run: StoredRun) -> tuple[str | None, ...]:
@@ -158,6 +160,11 @@ class Run(Result, fields.Report):
             raise InputError(f"No size of {self.path} ran cleanly, so it has no trace to export.")
         return found
 
+    def _metrics(self, record: Report) -> str:
+        from gpuscale.render.export import metrics  # Here, to keep a sweep's start short.
+
+        return metrics.metrics_text(metrics.report_samples(record))
+
     def _page(self, shown: Shown) -> str:
         report, extras = shown(self._record), list(map(shown, self._extras))
         exhibits = [
@@ -165,7 +172,7 @@ class Run(Result, fields.Report):
             and replace(e, listings=tuple(map(shown, e.listings)), timeline=e.timeline.shown(shown))
             for e in self._exhibits
         ]
-        return report_page(report, self._run.info.hardware, exhibits, extras)
+        return report_page(report, self._run.info.hardware, exhibits, map(result_parts, extras))
 
     def _cell(self) -> list[Part]:
         page = self.path / "report.html"

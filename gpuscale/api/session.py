@@ -8,12 +8,12 @@ from gpuscale.api import fields
 from gpuscale.api.metrics_server import MetricsServer
 from gpuscale.api.results import Result
 from gpuscale.api.sweeps import Job, split_workloads
-from gpuscale.experiments.live import LiveLoop
-from gpuscale.model.report import LiveState
-from gpuscale.model.spec import Spec
+from gpuscale.config.settings import validated
+from gpuscale.config.spec_files import read_config
+from gpuscale.core.spec import Spec
 from gpuscale.render.progress import TerminalProgress
-from gpuscale.store.config import read_config
-from gpuscale.store.settings import validated
+from gpuscale.studies.live.results import LiveState
+from gpuscale.studies.live.session import LiveLoop
 
 _UNMANAGED: "weakref.WeakSet[Live]" = weakref.WeakSet()
 """Sessions that no `with` block will close."""
@@ -33,6 +33,13 @@ class Live(Result, fields.LiveState):
     @property
     def _record(self) -> LiveState:
         return self._loop.state
+
+    def _metrics(self, record: LiveState) -> str:
+        # Imported here, to keep a sweep's start short.
+        from gpuscale.render.export.metrics import metrics_text
+        from gpuscale.studies.live.metrics import live_samples
+
+        return metrics_text(live_samples(record))
 
     @property
     def link(self) -> str:

@@ -7,27 +7,27 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from gpuscale.analysis.report.predict import predict_series
 from gpuscale.api.recording import Recording
 from gpuscale.api.runs import Run, load
-from gpuscale.model.codes import Code
-from gpuscale.model.errors import InputError
-from gpuscale.model.finding import Finding
-from gpuscale.model.planning import Measurement
-from gpuscale.model.report import Series
-from gpuscale.model.run import RunInfo, SeriesPlan
-from gpuscale.planning.measurements import (
+from gpuscale.capacity.cost.measurements import (
     chosen_series,
     measurements_of,
     predicted_like,
     sizes_to_predict,
-    warnings,
     why_not_predicted,
 )
-from gpuscale.store.demand_tables import DEMAND
-from gpuscale.store.fingerprints import same
-from gpuscale.store.sheets import Reading, content_of
-from gpuscale.store.table_columns import read_table
+from gpuscale.capacity.cost.results import Measurement
+from gpuscale.capacity.tables.columns import read_table
+from gpuscale.capacity.tables.demand import DEMAND
+from gpuscale.capacity.tables.sheets import Reading, content_of
+from gpuscale.core.codes import Code
+from gpuscale.core.errors import InputError
+from gpuscale.core.finding import Finding
+from gpuscale.core.run import RunInfo, SeriesPlan
+from gpuscale.privacy.fingerprints import same
+from gpuscale.report.caveats import caveats
+from gpuscale.report.predict import predict_series
+from gpuscale.report.results import Series
 
 Source: TypeAlias = Run | Recording | str | Path | pd.DataFrame
 
@@ -110,7 +110,7 @@ def _in_runs(runs: Sequence[Run], workload: str | None, predict: bool) -> Source
             measured = measurements_of(run._record, series, label)
             more, notes = _predicted(run, series, measured) if predict else ([], [])
             measurements += measured + more
-            findings += warnings(series) + notes
+            findings += caveats(series) + notes
             origins[label] = run._run.info, run._run.info.series[run._record.series.index(series)]
             params = repr(run.config["params"])
             jobs |= {(point.data and point.data.digest, params) for point in series.measured[:1]}

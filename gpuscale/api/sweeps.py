@@ -6,19 +6,20 @@ from typing import Any
 
 from gpuscale.api.kinds import TrialPlan
 from gpuscale.api.runs import Run
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.dry_run import plan_trials
-from gpuscale.experiments.protocol import with_default_protocol
-from gpuscale.experiments.sweep import run_sweeps
-from gpuscale.model.base import Record
-from gpuscale.model.errors import InputError
-from gpuscale.model.planning import Positive
-from gpuscale.model.spec import Spec
-from gpuscale.render.progress import Progress, progress_here
-from gpuscale.store.config import read_config
-from gpuscale.store.runs import open_run
-from gpuscale.store.settings import merged, validated
-from gpuscale.workloads.jobs import SetupFunction
+from gpuscale.capacity.cost.ranking import cheapest_rental
+from gpuscale.config.settings import merged, validated
+from gpuscale.config.spec_files import read_config
+from gpuscale.core.base import Record
+from gpuscale.core.errors import InputError
+from gpuscale.core.progress import Progress
+from gpuscale.core.spec import Positive, Spec
+from gpuscale.render.progress import progress_here
+from gpuscale.run.driver.process import Drivers
+from gpuscale.run.store.runs import open_run
+from gpuscale.run.sweep.protocol import with_default_protocol
+from gpuscale.run.sweep.trials import run_sweeps
+from gpuscale.run.workloads.jobs import SetupFunction
+from gpuscale.studies.dry_run.trials import plan_trials
 
 Job = str | Callable[..., Any]
 
@@ -110,4 +111,4 @@ def dry_run(
     """
     spec, functions = sweep_spec(workload, config, resume, settings)
     price = validated(_Price, {"price": price}, "dry run").price
-    return TrialPlan._of(plan_trials(spec, functions, resume, price))
+    return TrialPlan._of(plan_trials(spec, functions, resume, price, cheapest_rental))

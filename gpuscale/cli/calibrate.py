@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gpuscale.cli import options
-from gpuscale.model.errors import InputError
+from gpuscale.core.errors import InputError
 
 
 @click.command("calibrate")
@@ -19,13 +19,13 @@ def command(
 
     By default on every GPU, or two CPU workers, and on every transport that can run.
     """
-    from gpuscale.experiments.calibrate import calibrate
-    from gpuscale.experiments.resources import local_resources
-    from gpuscale.model.spec import as_size
-    from gpuscale.preflight import machine
+    from gpuscale.config.spec_files import load_spec
+    from gpuscale.core.spec import as_size
     from gpuscale.render.progress import progress_here
-    from gpuscale.store.calibrations import save_ceilings
-    from gpuscale.store.config import load_spec
+    from gpuscale.run.preflight import machine
+    from gpuscale.run.store.calibrations import save_ceilings
+    from gpuscale.run.sweep.resources import local_resources
+    from gpuscale.studies.calibrate import calibrate
 
     given = options.overrides(flags)
     gpus = local_resources(load_spec(None, given), machine.hardware()).most

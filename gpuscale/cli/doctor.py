@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpuscale.cli import options
-from gpuscale.model.errors import InputError
+from gpuscale.core.errors import InputError
 
 if TYPE_CHECKING:
-    from gpuscale.model.hardware import Diagnosis
+    from gpuscale.core.hardware import Diagnosis
 
 
 @click.command("doctor")
@@ -59,13 +59,13 @@ def command(
 def _this_machine(
     config: str | None, topo: str | None, data: str | None, **flags: Any
 ) -> "Diagnosis":
-    from gpuscale.experiments.resources import local_resources, require_runnable
-    from gpuscale.model.hardware import Diagnosis
-    from gpuscale.preflight import machine
-    from gpuscale.preflight.checks import nvlink_check
-    from gpuscale.preflight.topology import read_topology
-    from gpuscale.snapshots.files import build_manifest
-    from gpuscale.store.config import load_spec
+    from gpuscale.config.spec_files import load_spec
+    from gpuscale.core.hardware import Diagnosis
+    from gpuscale.run.preflight import machine
+    from gpuscale.run.preflight.checks import nvlink_check
+    from gpuscale.run.preflight.topology import read_topology
+    from gpuscale.run.snapshots.files import build_manifest
+    from gpuscale.run.sweep.resources import local_resources, require_runnable
 
     spec = load_spec(config, options.overrides(flags))
     if not spec.cluster.local:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from gpuscale.cli import options
-from gpuscale.model.errors import InputError
+from gpuscale.core.errors import InputError
 
 MOST_TYPED = 2000
 SETTLED_ROUNDS = 2
@@ -16,7 +16,7 @@ SETTLED_ROUNDS = 2
 
 
 def _say(text: str) -> None:
-    from gpuscale.render.words import printable
+    from gpuscale.core.words import printable
 
     print(printable(text), file=sys.stderr, flush=True)  # A prompt replaces sys.stderr.
 
@@ -53,7 +53,7 @@ def _read_a_pipe(session: Any, done: threading.Event) -> None:
 
 def _news(session: Any, every_round: bool) -> Iterator[list[str]]:
     """At each step, what there is to say since the last."""
-    from gpuscale.render.live_view import round_line, setting_line
+    from gpuscale.studies.live.view import round_line, setting_line
 
     shown, told = 0, set[int]()
     while True:
@@ -81,8 +81,8 @@ def _prompt(session: Any, done: threading.Event, follow: Callable[[], None]) -> 
     from prompt_toolkit import PromptSession
     from prompt_toolkit.patch_stdout import patch_stdout
 
-    from gpuscale.render.live_view import status_line
-    from gpuscale.render.words import printable
+    from gpuscale.core.words import printable
+    from gpuscale.studies.live.view import status_line
 
     def redrawn(application: Any) -> None:
         if following.done() and not application.is_done:

@@ -11,8 +11,8 @@ import click
 
 import gpuscale
 from gpuscale.cli.options import verbose_option
-from gpuscale.model.errors import GpuscaleError, InputError, Terminated
-from gpuscale.store.outputs import require_no_input
+from gpuscale.core.errors import GpuscaleError, InputError, Terminated
+from gpuscale.core.files.outputs import require_no_input
 
 COMMANDS = """sweep run report snapshot doctor calibrate explain predict compare tune live layout
 size plan autoscale"""
@@ -72,7 +72,7 @@ def run(arguments: list[str] | None = None, own_process: bool = False) -> int:
             click.echo("Write lists with commas (--workers 1,2,4), and quote globs.", err=True)
         return error.exit_code
     except GpuscaleError as error:
-        from gpuscale.render.words import printable
+        from gpuscale.core.words import printable
 
         click.echo(f"Error: {printable(str(error))}", err=True)
         return 2 if isinstance(error, InputError) else 1

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from gpuscale.model.errors import InputError
-from gpuscale.model.typed import Typed
+from gpuscale.core.errors import InputError
+from gpuscale.core.typed import Typed
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PLAIN = ("text", "json", "markdown")
@@ -165,8 +165,8 @@ protocol_options = stacked(
 
 def typed_assignment(text: str) -> tuple[str, Typed]:
     """KEY=VALUE, with the value's text kept for a job that wants it."""
-    from gpuscale.store.secrets import redact
-    from gpuscale.store.yaml import typed
+    from gpuscale.config.yaml import typed
+    from gpuscale.privacy.secrets import redact
 
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
@@ -183,8 +183,8 @@ def assignment(text: str) -> tuple[str, Any]:
 
 def overrides(flags: dict[str, Any]) -> dict[str, Any]:
     """The config keys that were given as flags."""
-    from gpuscale.store.settings import merged, nested
-    from gpuscale.store.yaml import typed_value
+    from gpuscale.config.settings import merged, nested
+    from gpuscale.config.yaml import typed_value
 
     values = {key: value for key, value in flags.items() if value not in (None, ())}
     pairs = [*values.pop("settings", ()), *(f"params.{each}" for each in values.pop("params", ()))]

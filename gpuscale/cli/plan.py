@@ -40,8 +40,8 @@ def command(
     optionally cost per hour.
     """
     from gpuscale.api import plan
-    from gpuscale.render.words import printable
-    from gpuscale.store.atomic import write_text
+    from gpuscale.core.files.atomic import write_text
+    from gpuscale.core.words import printable
 
     if not emit and (line or image or device):
         raise click.UsageError("--command, --image and --device are for --emit.")

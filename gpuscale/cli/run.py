@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from gpuscale.cli import options
-from gpuscale.model.errors import GpuscaleError, InputError
+from gpuscale.core.errors import GpuscaleError, InputError
 
 if TYPE_CHECKING:
-    from gpuscale.programs.launch import Ending
-    from gpuscale.workloads.scripts import Program
+    from gpuscale.capture.programs.launch import Ending
+    from gpuscale.capture.programs.scripts import Program
 
 
 def _say(text: str) -> None:
@@ -43,11 +43,11 @@ def command(
     its own files, stdout, signals and exit status, so the report goes to stderr. The run is stored
     for report, predict, compare and plan.
     """
-    from gpuscale.programs.launch import Launch, Orders
-    from gpuscale.programs.signals import end_as, supervise
-    from gpuscale.store.folders import unused_folder
-    from gpuscale.workloads.jobs import program_job
-    from gpuscale.workloads.scripts import module_program, script_program
+    from gpuscale.capture.programs.launch import Launch, Orders
+    from gpuscale.capture.programs.scripts import module_program, script_program
+    from gpuscale.capture.programs.signals import end_as, supervise
+    from gpuscale.run.store.folders import unused_folder
+    from gpuscale.run.workloads.jobs import program_job
 
     program = (module_program if module else script_program)(name, own)
     folder, flags = unused_folder(out, "run"), _python_flags()

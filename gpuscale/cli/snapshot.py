@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from gpuscale.cli import options
-from gpuscale.model.errors import InputError
+from gpuscale.core.errors import InputError
 
 
 @click.group("snapshot")
@@ -13,8 +13,8 @@ def command() -> None:
 
 
 def _show(snapshot: Any, form: str | None, **more: Any) -> None:
-    from gpuscale.model.snapshot import SnapshotSummary
-    from gpuscale.store.secrets import redact
+    from gpuscale.core.snapshot import SnapshotSummary
+    from gpuscale.privacy.secrets import redact
 
     more["source"] = redact(snapshot.source)
     options.emit(SnapshotSummary.of(snapshot).model_copy(update=more), form)
@@ -26,7 +26,7 @@ def _show(snapshot: Any, form: str | None, **more: Any) -> None:
 @options.format_option()
 def make(recipe: str, out: Path | None, form: str | None) -> None:
     """Write seeded Parquet from RECIPE: a YAML file, or a shipped name such as table-tiny."""
-    from gpuscale.snapshots import generate
+    from gpuscale.run.snapshots import generate
 
     _show(generate.make(generate.load_recipe(recipe), out=out), form)
 
@@ -39,7 +39,7 @@ def make(recipe: str, out: Path | None, form: str | None) -> None:
 @options.format_option()
 def pin(path: str, output: Path | None, form: str | None) -> None:
     """Record the hashes of your own Parquet: a file, folder, glob or URL. It is only read."""
-    from gpuscale.snapshots import pins
+    from gpuscale.run.snapshots import pins
 
     manifest, written = pins.pin(path, output)
     _show(manifest, form, manifest=str(written))
@@ -50,8 +50,8 @@ def pin(path: str, output: Path | None, form: str | None) -> None:
 @options.format_option()
 def verify(path: str, form: str | None) -> int:
     """Hash every file, and name those changed, missing or extra. PATH is the data or its manifest."""
-    from gpuscale.snapshots.checks import differences
-    from gpuscale.snapshots.pins import find_manifest
+    from gpuscale.run.snapshots.checks import differences
+    from gpuscale.run.snapshots.pins import find_manifest
 
     manifest = find_manifest(path)
     if manifest is None:
@@ -71,10 +71,10 @@ def verify(path: str, form: str | None) -> int:
 @options.format_option()
 def rewrite(path: str, out: str, form: str | None, **flags: Any) -> None:
     """Store the rows of PATH in another layout, and check that they are the same."""
-    from gpuscale.model.planning import Layout
-    from gpuscale.snapshots import pins
-    from gpuscale.snapshots import rewrite as rewriting
-    from gpuscale.store.settings import validated
+    from gpuscale.config.settings import validated
+    from gpuscale.core.snapshot import Layout
+    from gpuscale.run.snapshots import pins
+    from gpuscale.run.snapshots import rewrite as rewriting
 
     layout = validated(Layout, options.overrides(flags), "rewrite")
     original = pins.pinned(path)

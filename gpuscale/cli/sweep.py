@@ -60,8 +60,8 @@ def command(
     CONFIG is a YAML file, or one of the shipped tour, quick, first-contact, nvlink-8gpu and weak.
     Flags override it. For a script of your own: gpuscale sweep --script etl.py -- ARGS
     """
-    from gpuscale.experiments.head_start import head_start
-    from gpuscale.store.settings import merged
+    from gpuscale.config.settings import merged
+    from gpuscale.run.sweep.early_driver import start_driver_early
 
     values = options.overrides(flags)
     if scheduler or scheduler_file:
@@ -74,12 +74,12 @@ def command(
         return 0
     if price:
         raise click.UsageError("--price is for --dry-run. To price a finished run, use plan.")
-    with contextlib.nullcontext() if resume else head_start(config, values) as drivers:
+    with contextlib.nullcontext() if resume else start_driver_early(config, values) as drivers:
         from gpuscale.api.runs import load
         from gpuscale.api.sweeps import sweep_spec, swept
-        from gpuscale.experiments.plan import SAID_BEFORE_A_SWEEP
-        from gpuscale.experiments.sweep import Interrupted
         from gpuscale.render.progress import progress_here
+        from gpuscale.run.sweep.plan import SAID_BEFORE_A_SWEEP
+        from gpuscale.run.sweep.trials import Interrupted
 
         try:
             run = swept(*sweep_spec(None, config, resume, values), resume, progress_here(), drivers)

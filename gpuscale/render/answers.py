@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from gpuscale.model.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
-from gpuscale.model.codes import Code
-from gpuscale.model.report import Point, Series
-from gpuscale.model.units import duration, listed, plural
-from gpuscale.model.verdicts import Verdict
+from gpuscale.core.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
+from gpuscale.core.codes import Code
+from gpuscale.core.units import duration, listed, plural
+from gpuscale.core.verdicts import Verdict
+from gpuscale.core.words import VISIBLE, clipped
 from gpuscale.render.blocks import Answers
 from gpuscale.render.code_view import where
 from gpuscale.render.remedy_view import NO_CURE
-from gpuscale.render.words import VISIBLE, clipped
+from gpuscale.report.results import Point, Series
 
 PLAIN: dict[str, str] = {
     Kind.IO: "the job waits for files to be read or written",

@@ -12,7 +12,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Column
 from rich.table import Table as Grid
 
-from gpuscale.render.words import escaped, printable
+from gpuscale.core.words import escaped, printable
 
 WIDTH = 100
 _RULE_UNDER_HEAD = Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)

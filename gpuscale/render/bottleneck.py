@@ -1,9 +1,9 @@
 """Says how a bottleneck differs from the verdict that stands beside it."""
 
-from gpuscale.model.report import Explanation, Series
-from gpuscale.model.units import plural
-from gpuscale.model.verdicts import Bottleneck
+from gpuscale.core.units import plural
+from gpuscale.core.verdicts import Bottleneck
 from gpuscale.render.blocks import Text
+from gpuscale.report.results import Explanation, Series
 
 
 def _most_time(bottleneck: str | None) -> str:

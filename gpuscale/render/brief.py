@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from enum import IntEnum
 
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import Finding
-from gpuscale.model.report import Report, Series
-from gpuscale.model.units import listed, plural
-from gpuscale.model.verdicts import Verdict
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.core.units import listed, plural
+from gpuscale.core.verdicts import Verdict
+from gpuscale.core.words import clipped
 from gpuscale.render import answers, code_view
 from gpuscale.render import report_view as view
 from gpuscale.render.blocks import Block, Table, Text, as_text
 from gpuscale.render.notices import not_run, notices
 from gpuscale.render.remedy_view import remedy_blocks
-from gpuscale.render.words import clipped
+from gpuscale.report.results import Report, Series
 
 MOST_LINES = 29
 """For each job. The shell's prompt makes thirty."""

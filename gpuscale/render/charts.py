@@ -6,11 +6,11 @@ one shows on a page, on paper, in Dask's dashboard and in a notebook that is ope
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpuscale.model.causes import CLASSES, LABELS
-from gpuscale.render.colors import COLORS, RULE, legend_html
-from gpuscale.render.words import VISIBLE, escaped, number
+from gpuscale.core.causes import CLASSES, LABELS
+from gpuscale.core.words import VISIBLE, escaped, number
+from gpuscale.render.colors import COLORS, LINES, MUTED, RULE, legend_html
 
 MOST_BARS = 40
 
@@ -19,7 +19,7 @@ MOST_BARS = 40
 class Chart:
     title: str
     caption: str
-    figure: Any
+    figure: str
     """HTML of our own making."""
     legend: tuple[str, ...] = ()
     """The classes to explain below it."""
@@ -27,16 +27,11 @@ class Chart:
 
 
 def chart_html(chart: Chart) -> str:
-    figure = chart.figure
-    if not isinstance(figure, str):
-        from gpuscale.render.released_bokeh import framed
-
-        figure = framed(figure)
     return (
         f'<figure class="chart{" wide" * chart.wide}" style="margin:.8em 0;min-width:0">'
         f'<div style="font-weight:600">{escaped(chart.title)}</div>'
         f'<div class="caption" style="font-size:.87em;margin-bottom:.5em">{escaped(chart.caption)}'
-        f"</div>{figure}{legend_html(chart.legend) if chart.legend else ''}</figure>"
+        f"</div>{chart.figure}{legend_html(chart.legend) if chart.legend else ''}</figure>"
     )
 
 
@@ -109,3 +104,7 @@ def stacked_bars(bars: Mapping[str, Mapping[str, float | None]], x_label: str, y
             for total in [sum(filter(None, parts.values()))]
         ]
     )
+
+
+def plain_bar(label: str, value: float, text: str, marked: bool) -> Bar:
+    return Bar(label, [Segment(value, LINES[1] if marked else MUTED, text)], text, marked)

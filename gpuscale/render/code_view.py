@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuscale.model.causes import LABELS
-from gpuscale.model.report import Explanation, Line, Point, Series, Step
-from gpuscale.model.units import listed, plural
+from gpuscale.core.causes import LABELS
+from gpuscale.core.units import listed, plural
+from gpuscale.core.words import MISSING, VISIBLE, clipped, number
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.words import MISSING, VISIBLE, clipped, number
+from gpuscale.report.results import Explanation, Line, Point, Series, Step
 
 TOP_LINES = 5
 MOST_STEPS = 12

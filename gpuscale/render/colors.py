@@ -1,6 +1,6 @@
 """Colours, and the legend and bar that need no script. Each class has its colour in model/causes.py."""
 
-from gpuscale.model.causes import CLASSES, LABELS, Kind
+from gpuscale.core.causes import CLASSES, LABELS, Kind
 
 COLORS: dict[str, str] = {kind.value: kind.color for kind in Kind}
 LINES = ("currentColor", "#8a63d2", "#1a9fb0")

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator
 
-from gpuscale.model.causes import CLASSES, LABELS
-from gpuscale.model.finding import Flagged
-from gpuscale.model.report import (
+from gpuscale.core.causes import CLASSES, LABELS
+from gpuscale.core.finding import Flagged
+from gpuscale.core.units import listed, plural
+from gpuscale.core.words import MISSING, number, percent, scaled, where_they_differ
+from gpuscale.render import code_view
+from gpuscale.render.blocks import Block, Table, Text
+from gpuscale.render.remedy_view import promise_blocks, remedy_blocks, step_blocks
+from gpuscale.report.results import (
     ComparedSeries,
     Comparison,
     Explanation,
@@ -12,11 +17,6 @@ from gpuscale.model.report import (
     Prediction,
     Tuning,
 )
-from gpuscale.model.units import listed, plural
-from gpuscale.render import code_view
-from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.remedy_view import promise_blocks, remedy_blocks, step_blocks
-from gpuscale.render.words import MISSING, number, percent, scaled, where_they_differ
 
 OUTCOMES = {
     "faster": "It helped",

@@ -3,13 +3,13 @@
 import html
 from collections.abc import Iterable, Iterator, Sequence
 
-from gpuscale.model.causes import LOSS_CLASSES
-from gpuscale.model.exhibits import Listing
-from gpuscale.model.report import Line
-from gpuscale.render.anonymize import REMOVED
+from gpuscale.core.causes import LOSS_CLASSES
+from gpuscale.core.words import VISIBLE, number, printable
+from gpuscale.privacy.anonymize import REMOVED
 from gpuscale.render.blocks import Block, Text
 from gpuscale.render.colors import legend_html
-from gpuscale.render.words import VISIBLE, number, printable
+from gpuscale.report.chart_data import Listing
+from gpuscale.report.results import Line
 
 WHOLE_LINES = 120
 """Of a longer file, only the surroundings of the lines with time are shown."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuscale.model.finding import STAND_IN, Check
-from gpuscale.model.hardware import Ceilings, Diagnosis, Topology
-from gpuscale.model.snapshot import SnapshotSummary
-from gpuscale.model.units import plural
+from gpuscale.core.finding import STAND_IN, Check
+from gpuscale.core.hardware import Ceilings, Diagnosis, Topology
+from gpuscale.core.snapshot import SnapshotSummary
+from gpuscale.core.units import plural
+from gpuscale.core.words import number, scaled
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.words import number, scaled
 
 
 def check_blocks(checks: Sequence[Check]) -> Iterator[Block]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
+from gpuscale.core.words import escaped
 from gpuscale.render.blocks import Answers, Heading, Table, Text
 from gpuscale.render.pages import Part, parts_html
-from gpuscale.render.words import escaped
 
 _NAMES = (
     "budget ceiling command device fields heads image interval link memory-limit out price repeats "

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import Finding
-from gpuscale.model.report import Series
-from gpuscale.model.units import listed, worker_counts
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.core.units import listed, worker_counts
 from gpuscale.render.answers import doubts
 from gpuscale.render.blocks import Text
+from gpuscale.report.results import Series
 
 SERIOUS = (
     Code.SHARED_GPU,

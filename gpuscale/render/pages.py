@@ -1,40 +1,22 @@
 """A result with its charts, as a page that opens offline or as a part of another."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 import jinja2
-from pydantic import BaseModel
 
-from gpuscale.model.exhibits import Listing, Timeline
-from gpuscale.model.logs import LogDiagnosis
-from gpuscale.model.planning import AutoscalePlan, CostPlan, LayoutStudy, TrialPlan
-from gpuscale.model.report import Comparison, Explanation, LiveState, Prediction, Tuning
-from gpuscale.model.sizing import Sizing
-from gpuscale.render import log_view, result_charts, sizing_view
+from gpuscale.core.words import escaped, printable
 from gpuscale.render.blocks import Block, Heading, Table, as_html
 from gpuscale.render.charts import Chart, chart_html
-from gpuscale.render.formats import blocks_of
+from gpuscale.render.diagnosis_view import explanation_blocks
 from gpuscale.render.listings import listing_parts, source_notice
 from gpuscale.render.scaling_charts import account_chart
 from gpuscale.render.timeline import timeline_chart
-from gpuscale.render.words import escaped, printable
+from gpuscale.report.chart_data import Listing, Timeline
+from gpuscale.report.results import Explanation
 
 Part = Block | Chart | str
 """A str is HTML of our own making."""
-CHARTED: dict[type, tuple[str, Callable[[Any], Iterable[Chart]]]] = {
-    Comparison: ("Comparison", result_charts.comparison_charts),
-    Prediction: ("Prediction", result_charts.prediction_charts),
-    Tuning: ("Tuning", lambda result: result_charts.comparison_charts(result.comparison)),
-    LiveState: ("Live tuning", result_charts.live_charts),
-    LayoutStudy: ("Data layout", result_charts.layout_charts),
-    CostPlan: ("Cost", result_charts.cost_charts),
-    AutoscalePlan: ("Autoscaling", result_charts.autoscale_charts),
-    LogDiagnosis: ("GPU logs", log_view.log_charts),
-    Sizing: ("Estimated size", sizing_view.sizing_charts),
-    TrialPlan: ("Planned trials", lambda _: ()),
-}
 
 
 def _html(content: Iterable[Part]) -> Iterator[str]:
@@ -60,22 +42,12 @@ def page(title: str, content: Iterable[Part]) -> str:
     return template.render(title=printable(title), body=parts_html(content))
 
 
-def _around(result: BaseModel, charts: Iterable[Part]) -> list[Part]:
+def with_charts(view: Iterable[Block], charts: Iterable[Part]) -> list[Part]:
     """The result's opening sentences, then its charts, then the rest."""
-    blocks = blocks_of(result)
+    blocks = list(view)
     cuts = (i for i, block in enumerate(blocks) if isinstance(block, Table | Heading))
     cut = next(cuts, len(blocks))
     return [*blocks[:cut], *charts, *blocks[cut:]]
-
-
-def result_parts(result: BaseModel) -> tuple[str, list[Part]]:
-    title, charts = CHARTED.get(type(result), (type(result).__name__, lambda _: ()))
-    return title, _around(result, charts(result))
-
-
-def result_page(result: BaseModel) -> str:
-    title, parts = result_parts(result)
-    return page(f"gpuscale: {title}", parts)
 
 
 def explanation_parts(
@@ -83,7 +55,7 @@ def explanation_parts(
 ) -> list[Part]:
     """There is no timeline of a run whose evidence is unsound."""
     drawn = [timeline_chart(timeline, "Timeline", result, interactive)] if timeline else []
-    return _around(result, [*account_chart(result), *drawn])
+    return with_charts(explanation_blocks(result), [*account_chart(result), *drawn])
 
 
 def explanation_page(

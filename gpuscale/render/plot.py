@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from gpuscale.core.words import escaped
 from gpuscale.render.colors import MUTED, RULE
-from gpuscale.render.words import escaped
 
 DASHES = {"solid": "none", "dashed": "7 5", "dotted": "2 4"}
 GLYPHS = {"circle": "●", "square": "■", "triangle": "▲", "hollow": "○"}

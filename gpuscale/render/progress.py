@@ -9,32 +9,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
-from gpuscale.render.words import printable
+from gpuscale.core.progress import Progress
+from gpuscale.core.words import printable
 
 LOG_SECONDS = 30
 """Between two lines about one trial, where there is no bar."""
-
-
-class Progress:
-    """Silent. Subclasses show it."""
-
-    def begin(self, trials: int) -> None:
-        pass
-
-    def extend(self, trials: int) -> None:
-        """There are so many more than was thought, or fewer if it is negative."""
-
-    def note(self, message: str) -> None:
-        pass
-
-    def advance(self, message: str, trials: int = 1) -> None:
-        pass
-
-    def within(self, message: str) -> None:
-        """How far the running trial is."""
-
-    def end(self) -> None:
-        pass
 
 
 class TerminalProgress(Progress):

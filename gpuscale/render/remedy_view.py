@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from gpuscale.model.codes import Code
-from gpuscale.model.report import ComparedPoint, Explanation, Point, Tuning
-from gpuscale.model.units import listed, plural
-from gpuscale.model.verdicts import Verdict
+from gpuscale.core.codes import Code
+from gpuscale.core.units import listed, plural
+from gpuscale.core.verdicts import Verdict
+from gpuscale.core.words import MISSING, number
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.words import MISSING, number
+from gpuscale.report.results import ComparedPoint, Explanation, Point, Tuning
 
 MOST_LINES = 8
 NO_CURE = "No cure is known for this: no remedy found its evidence, or would save enough."

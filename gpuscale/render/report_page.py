@@ -1,15 +1,12 @@
 """A sweep's report with its charts: for each job the answers first, then the evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from pydantic import BaseModel
-
-from gpuscale.model.causes import CAUSES, LABELS
-from gpuscale.model.exhibits import Exhibits
-from gpuscale.model.hardware import Hardware
-from gpuscale.model.report import Point, Report, ScalingExplanation, Series
-from gpuscale.model.units import plural
-from gpuscale.model.verdicts import Verdict
+from gpuscale.core.causes import CAUSES, LABELS
+from gpuscale.core.hardware import Hardware
+from gpuscale.core.units import plural
+from gpuscale.core.verdicts import Verdict
+from gpuscale.core.words import MISSING, number
 from gpuscale.render import code_view
 from gpuscale.render import report_view as view
 from gpuscale.render import scaling_charts as charts
@@ -18,10 +15,11 @@ from gpuscale.render.blocks import Heading, Table, Text
 from gpuscale.render.listings import listing_parts, source_notice
 from gpuscale.render.machine_view import check_blocks, topology_table
 from gpuscale.render.notices import not_run, notices
-from gpuscale.render.pages import Part, page, result_parts
+from gpuscale.render.pages import Part, page
 from gpuscale.render.remedy_view import remedy_blocks
 from gpuscale.render.timeline import timeline_chart
-from gpuscale.render.words import MISSING, number
+from gpuscale.report.chart_data import Exhibits
+from gpuscale.report.results import Point, Report, ScalingExplanation, Series
 
 Shown = Sequence[tuple[Series, Exhibits | None]]
 
@@ -140,16 +138,16 @@ def report_page(
     report: Report,
     hardware: Hardware,
     exhibits: Sequence[Exhibits | None],
-    extras: Sequence[BaseModel] = (),
+    extras: Iterable[tuple[str, list[Part]]] = (),
 ) -> str:
     """Every name and path shown comes from `report`, which may have been anonymized.
 
     `hardware` is the run's own, whose GPU ids are matched but not shown. Each series has its exhibits.
+    `extras` are further sections, each with its title.
     """
     notice = source_notice(each for one in exhibits if one for each in one.listings)
     parts = [*notice, *report_parts(report, exhibits, hardware), *_appendix(report)]
-    for extra in extras:
-        title, more = result_parts(extra)
+    for title, more in extras:
         parts += [Heading(title), *more]
     return page("gpuscale: scaling report", parts)
 

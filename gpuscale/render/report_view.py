@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gpuscale.model.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
-from gpuscale.model.codes import Code
-from gpuscale.model.report import Point, Report, ScalingExplanation, Series
-from gpuscale.model.units import listed, plural
-from gpuscale.model.verdicts import Verdict
+from gpuscale.core.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
+from gpuscale.core.codes import Code
+from gpuscale.core.units import listed, plural
+from gpuscale.core.verdicts import Verdict
+from gpuscale.core.words import MISSING, VISIBLE, number, percent, scaled
 from gpuscale.render import bottleneck, code_view
 from gpuscale.render.answers import how_sure, short_of_cores, what_size
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.notices import not_run, notices
 from gpuscale.render.remedy_view import remedy_blocks
-from gpuscale.render.words import MISSING, VISIBLE, number, percent, scaled
+from gpuscale.report.results import Point, Report, ScalingExplanation, Series
 
 GLOSSARY = (
     "I/O is reading and writing storage. Communication (comm) is waiting for data from other "

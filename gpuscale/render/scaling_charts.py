@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from gpuscale.model.codes import Code
-from gpuscale.model.hardware import OnWorkers
-from gpuscale.model.report import Explanation, Point, PredictedSeries, Series
-from gpuscale.model.units import plural
+from gpuscale.core.codes import Code
+from gpuscale.core.hardware import OnWorkers
+from gpuscale.core.units import plural
+from gpuscale.core.words import VISIBLE, number, scaled
 from gpuscale.render.charts import Bar, Chart, bars_html, by_class, classes_in
 from gpuscale.render.colors import COLORS, LINES, MARKERS, MUTED
 from gpuscale.render.plot import Axis, Plot
 from gpuscale.render.timeline import MAX_ROWS
-from gpuscale.render.words import VISIBLE, number, scaled
+from gpuscale.report.results import Explanation, Point, PredictedSeries, Series
 
 TIMES = {2.0**power: f"{2.0**power:g}×" for power in range(-4, 11)}  # noqa: RUF001
 MOST_SAMPLES = 500

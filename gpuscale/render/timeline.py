@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
-from gpuscale.model.causes import CLASSES, LABELS
-from gpuscale.model.exhibits import Timeline
-from gpuscale.model.hardware import OnWorkers
+from gpuscale.core.causes import CLASSES, LABELS
+from gpuscale.core.hardware import OnWorkers
+from gpuscale.core.words import printable
 from gpuscale.render.charts import Chart
 from gpuscale.render.colors import COLORS
 from gpuscale.render.plot import round_ticks
-from gpuscale.render.words import printable
+from gpuscale.report.chart_data import Timeline
 
 MAX_ROWS = 32
 LEVELS = 20

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from gpuscale.probes.threads import usable_cores
-from gpuscale.store.config import load_spec
+from gpuscale.capture.probes.threads import usable_cores
+from gpuscale.config.spec_files import load_spec
 from tests.helpers import STORED_RUN, codes
 
 pytestmark = pytest.mark.alone

@@ -4,8 +4,8 @@ import shlex
 import shutil
 import subprocess
 
-from gpuscale.model.spec import Spec
-from gpuscale.store.config import load_spec
+from gpuscale.config.spec_files import load_spec
+from gpuscale.core.spec import Spec
 from tests.helpers import PAGES, ROOT, code_blocks
 
 

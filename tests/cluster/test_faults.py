@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import gpuscale
-from gpuscale.store.runs import open_run
+from gpuscale.run.store.runs import open_run
 from tests.helpers import GPUSCALE, JOBS, STORED_RUN, execute, need_namespaces, wait_until
 
 FLAGS = "--device cpu --workers 1,2 --repeats 3 --rounds 1 --warmup 0 --out run"
@@ -36,7 +36,7 @@ def test_a_job_that_raises_fails_its_point_with_its_traceback(sweep):
     ],
 )
 def test_the_sweep_goes_on_after(sweep, monkeypatch, job, settings, status, words):
-    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", 3)
+    monkeypatch.setattr("gpuscale.run.sweep.trials.GRACE_SECONDS", 3)
     one, two = sweep(job, **settings).series[0].points
     assert one.status == status and words in f"{one.reason} {one.traceback}"
     assert (two.status, two.efficiency) == ("ok", 1)
@@ -53,7 +53,7 @@ def test_the_sweep_goes_on_after(sweep, monkeypatch, job, settings, status, word
 def test_a_frozen_process_times_out_and_shows_its_stack(
     sweep, monkeypatch, job, grace, frozen, words
 ):
-    monkeypatch.setattr("gpuscale.experiments.sweep.GRACE_SECONDS", grace)
+    monkeypatch.setattr("gpuscale.run.sweep.trials.GRACE_SECONDS", grace)
     run = sweep(job, timeout=3)
     one, two = run.series[0].points
     assert (one.status, two.status, two.efficiency) == ("timeout", "ok", 1) and words in one.reason

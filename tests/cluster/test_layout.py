@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from gpuscale.model.snapshot import Recipe
-from gpuscale.snapshots.generate import make
+from gpuscale.core.snapshot import Recipe
+from gpuscale.run.snapshots.generate import make
 from tests.helpers import GPUSCALE, execute, free_port, need_program, wait_until
 
 

@@ -18,7 +18,7 @@ from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, span, wait
 
 import gpuscale
-from gpuscale.recording.one_run import OneRun
+from gpuscale.capture.recording.one_run import OneRun
 from tests.helpers import codes
 
 pytestmark = pytest.mark.dask

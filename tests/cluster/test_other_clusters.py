@@ -11,9 +11,9 @@ import pytest
 
 import gpuscale
 from gpuscale import InputError
-from gpuscale.clusters.foreign import scheduler_options
-from gpuscale.recording.clocks import measure_offsets
-from gpuscale.store.runs import open_run
+from gpuscale.capture.recording.clocks import measure_offsets
+from gpuscale.run.clusters.foreign import scheduler_options
+from gpuscale.run.store.runs import open_run
 from tests.helpers import ROOT, STORED_RUN, codes, execute, need_namespaces, need_program
 
 PRIVATE = [

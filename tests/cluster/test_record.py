@@ -222,7 +222,7 @@ def test_what_the_job_did_is_recorded(client, tmp_path):
     import numpy as np
     import pandas as pd
 
-    from gpuscale.recording.recorder import Recorder
+    from gpuscale.capture.recording.recorder import Recorder
 
     for n in range(3):
         pd.DataFrame({"key": range(50), "other": n}).to_parquet(tmp_path / f"{n}.parquet")

@@ -262,7 +262,7 @@ def test_a_process_that_a_script_leaves_may_finish_its_work_but_not_stay():
     work = "import time\nwhile time.process_time() < 1: pass\nopen('packed', 'w')"
     program = f"""
         import subprocess, sys, time
-        from gpuscale.experiments.driver import leftovers
+        from gpuscale.run.driver import leftovers
 
         leftovers.END_SECONDS, leftovers.WORK_SECONDS = 0.7, 0
         working = subprocess.Popen([sys.executable, "-c", {work!r}])
@@ -374,7 +374,7 @@ def test_a_trial_that_is_cut_short_cleans_up(job, number, raised):
 
 @pytest.mark.parametrize(("nap", "end"), [("1", "whole"), ("600", "KeyboardInterrupt")])
 def test_live_lets_its_last_round_finish_or_clean_up(nap, end, monkeypatch):
-    monkeypatch.setattr("gpuscale.experiments.live.LAST_ROUND_SECONDS", 200 * (end == "whole"))
+    monkeypatch.setattr("gpuscale.studies.live.session.LAST_ROUND_SECONDS", 200 * (end == "whole"))
     with gpuscale.live(script=write("job.py", GUARDED.replace("NAP", nap)), device="cpu"):
         wait_until(Path("began").exists, 200)
     assert Path("result").read_text() == f"begun, {end}" and not Path("job.lock").exists()

@@ -3,13 +3,13 @@ import sys
 import threading
 import time
 
-from gpuscale.probes.threads import LoadLog, SchedStats
+from gpuscale.capture.probes.threads import LoadLog, SchedStats
 from tests.helpers import execute
 
 STRESS = """
 import gc, os, sys, threading, time
-from gpuscale.probes.sampler import Sampler
-from gpuscale.probes.threads import SchedStats
+from gpuscale.capture.probes.sampler import Sampler
+from gpuscale.capture.probes.threads import SchedStats
 
 original = sys._current_frames
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import gpuscale
-from gpuscale.probes.sampler import SLOW_INTERVAL
+from gpuscale.capture.probes.sampler import SLOW_INTERVAL
 from tests.helpers import GPUSCALE, ROOT, codes, execute, wait_until, write
 
 NIGHTLY = ROOT / "examples" / "nightly_etl.py"

@@ -11,7 +11,7 @@ import pytest
 
 import gpuscale
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.store.places import cache_dir
+from gpuscale.core.files.places import cache_dir
 from tests.helpers import CARELESS_JOBS, GPUSCALE, execute, write
 from tests.programs import CLIENT
 

@@ -6,8 +6,8 @@ import socket
 import pytest
 
 import gpuscale
-from gpuscale.probes.threads import usable_cores
-from gpuscale.store.runs import open_run
+from gpuscale.capture.probes.threads import usable_cores
+from gpuscale.run.store.runs import open_run
 from tests.helpers import GPUSCALE, JOBS, STORED_RUN, codes, execute
 
 JOB = """
@@ -168,7 +168,7 @@ def test_bad_input_exits_2_and_leaves_nothing(cli, shared_drivers, tmp_path, fla
 
 def test_missing_gpu_or_ucx_is_named(cli, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr("gpuscale.preflight.devices.find_spec", lambda name: None)
+    monkeypatch.setattr("gpuscale.run.preflight.devices.find_spec", lambda name: None)
     gpu, ucx = cli("sweep", "--device", "gpu"), cli("sweep", "--transport", "ucx")
     assert (gpu.status, ucx.status) == (2, 2)
     assert "no GPU was found" in gpu.err and "cu12 or cu13" in ucx.err

@@ -6,14 +6,14 @@ import dask
 import numpy as np
 import pytest
 
-from gpuscale.analysis.report.answers import same_answer
-from gpuscale.snapshots.files import paths_of
-from gpuscale.snapshots.generate import make
-from gpuscale.store.runs import open_run
-from gpuscale.workloads.catalogue import BUILTINS
-from gpuscale.workloads.jobs import find_job, load_job
-from gpuscale.workloads.results import summarise
-from gpuscale.workloads.source import Source
+from gpuscale.report.answers import same_answer
+from gpuscale.run.snapshots.files import paths_of
+from gpuscale.run.snapshots.generate import make
+from gpuscale.run.store.runs import open_run
+from gpuscale.run.workloads.answers import summarise
+from gpuscale.run.workloads.catalogue import BUILTINS
+from gpuscale.run.workloads.jobs import find_job, load_job
+from gpuscale.run.workloads.source import Source
 from tests.references import QUERIES, RECIPES, assert_right
 
 pytestmark = pytest.mark.dask

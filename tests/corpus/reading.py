@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from gpuscale.store.runs import open_run
+from gpuscale.run.store.runs import open_run
 
 RECORDINGS = Path(__file__).with_name("recordings")
 _UNPACKED = tempfile.TemporaryDirectory(prefix="gpuscale-corpus-")

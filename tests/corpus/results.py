@@ -7,14 +7,14 @@ from pathlib import Path
 
 from gpuscale.analysis.account import account
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.analysis.remedies.ranking import proposals
-from gpuscale.analysis.remedies.rule import Problem, RunContext
-from gpuscale.analysis.report import build_report
-from gpuscale.analysis.report.explain import explain
-from gpuscale.analysis.report.point import context_of, diagnosed
-from gpuscale.analysis.report.selection import measure
-from gpuscale.store.runs import read_trace
-from gpuscale.store.task_streams import read_task_stream
+from gpuscale.capture.task_streams import read_task_stream
+from gpuscale.remedies.ranking import proposals
+from gpuscale.remedies.rule import Problem, RunContext
+from gpuscale.report import build_report
+from gpuscale.report.explain import explain
+from gpuscale.report.point import context_of, diagnosed
+from gpuscale.report.selection import measure
+from gpuscale.run.store.runs import read_trace
 from tests.corpus.reading import RECORDINGS, folder, stored
 
 RESULTS = Path(__file__).with_name("expected")

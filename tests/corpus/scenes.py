@@ -11,9 +11,9 @@ import dask
 import numpy as np
 from distributed import Client, LocalCluster, get_task_stream, wait
 
-from gpuscale.model.run import Trial
-from gpuscale.recording.recorder import Recorder
-from gpuscale.store.runs import RunWriter
+from gpuscale.capture.recording.recorder import Recorder
+from gpuscale.core.run import Trial
+from gpuscale.run.store.runs import RunWriter
 from tests import jobs
 from tests.corpus.jobs import waits_between
 

@@ -4,15 +4,15 @@ import ast
 import re
 from collections import Counter
 
-from gpuscale.model.report import Advice
-from gpuscale.render.anonymize import Anonymizer
+from gpuscale.privacy.anonymize import Anonymizer
+from gpuscale.remedies.results import Advice
 from tests.corpus.reading import folder, stored
 from tests.corpus.results import NAMES, stored_result
 from tests.helpers import ROOT
 
 
 def test_no_remedy_of_any_recording_keeps_a_name_from_the_job():
-    rules = "".join(path.read_text() for path in (ROOT / "gpuscale/analysis").rglob("*.py"))
+    rules = "".join(path.read_text() for path in (ROOT / "gpuscale/remedies").rglob("*.py"))
     ours, counts = set(re.findall(r"\w+", rules)), Counter()
     for name in NAMES:
         remedies = stored_result(name).get("largest", {}).get("remedies")

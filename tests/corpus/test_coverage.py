@@ -5,12 +5,12 @@ from dataclasses import replace
 import pandas as pd
 
 import gpuscale
-from gpuscale.analysis.remedies.ranking import rules_of
-from gpuscale.analysis.remedies.table import TOPICS
-from gpuscale.analysis.report.predict import predict_series
-from gpuscale.model.causes import LOSS_CLASSES, Cause, Kind
-from gpuscale.model.codes import Code
-from gpuscale.model.verdicts import Bottleneck, Verdict
+from gpuscale.core.causes import LOSS_CLASSES, Cause, Kind
+from gpuscale.core.codes import Code
+from gpuscale.core.verdicts import Bottleneck, Verdict
+from gpuscale.remedies.ranking import rules_of
+from gpuscale.remedies.table import TOPICS
+from gpuscale.report.predict import predict_series
 from tests.corpus.reading import RECORDINGS, folder, only_size, stored
 from tests.corpus.results import NAMES, stored_result
 from tests.helpers import ROOT, codes

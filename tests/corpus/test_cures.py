@@ -8,14 +8,14 @@ from types import SimpleNamespace
 import pytest
 
 import gpuscale
-from gpuscale.analysis.remedies.ranking import rules_of
-from gpuscale.analysis.remedies.rule import Tier
-from gpuscale.analysis.remedies.table import TOPICS
-from gpuscale.analysis.report.compare import compare
-from gpuscale.analysis.report.point import diagnosed
-from gpuscale.analysis.report.predict import predict_series
-from gpuscale.analysis.report.selection import measure
-from gpuscale.model.report import Point
+from gpuscale.remedies.ranking import rules_of
+from gpuscale.remedies.rule import Tier
+from gpuscale.remedies.table import TOPICS
+from gpuscale.report.compare import compare
+from gpuscale.report.point import diagnosed
+from gpuscale.report.predict import predict_series
+from gpuscale.report.results import Point
+from gpuscale.report.selection import measure
 from tests.corpus.reading import folder, stored, with_series
 from tests.corpus.results import cure_of, stored_result
 

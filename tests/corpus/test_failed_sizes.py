@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import gpuscale
-from gpuscale.model.finding import Finding
-from gpuscale.model.run import Answer
+from gpuscale.core.finding import Finding
+from gpuscale.core.run import Answer
 from tests.corpus.reading import as_builtin, folder, only_size, stored
 from tests.helpers import codes
 

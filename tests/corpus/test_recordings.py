@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gpuscale.analysis.report import build_report
+from gpuscale.report import build_report
 from tests.corpus.reading import stored
 from tests.corpus.recipes import RECIPES
 from tests.corpus.results import NAMES, result_of, stored_result

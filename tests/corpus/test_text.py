@@ -7,7 +7,8 @@ import pytest
 
 import gpuscale
 from gpuscale.api.runs import Run
-from gpuscale.model.units import money
+from gpuscale.core.finding import Finding
+from gpuscale.core.units import money
 from gpuscale.render.answers import what_size
 from gpuscale.render.notebook import in_python
 from tests.corpus.reading import folder, stored
@@ -48,9 +49,9 @@ def test_the_answer_comes_before_the_table_the_lines_and_the_cure(cli):
 
 def test_what_does_not_fit_is_counted_and_a_serious_warning_stays():
     run = Run(stored("script"))
-    (series,), finding = run.series, gpuscale.model.finding.Finding
-    minor = [finding(code="gil", message=f"Minor thing {n}. " * 9) for n in range(12)]
-    found = (*minor, finding(code="answer_differs", message="The answer is another."))
+    (series,) = run.series
+    minor = [Finding(code="gil", message=f"Minor thing {n}. " * 9) for n in range(12)]
+    found = (*minor, Finding(code="answer_differs", message="The answer is another."))
     points = (*series.points[:-1], series.points[-1].model_copy(update={"findings": found}))
     run._record = run._record.model_copy(
         update={"series": (series.model_copy(update={"points": points}),)}

@@ -3,10 +3,10 @@
 import pytest
 
 from gpuscale import GpuscaleError
-from gpuscale.experiments.tune import Candidate, compare_sides, search, with_setting
-from gpuscale.model.report import Advice
-from gpuscale.model.setting import Setting
-from gpuscale.model.spec import BuiltinParams, Spec
+from gpuscale.core.setting import Setting
+from gpuscale.core.spec import BuiltinParams, Spec
+from gpuscale.remedies.results import Advice
+from gpuscale.studies.tune import Candidate, compare_sides, search, with_setting
 from tests.corpus.reading import as_builtin, only_size, stored
 from tests.helpers import STORED_RUN, codes
 

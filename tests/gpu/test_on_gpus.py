@@ -6,14 +6,14 @@ from importlib.util import find_spec
 import pytest
 
 import gpuscale
-from gpuscale.preflight import machine
-from gpuscale.preflight.devices import transport_skip_reason, usable_devices
-from gpuscale.snapshots.files import paths_of
-from gpuscale.snapshots.generate import make
-from gpuscale.store.runs import open_run
-from gpuscale.workloads.catalogue import BUILTINS
-from gpuscale.workloads.jobs import find_job, load_job
-from gpuscale.workloads.source import Source
+from gpuscale.run.preflight import machine
+from gpuscale.run.preflight.devices import transport_skip_reason, usable_devices
+from gpuscale.run.snapshots.files import paths_of
+from gpuscale.run.snapshots.generate import make
+from gpuscale.run.store.runs import open_run
+from gpuscale.run.workloads.catalogue import BUILTINS
+from gpuscale.run.workloads.jobs import find_job, load_job
+from gpuscale.run.workloads.source import Source
 from tests.helpers import JOBS, codes
 from tests.references import RECIPES, assert_right
 

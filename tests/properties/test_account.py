@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.report.loss import loss
+from gpuscale.report.loss import loss
 from tests.paper import Paper
 
 

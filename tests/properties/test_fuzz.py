@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 
 import gpuscale
 from gpuscale import InputError
-from gpuscale.analysis.report.explain import explain
-from gpuscale.model.spec import Spec
-from gpuscale.preflight.topology import parse_topology
-from gpuscale.render.pages import result_parts
-from gpuscale.store.demand_tables import parse_demand
-from gpuscale.store.settings import validated
-from gpuscale.store.sheets import Reading
-from gpuscale.store.table_columns import read_table
-from gpuscale.store.tables import parse_timings
-from gpuscale.store.task_streams import parse_task_stream
-from gpuscale.store.text import decode
-from gpuscale.store.yaml import parse_yaml
+from gpuscale.api.views import result_parts
+from gpuscale.capacity.tables.columns import read_table
+from gpuscale.capacity.tables.demand import parse_demand
+from gpuscale.capacity.tables.sheets import Reading
+from gpuscale.capacity.tables.timings import parse_timings
+from gpuscale.capture.task_streams import parse_task_stream
+from gpuscale.config.settings import validated
+from gpuscale.config.yaml import parse_yaml
+from gpuscale.core.files.text import decode
+from gpuscale.core.spec import Spec
+from gpuscale.report.explain import explain
+from gpuscale.run.preflight.topology import parse_topology
 from tests import gpu_logs as made
 from tests.unit.test_explain import ROWS, bokeh_0, bokeh_3, columns
 from tests.unit.test_plan import TABLE

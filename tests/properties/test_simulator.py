@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from gpuscale.model.planning import Policy, Service
-from gpuscale.planning.autoscale import Judge
-from gpuscale.planning.demand import shaped
+from gpuscale.capacity.autoscale.demand import shaped
+from gpuscale.capacity.autoscale.results import Policy, Service
+from gpuscale.capacity.autoscale.search import Judge
 
 
 @pytest.mark.parametrize(("workers", "rate"), [(1, 0.5), (4, 3.0), (8, 6.5)])

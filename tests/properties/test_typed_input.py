@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuscale import InputError
-from gpuscale.store.demand_tables import parse_demand
-from gpuscale.store.tables import parse_timings
+from gpuscale.capacity.tables.demand import parse_demand
+from gpuscale.capacity.tables.timings import parse_timings
 from tests.unit.test_params import received
 
 TEXTS = st.text() | st.text("0123456789.:e-+_*[]{},# NOnotrue~")

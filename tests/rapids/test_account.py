@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.report.explain import explain
-from gpuscale.analysis.report.point import context_of
-from gpuscale.store.runs import open_run
+from gpuscale.report.explain import explain
+from gpuscale.report.point import context_of
+from gpuscale.run.store.runs import open_run
 from tests.helpers import codes
 
 pytestmark = [pytest.mark.rapids, pytest.mark.alone]

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import gpuscale
-from gpuscale.store.runs import open_run
+from gpuscale.run.store.runs import open_run
 from tests.fake_driver.fake_nvidia import gpu_uuid
 from tests.helpers import GPUSCALE, JOBS, codes, execute, fake_driver_environment, on_loopback_only
 

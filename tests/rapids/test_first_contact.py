@@ -5,8 +5,8 @@ import json
 import pytest
 
 import gpuscale
-from gpuscale.store.runs import open_run
-from gpuscale.workloads.catalogue import BUILTINS
+from gpuscale.run.store.runs import open_run
+from gpuscale.run.workloads.catalogue import BUILTINS
 from tests.helpers import JOBS, codes
 
 pytestmark = pytest.mark.rapids

@@ -8,10 +8,10 @@ import pytest
 from distributed import Client
 
 import gpuscale
-from gpuscale.experiments.driver.process import Drivers
-from gpuscale.experiments.plan import make_plan
-from gpuscale.model.spec import Spec
-from gpuscale.render.progress import Progress
+from gpuscale.core.progress import Progress
+from gpuscale.core.spec import Spec
+from gpuscale.run.driver.process import Drivers
+from gpuscale.run.sweep.plan import make_plan
 from tests.fake_driver.fake_nvidia.machines import GIB, handle_of, mig_uuid
 from tests.helpers import GPUSCALE, codes, execute, fake_driver_environment
 from tests.references import RECIPES
@@ -56,7 +56,9 @@ def test_with_cupy_alone_a_bare_sweep_skips_groupby_and_sizes_matmul_to_the_card
     cli, nvml, monkeypatch
 ):
     nvml("nvlink-small")
-    monkeypatch.setattr("gpuscale.preflight.devices.find_spec", lambda name: name != "dask_cudf")
+    monkeypatch.setattr(
+        "gpuscale.run.preflight.devices.find_spec", lambda name: name != "dask_cudf"
+    )
     with Drivers() as drivers:
         groupby, matmul = make_plan(Spec(), drivers, Progress()).info.series
     assert all("needs dask-cudf" in point.skipped for point in groupby.points)
@@ -95,9 +97,9 @@ def test_plain_dask_workers_are_gpu_workers_if_the_user_says_so(tmp_path):
 
 def test_calibrate_runs_on_cupy():
     flags = "calibrate --transport tcp --size 2MiB --workers 2 -o ceilings.txt"
-    # NumPy has no fast float16 product, so the gauge's matrices are made small.
-    small = "import gpuscale.experiments.calibrate as c, gpuscale.cli.main as m; "
-    small += "c.sizes_for = lambda *_: c.GaugeSizes(matmul_side=64); m.main()"
+    # NumPy has no fast float16 product, so the benchmark's matrices are made small.
+    small = "import gpuscale.studies.calibrate as c, gpuscale.cli.main as m; "
+    small += "c.loads_for = lambda *_: c.CalibrationLoads(matmul_side=64); m.main()"
     result = execute([sys.executable, "-c", small, *flags.split()], env=fake_driver_environment())
     assert result.returncode == 0, result.stderr
     text = Path("ceilings.txt").read_text()

@@ -76,7 +76,7 @@ def test_ucx_that_cannot_be_confined_is_skipped(cli, monkeypatch, how):
     if how == "infiniband":
         flags += ["--set", "ucx.infiniband=true"]
     else:
-        monkeypatch.setattr("gpuscale.clusters.loopback.DEVICE", "no-such-device")
+        monkeypatch.setattr("gpuscale.run.clusters.loopback.DEVICE", "no-such-device")
     tcp, ucx, *_ = cli("sweep", *flags).json()["sizes"]
     assert tcp["skipped"] is None and "--expose-ucx" in ucx["skipped"]
     assert not any(size["skipped"] for size in cli("sweep", *flags, "--expose-ucx").json()["sizes"])

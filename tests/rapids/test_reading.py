@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from gpuscale.snapshots.files import paths_of
-from gpuscale.snapshots.generate import make
+from gpuscale.run.snapshots.files import paths_of
+from gpuscale.run.snapshots.generate import make
 from tests.helpers import ROOT, execute, fake_driver_environment
 from tests.references import RECIPES
 
@@ -14,9 +14,9 @@ pytestmark = pytest.mark.rapids
 SCRIPT = """
 import json, sys
 import dask, dask.dataframe as dd
-from gpuscale.probes.dask_internals import forget_plans
-from gpuscale.workloads.frames import read
-from gpuscale.workloads.source import Source
+from gpuscale.capture.probes.resets import forget_plans
+from gpuscale.run.workloads.frames import read
+from gpuscale.run.workloads.source import Source
 
 paths, seen = tuple(sys.argv[1:]), {}
 for device, backend in (("cpu", "pandas"), ("gpu", "cudf")):

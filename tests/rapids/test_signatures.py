@@ -8,12 +8,12 @@ import re
 import numpy as np
 import pytest
 
-from gpuscale.clusters.environment import ucx_lanes
-from gpuscale.clusters.local import cuda_arguments
-from gpuscale.clusters.request import ClusterRequest
-from gpuscale.model.hardware import GpuMemory
-from gpuscale.model.spec import Spec
-from gpuscale.probes.dask_internals import Patches, tap_spills
+from gpuscale.capture.probes.dask_internals import Patches, tap_spills
+from gpuscale.core.hardware import GpuMemory
+from gpuscale.core.spec import Spec
+from gpuscale.run.clusters.environment import ucx_lanes
+from gpuscale.run.clusters.local import cuda_arguments
+from gpuscale.run.clusters.request import ClusterRequest
 from tests.helpers import ROOT
 
 pytestmark = pytest.mark.rapids
@@ -75,7 +75,7 @@ def test_every_nvml_function_that_we_name_exists():
 
     sources = [
         (ROOT / "gpuscale" / name).read_text()
-        for name in ("preflight/nvml.py", "probes/telemetry.py")
+        for name in ("run/preflight/nvml.py", "capture/probes/telemetry.py")
     ]
     names = re.findall(r'(?:_get|\.ask)\(\s*"(\w+)"', "".join(sources))
     assert len(names) > 15 and all(hasattr(pynvml, f"nvmlDeviceGet{name}") for name in names)

@@ -6,4 +6,4 @@ def no_cluster(monkeypatch):
     def refuse(*_):
         pytest.fail("This test starts a driver, so it belongs in tests/cluster.")
 
-    monkeypatch.setattr("gpuscale.experiments.driver.process.Driver.__init__", refuse)
+    monkeypatch.setattr("gpuscale.run.driver.process.Driver.__init__", refuse)

@@ -9,9 +9,9 @@ from gpuscale.analysis.account import account
 from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES
 from gpuscale.analysis.evidence.frames import client_activity, task_activity
 from gpuscale.analysis.evidence.symptoms import symptoms
-from gpuscale.analysis.report.explain import explain
-from gpuscale.analysis.report.loss import karp_flatt, loss, pop_factors
-from gpuscale.model.trace import table
+from gpuscale.core.trace import table
+from gpuscale.report.explain import explain
+from gpuscale.report.loss import karp_flatt, loss, pop_factors
 from tests.helpers import codes
 from tests.paper import Paper, in_turn
 

@@ -13,8 +13,8 @@ import pytest
 import scipy.sparse
 import xarray
 
-from gpuscale.analysis.report.answers import same_answer
-from gpuscale.workloads.answers import summarise
+from gpuscale.report.answers import same_answer
+from gpuscale.run.workloads.answers import summarise
 
 FRAME = pd.DataFrame({"k": ["a", "b", "c"], "v": [1.0, 2.0, np.nan]})
 

@@ -5,8 +5,8 @@ import pytest
 from distributed.deploy import Adaptive
 
 import gpuscale
-from gpuscale.planning.autoscale import Judge
-from gpuscale.store.demand_tables import parse_demand
+from gpuscale.capacity.autoscale.search import Judge
+from gpuscale.capacity.tables.demand import parse_demand
 from tests.helpers import STORED_RUN, codes
 
 SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}

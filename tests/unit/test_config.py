@@ -1,9 +1,9 @@
 import pytest
 
 from gpuscale import InputError
-from gpuscale.model.spec import Spec
-from gpuscale.store.config import load_spec
-from gpuscale.store.secrets import redact
+from gpuscale.config.spec_files import load_spec
+from gpuscale.core.spec import Spec
+from gpuscale.privacy.secrets import redact
 
 CONFIG = "# Café\nworkers: 4, 1\ntimeout: 2m\nparams:\n  rate: 1e-3\n  n: 010\n"
 

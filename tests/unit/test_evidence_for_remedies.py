@@ -5,15 +5,15 @@ import pickle
 import pytest
 
 from gpuscale.analysis.evidence.source import Place, Source
-from gpuscale.analysis.remedies import RunContext
-from gpuscale.analysis.report.explain import explain
-from gpuscale.analysis.report.promises import compared_lines
-from gpuscale.model.report import Line, Point
-from gpuscale.model.snapshot import DataInfo
-from gpuscale.model.trace import Trace, table
-from gpuscale.probes.opened_files import OpenedFiles, paths_in
-from gpuscale.probes.patches import Patches
-from gpuscale.recording.arguments import of_columns, reads_of_each, words_in_use
+from gpuscale.capture.probes.opened_files import OpenedFiles, paths_in
+from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.recording.arguments import of_columns, reads_of_each, words_in_use
+from gpuscale.core.snapshot import DataInfo
+from gpuscale.core.trace import Trace, table
+from gpuscale.remedies import RunContext
+from gpuscale.report.explain import explain
+from gpuscale.report.promises import compared_lines
+from gpuscale.report.results import Line, Point
 from tests.paper import Paper
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpuscale
-from gpuscale.store.task_streams import parse_task_stream
+from gpuscale.capture.task_streams import parse_task_stream
 
 # name, worker, start, stop. Worker b idles for 2 s behind two overlapping transfers.
 ROWS = [
@@ -105,6 +105,6 @@ def test_other_files_are_refused(text, words):
 
 @pytest.mark.parametrize(("buffer", "cut"), [(3, True), (4, False)])
 def test_a_stream_that_fills_dasks_buffer_may_be_cut(monkeypatch, buffer, cut):
-    monkeypatch.setattr("gpuscale.store.task_streams.DASK_BUFFER", buffer)
+    monkeypatch.setattr("gpuscale.capture.task_streams.DASK_BUFFER", buffer)
     trace = parse_task_stream(bokeh_2(columns(ROWS)), "f")
     assert ("truncated" in {finding.code for finding in trace.info.findings}) == cut

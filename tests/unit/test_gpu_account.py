@@ -3,11 +3,11 @@
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.remedies import RunContext
-from gpuscale.analysis.report.explain import explain
-from gpuscale.experiments.tune import with_setting
-from gpuscale.model.hardware import GpuMemory
-from gpuscale.model.spec import GpuOptions, Spec
+from gpuscale.core.hardware import GpuMemory
+from gpuscale.core.spec import GpuOptions, Spec
+from gpuscale.remedies import RunContext
+from gpuscale.report.explain import explain
+from gpuscale.studies.tune import with_setting
 from tests.paper import Paper
 
 CUPY = {"result_types": ("cupy.ndarray",), "memory_limit": 2**34}

@@ -6,10 +6,10 @@ import pytest
 from packaging.requirements import Requirement
 
 from gpuscale import InputError
-from gpuscale.experiments.resources import local_resources
-from gpuscale.preflight import machine
-from gpuscale.probes.cuda import CudaDriver
-from gpuscale.store.config import load_spec
+from gpuscale.capture.probes.cuda import CudaDriver
+from gpuscale.config.spec_files import load_spec
+from gpuscale.run.preflight import machine
+from gpuscale.run.sweep.resources import local_resources
 from tests.fake_driver.fake_nvidia.machines import GIB, T4, Machine, gpu_uuid, mig_uuid
 
 VERSIONS = {"dask": "2026.7.1", "distributed": "2026.7.1", "dask-cuda": "26.10.0"}
@@ -111,7 +111,7 @@ def test_in_a_container_our_own_context_is_no_stranger(nvml, monkeypatch):
 def test_a_dask_that_rapids_does_not_pin_fails(nvml, doctor, monkeypatch):
     nvml("t4")
     pins = [Requirement("dask==2025.9.1"), Requirement("distributed==2025.9.1")]
-    monkeypatch.setattr("gpuscale.preflight.library_checks._rapids_pins", lambda: pins)
+    monkeypatch.setattr("gpuscale.run.preflight.library_checks._rapids_pins", lambda: pins)
     status, checks = doctor()
     assert status == 1 and "pip install 'dask==2025.9.1'" in checks["Dask"]["fix"]
     assert doctor(dask="2025.9.1", distributed="2025.9.1") == (0, {})
@@ -138,7 +138,7 @@ def test_one_gpu_in_exclusive_mode_fails_with_the_cure(nvml, doctor):
 
 def test_without_numba_cupy_cannot_be_sent(nvml, doctor, resources, monkeypatch):
     monkeypatch.setattr(
-        "gpuscale.preflight.devices.find_spec", lambda name: None if name == "numba" else True
+        "gpuscale.run.preflight.devices.find_spec", lambda name: None if name == "numba" else True
     )
     matmul = SimpleNamespace(builtin=SimpleNamespace(shape="square"))
     one, two = (resources("four-t4").job_skip_reason(matmul, workers) for workers in (1, 2))

@@ -2,13 +2,13 @@
 
 import pytest
 
-from gpuscale.experiments.gauge_sizes import sizes_for
-from gpuscale.model.spec import GpuOptions
-from gpuscale.preflight.memory import plan_memory
-from gpuscale.preflight.speeds import slowest
-from gpuscale.snapshots.generate import MAX_GROUP_VALUES, load_recipe
-from gpuscale.workloads.catalogue import BUILTINS
-from gpuscale.workloads.sizing import estimated_seconds, recipe_for
+from gpuscale.core.spec import GpuOptions
+from gpuscale.run.driver.calibration_loads import loads_for
+from gpuscale.run.preflight.memory import plan_memory
+from gpuscale.run.preflight.speeds import slowest
+from gpuscale.run.snapshots.generate import MAX_GROUP_VALUES, load_recipe
+from gpuscale.run.workloads.catalogue import BUILTINS
+from gpuscale.run.workloads.sizing import estimated_seconds, recipe_for
 from tests.fake_driver.fake_nvidia.machines import GIB, mig_uuid
 from tests.helpers import ROOT
 
@@ -74,6 +74,6 @@ def test_the_manuals_table_is_what_is_chosen(card):
 def test_calibrates_messages_outlast_dasks_latency_and_fit(card):
     for name in ("V100", "A100", "H100"):
         speeds, usable, _ = card(name)
-        message = sizes_for(speeds, usable).message_over("nvlink")
+        message = loads_for(speeds, usable).message_over("nvlink")
         assert message / speeds.nvlink > 0.009 and 16 * message <= usable
-    assert sizes_for(*card("T4")[:2]).matmul_side < sizes_for(*card("H100")[:2]).matmul_side
+    assert loads_for(*card("T4")[:2]).matmul_side < loads_for(*card("H100")[:2]).matmul_side

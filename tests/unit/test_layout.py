@@ -1,6 +1,6 @@
 import pytest
 
-from gpuscale.experiments.layout import cache_states
+from gpuscale.studies.layout.study import cache_states
 
 
 @pytest.mark.parametrize(

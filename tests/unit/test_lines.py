@@ -2,12 +2,12 @@
 
 import pytest
 
-from gpuscale.analysis.report.explain import explain
-from gpuscale.model.exhibits import Listing
-from gpuscale.model.trace import CLIENT, Trace, table
-from gpuscale.recording.script_clock import on_the_jobs_clock
+from gpuscale.capture.recording.script_clock import on_the_jobs_clock
+from gpuscale.core.trace import CLIENT, Trace, table
 from gpuscale.render.blocks import as_html
 from gpuscale.render.listings import listing_parts
+from gpuscale.report.chart_data import Listing
+from gpuscale.report.explain import explain
 from tests.helpers import HOSTILE
 from tests.paper import Paper
 

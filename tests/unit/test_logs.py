@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import gpuscale
-from gpuscale.logs.xids import XIDS
+from gpuscale.capacity.logs.xids import XIDS
 from tests import gpu_logs as made
 from tests.helpers import HOSTILE
 
@@ -51,7 +51,7 @@ def test_every_format_gives_the_same_figures_however_it_was_saved(log, monkeypat
     assert figures(gpuscale.read_logs("log.gz")) == SOUND
     whole = read(text * 3).to_dict()
     for block in (260, 333, 411):  # Records then straddle the blocks.
-        monkeypatch.setattr("gpuscale.store.text.BLOCK", block)
+        monkeypatch.setattr("gpuscale.core.files.text.BLOCK", block)
         cut = read(text * 3)
         assert figures(cut) == SOUND
         assert [gpu.samples for gpu in cut.gpus] == [gpu["samples"] for gpu in whole["gpus"]]
@@ -225,7 +225,7 @@ def test_several_nccl_runs_and_wrong_results():
 
 
 def test_a_log_over_time_is_charted_in_memory_that_does_not_grow(monkeypatch):
-    monkeypatch.setattr("gpuscale.store.text.BLOCK", 2**15)
+    monkeypatch.setattr("gpuscale.core.files.text.BLOCK", 2**15)
     peaks = []
     for samples in (1000, 1000, 8000):
         head, *rows = made.query(samples).splitlines(keepends=True)

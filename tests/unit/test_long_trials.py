@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.speed.growth import long_trace
 from gpuscale.analysis.account import account
-from gpuscale.model import thinning
+from gpuscale.core import thinning
 
 
 def test_samples_are_thinned_and_the_account_stays(monkeypatch):

@@ -4,8 +4,8 @@ import re
 import shlex
 
 from gpuscale.cli.main import cli as commands
-from gpuscale.model.spec import Spec
-from gpuscale.store.settings import _keys
+from gpuscale.config.settings import _keys
+from gpuscale.core.spec import Spec
 from tests.helpers import PAGES, ROOT, code_blocks
 
 

@@ -4,14 +4,14 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from gpuscale.experiments.inputs import Inputs
-from gpuscale.experiments.no_effect import without_effect
-from gpuscale.experiments.resources import local_resources
-from gpuscale.model.snapshot import Recipe
-from gpuscale.model.spec import Spec
-from gpuscale.preflight import machine
-from gpuscale.snapshots.generate import make
-from gpuscale.workloads.jobs import find_job
+from gpuscale.core.snapshot import Recipe
+from gpuscale.core.spec import Spec
+from gpuscale.run.preflight import machine
+from gpuscale.run.snapshots.generate import make
+from gpuscale.run.sweep.inputs import Inputs
+from gpuscale.run.sweep.no_effect import without_effect
+from gpuscale.run.sweep.resources import local_resources
+from gpuscale.run.workloads.jobs import find_job
 
 
 def named(findings):

@@ -10,9 +10,9 @@ import pytest
 
 from gpuscale import InputError
 from gpuscale.cli.options import overrides
-from gpuscale.experiments.inputs import with_expected_params
-from gpuscale.store.config import load_spec
-from gpuscale.workloads.params import converted, expected_of
+from gpuscale.config.spec_files import load_spec
+from gpuscale.run.sweep.inputs import with_expected_params
+from gpuscale.run.workloads.params import converted, expected_of
 
 
 class Side(enum.Enum):

@@ -7,10 +7,10 @@ import pynvml
 import pytest
 
 from gpuscale import InputError
-from gpuscale.model.hardware import Gpu, Hardware
-from gpuscale.preflight.checks import run_checks
-from gpuscale.preflight.devices import usable_devices
-from gpuscale.preflight.topology import best_connected, parse_topology
+from gpuscale.core.hardware import Gpu, Hardware
+from gpuscale.run.preflight.checks import run_checks
+from gpuscale.run.preflight.devices import usable_devices
+from gpuscale.run.preflight.topology import best_connected, parse_topology
 from tests.fake_driver import fake_nvidia
 
 TOPO = """\t\x1b[4mGPU0\tGPU1\tGPU2\tGPU3\tNIC0\tCPU Affinity\tNUMA Affinity\x1b[0m
@@ -115,7 +115,7 @@ def test_versions_and_data_must_fit(nvml):
 
 def test_a_failed_check_stops_a_sweep(nvml, cli, monkeypatch):
     nvml(TotalEccErrors=lambda *_: 2)
-    monkeypatch.setattr("gpuscale.preflight.devices.find_spec", lambda name: True)
+    monkeypatch.setattr("gpuscale.run.preflight.devices.find_spec", lambda name: True)
     result = cli("sweep")
     assert (
         result.status == 1

@@ -9,12 +9,12 @@ import pytest
 from ruamel.yaml import YAML
 
 import gpuscale
+from gpuscale.capacity.cost.catalogue import load_catalogue
+from gpuscale.capacity.cost.ranking import plan_cost
+from gpuscale.capacity.cost.results import Measurement, Needs
 from gpuscale.cli.main import cli as commands
 from gpuscale.cli.options import overrides
-from gpuscale.model.planning import Measurement, Needs
-from gpuscale.model.spec import Spec
-from gpuscale.planning.cost import plan_cost
-from gpuscale.store.catalogues import load_catalogue
+from gpuscale.core.spec import Spec
 from tests.corpus.reading import folder
 from tests.helpers import STORED_RUN, execute
 

@@ -3,10 +3,10 @@
 import pytest
 
 import gpuscale
-from gpuscale.analysis.remedies import RunContext
-from gpuscale.analysis.report.explain import explain
-from gpuscale.model.report import LiveState
-from gpuscale.model.snapshot import DataInfo
+from gpuscale.core.snapshot import DataInfo
+from gpuscale.remedies import RunContext
+from gpuscale.report.explain import explain
+from gpuscale.studies.live.results import LiveState
 from tests.corpus.reading import folder, stored
 from tests.paper import Paper, in_turn
 

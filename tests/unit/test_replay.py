@@ -10,8 +10,8 @@ from gpuscale.analysis.account import account
 from gpuscale.analysis.replay import build_model, fit_capacities, replay
 from gpuscale.analysis.replay.links import Link
 from gpuscale.analysis.replay.what_if import WhatIf
-from gpuscale.analysis.report.predict import _knee
-from gpuscale.model.causes import causes_of
+from gpuscale.core.causes import causes_of
+from gpuscale.report.predict import _knee
 from tests.helpers import STORED_RUN
 from tests.paper import Paper, in_turn
 

@@ -3,13 +3,13 @@
 import pytest
 
 from gpuscale import InputError
-from gpuscale.model.spec import Spec
-from gpuscale.store.fingerprints import fingerprint, same
-from gpuscale.store.hidden import require_secrets, without_secrets
-from gpuscale.store.places import cache_dir
-from gpuscale.store.secret_names import holds_secret
-from gpuscale.store.secrets import Secrets, redact
-from gpuscale.store.trace_secrets import redact_trace
+from gpuscale.core.files.places import cache_dir
+from gpuscale.core.spec import Spec
+from gpuscale.privacy.fingerprints import fingerprint, same
+from gpuscale.privacy.hidden import require_secrets, without_secrets
+from gpuscale.privacy.secret_names import holds_secret
+from gpuscale.privacy.secrets import Secrets, redact
+from gpuscale.privacy.trace_secrets import redact_trace
 from tests.paper import Paper
 
 SECRET = "Zq7-made-up-41x9K"

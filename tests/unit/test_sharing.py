@@ -6,9 +6,9 @@ import io
 import pytest
 
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.analysis.report.exhibits import timeline_of
-from gpuscale.analysis.report.explain import explain
 from gpuscale.render.pages import explanation_page
+from gpuscale.report.charting import timeline_of
+from gpuscale.report.explain import explain
 from tests.paper import in_turn
 
 

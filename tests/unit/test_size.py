@@ -3,8 +3,8 @@
 import pytest
 
 import gpuscale
-from gpuscale.render.sizing_view import sizing_charts
-from gpuscale.store.cards import all_cards, card_called
+from gpuscale.capacity.cards import all_cards, card_called
+from gpuscale.capacity.sizing.view import sizing_charts
 
 GB = 10**9
 

@@ -12,16 +12,15 @@ import pytest
 
 import gpuscale
 from gpuscale import GpuscaleError, InputError
-from gpuscale.model.planning import Layout
-from gpuscale.model.snapshot import Recipe
-from gpuscale.snapshots import checks
-from gpuscale.snapshots import rewrite as rewriting
-from gpuscale.snapshots.files import paths_of
-from gpuscale.snapshots.generate import load_recipe, make
-from gpuscale.snapshots.pins import pin, pinned
-from gpuscale.store.places import shipped_dir
-from gpuscale.workloads.frames import scan
-from gpuscale.workloads.source import Source
+from gpuscale.core.files.places import shipped_dir
+from gpuscale.core.snapshot import Layout, Recipe
+from gpuscale.run.snapshots import checks
+from gpuscale.run.snapshots import rewrite as rewriting
+from gpuscale.run.snapshots.files import paths_of
+from gpuscale.run.snapshots.generate import load_recipe, make
+from gpuscale.run.snapshots.pins import pin, pinned
+from gpuscale.run.workloads.frames import scan
+from gpuscale.run.workloads.source import Source
 from tests.helpers import FIXTURES, GPUSCALE
 
 RECIPE = Recipe(rows=1001, files=3, row_groups=2, compression="zstd", keys=10, skew=0.8)

@@ -4,9 +4,9 @@ import ast
 
 import pytest
 
-from gpuscale.store.bare_source import bare_source, outline_of
-from gpuscale.store.secrets import redact
-from gpuscale.store.source_secrets import redact_quoted, redact_source
+from gpuscale.privacy.bare_source import bare_source, outline_of
+from gpuscale.privacy.secrets import redact
+from gpuscale.privacy.source_secrets import redact_quoted, redact_source
 
 SECRET = "made-up-7f3a9c1e5b2d"
 

@@ -7,11 +7,11 @@ import pytest
 
 import gpuscale
 from benchmarks.stopping import EARLY, MACHINES, simulate
-from gpuscale.experiments import sweep as sweeping
-from gpuscale.experiments.budget import Budget
-from gpuscale.experiments.driver.messages import Outcome
-from gpuscale.experiments.resources import Resources
-from gpuscale.store.runs import open_run
+from gpuscale.run.driver.messages import Outcome
+from gpuscale.run.store.runs import open_run
+from gpuscale.run.sweep import trials as sweeping
+from gpuscale.run.sweep.budget import Budget
+from gpuscale.run.sweep.resources import Resources
 from tests.helpers import JOBS, codes
 from tests.paper import in_turn
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 import gpuscale
-from gpuscale.model.trace import SCHEMAS
-from gpuscale.store.runs import open_run
+from gpuscale.core.trace import SCHEMAS
+from gpuscale.run.store.runs import open_run
 from tests.helpers import STORED_RUN, execute
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from gpuscale.store.demand_tables import parse_demand, read_demand
-from gpuscale.store.tables import parse_timings
+from gpuscale.capacity.tables.demand import parse_demand, read_demand
+from gpuscale.capacity.tables.timings import parse_timings
 from tests.corpus.reading import folder
 from tests.helpers import FIXTURES, codes
 

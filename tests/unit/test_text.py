@@ -1,6 +1,6 @@
 import pytest
 
-from gpuscale.store.text import decode
+from gpuscale.core.files.text import decode
 
 HEADER = "\tGPU0\tGPU1\tCPU Affinity"
 ROWS = "\nGPU0\t X \tNV1\t0-7\nGPU1\tNV1\t X \t0-7\n"

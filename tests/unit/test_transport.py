@@ -12,12 +12,12 @@ import pytest
 
 from gpuscale.analysis.evidence.symptoms import symptoms
 from gpuscale.analysis.evidence.transport import gpu_usage, transport_used
-from gpuscale.clusters.local import ucx_protocol
-from gpuscale.model.spec import UcxOptions
-from gpuscale.model.trace import table
-from gpuscale.probes.gpu_memory import PeakMemory
-from gpuscale.probes.telemetry import Telemetry
-from gpuscale.probes.ucx_log import own_lanes, parse_lanes
+from gpuscale.capture.probes.gpu_memory import PeakMemory
+from gpuscale.capture.probes.telemetry import Telemetry
+from gpuscale.capture.probes.ucx_log import own_lanes, parse_lanes
+from gpuscale.core.spec import UcxOptions
+from gpuscale.core.trace import table
+from gpuscale.run.clusters.local import ucx_protocol
 from tests.fake_driver.fake_nvidia import gpu_uuid, unsupported
 from tests.paper import Paper
 

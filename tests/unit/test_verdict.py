@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.analysis.remedies import RunContext
-from gpuscale.analysis.report.compare import compare
-from gpuscale.analysis.report.explain import explain
-from gpuscale.analysis.report.loss import Loss
-from gpuscale.analysis.report.verdict import bottleneck, leading_causes, scaling_verdict
+from gpuscale.analysis.results import CauseShare, GpuUsage
 from gpuscale.analysis.stats import ratio_interval
-from gpuscale.model.finding import Finding
-from gpuscale.model.report import CauseShare, GpuUsage
-from gpuscale.store.runs import open_run
+from gpuscale.core.finding import Finding
+from gpuscale.remedies import RunContext
+from gpuscale.report.compare import compare
+from gpuscale.report.explain import explain
+from gpuscale.report.loss import Loss
+from gpuscale.report.verdict import bottleneck, leading_causes, scaling_verdict
+from gpuscale.run.store.runs import open_run
 from tests.helpers import STORED_RUN, codes
 from tests.paper import Paper, in_turn
 

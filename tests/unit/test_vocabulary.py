@@ -7,15 +7,16 @@ from pathlib import Path
 import pytest
 
 from docs import generate
-from gpuscale.analysis import remedies, thresholds
+from gpuscale import remedies
+from gpuscale.analysis import thresholds
 from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES
 from gpuscale.analysis.account.worker_rules import WORKER_RULES
-from gpuscale.analysis.remedies.ranking import rules_of
-from gpuscale.analysis.remedies.table import TOPICS
-from gpuscale.model.causes import Cause, Kind
-from gpuscale.model.codes import Code
-from gpuscale.model.setting import Setting
-from gpuscale.model.verdicts import Bottleneck, Verdict
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.codes import Code
+from gpuscale.core.setting import Setting
+from gpuscale.core.verdicts import Bottleneck, Verdict
+from gpuscale.remedies.ranking import rules_of
+from gpuscale.remedies.table import TOPICS
 from tests.helpers import ROOT
 
 METHOD = (ROOT / "docs/method.md").read_text()

@@ -11,15 +11,15 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from gpuscale.experiments.driver.messages import Outcome, TrialRequest
-from gpuscale.experiments.repeats import Repeats
-from gpuscale.model.spec import Spec
-from gpuscale.workloads.jobs import Job
+from gpuscale.core.spec import Spec
+from gpuscale.run.driver.messages import Outcome, TrialRequest
+from gpuscale.run.sweep.repeats import Repeats
+from gpuscale.run.workloads.jobs import Job
 from tests.helpers import write
 
 PRELUDE = """
 import glob, gzip, logging, os, pathlib, shutil, sqlite3, subprocess, sys, tempfile, time
-from gpuscale.probes.writes import WriteWatch
+from gpuscale.capture.probes.writes import WriteWatch
 WriteWatch(sys.argv[1], []).start()
 """
 ARROW = "import pyarrow as pa, pyarrow.parquet as pq; table = pa.table({'x': [1]})\n"

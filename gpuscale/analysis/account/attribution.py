@@ -9,9 +9,9 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.steps import NO_STEP, Step, Steps
 from gpuscale.analysis.evidence.task_lines import Shares
-from gpuscale.analysis.intervals import Floats, Grid, Ints, spans
-from gpuscale.model.causes import Cause, Kind
-from gpuscale.model.trace import NO_FRAME
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.intervals import Floats, Grid, Ints, spans
+from gpuscale.core.trace import NO_FRAME
 
 LEVELS = ["group", "step", "file", "line"]
 NO_GROUP = -1

@@ -10,8 +10,8 @@ import pandas as pd
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account.ledger import Ledger
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.analysis.intervals import Floats, ratio, spans
-from gpuscale.model.causes import Cause
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Floats, ratio, spans
 
 
 class ClusterSlots:

@@ -4,11 +4,11 @@ import numpy as np
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account.attribution import Attribution
-from gpuscale.analysis.intervals import Floats, Grid, ratio
-from gpuscale.model.causes import CLASSES, Cause
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import Finding
-from gpuscale.model.trace import Trace
+from gpuscale.core.causes import CLASSES, Cause
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.core.intervals import Floats, Grid, ratio
+from gpuscale.core.trace import Trace
 
 
 class Ledger:

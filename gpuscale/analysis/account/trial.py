@@ -11,10 +11,10 @@ from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES, ClusterSlots
 from gpuscale.analysis.account.ledger import Ledger
 from gpuscale.analysis.account.worker_rules import WORKER_RULES, ClusterState, WorkerSlots
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.analysis.intervals import Floats, Grid, ratio, spans
-from gpuscale.model.causes import Cause, Kind, by_class
-from gpuscale.model.finding import Finding
-from gpuscale.model.trace import Trace, counts_over_time
+from gpuscale.core.causes import Cause, Kind, by_class
+from gpuscale.core.finding import Finding
+from gpuscale.core.intervals import Floats, Grid, ratio, spans
+from gpuscale.core.trace import Trace, counts_over_time
 
 NETWORK_WAITS = (Cause.SHUFFLE, Cause.TRANSFER, Cause.COLLECTIVE)
 """A task passes all of these on to the slots that wait for it."""

@@ -13,10 +13,10 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.evidence.transport import slow_sends
-from gpuscale.analysis.intervals import Floats, Grid, growth, overlap, ratio, spans
-from gpuscale.model.causes import Cause
-from gpuscale.model.sentinels import OTHER_CLIENT
-from gpuscale.model.trace import SPILLS, Trace
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Floats, Grid, growth, overlap, ratio, spans
+from gpuscale.core.sentinels import OTHER_CLIENT
+from gpuscale.core.trace import SPILLS, Trace
 
 
 def _with_delays(trace: Trace) -> pd.DataFrame:

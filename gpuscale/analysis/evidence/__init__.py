@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis.evidence.client import client_phases
-from gpuscale.analysis.evidence.code import UserCode
 from gpuscale.analysis.evidence.inside import inside_tasks
 from gpuscale.analysis.evidence.operations import Operations
 from gpuscale.analysis.evidence.sampled import Sampled
@@ -14,11 +13,12 @@ from gpuscale.analysis.evidence.source import Source
 from gpuscale.analysis.evidence.stages import Graph, Stages, graph_of, stages_of
 from gpuscale.analysis.evidence.symptoms import starved_loops, symptoms
 from gpuscale.analysis.evidence.task_lines import TaskLines
-from gpuscale.analysis.intervals import Floats, spans
-from gpuscale.model.causes import Cause
-from gpuscale.model.finding import Finding
-from gpuscale.model.thinning import thinned
-from gpuscale.model.trace import Trace
+from gpuscale.core.causes import Cause
+from gpuscale.core.finding import Finding
+from gpuscale.core.intervals import Floats, spans
+from gpuscale.core.thinning import thinned
+from gpuscale.core.trace import Trace
+from gpuscale.core.user_code import UserCode
 
 
 class Evidence:

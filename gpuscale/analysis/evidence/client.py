@@ -5,8 +5,8 @@ import pandas as pd
 
 from gpuscale.analysis.evidence.frames import TASK_ACTIVITIES, Activity, client_activity
 from gpuscale.analysis.evidence.inside import marked
-from gpuscale.model.causes import Cause, Kind
-from gpuscale.model.trace import CLIENT, Trace
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.trace import CLIENT, Trace
 
 _ON_THE_CLIENT: dict[Activity, Cause] = {
     Kind.IO: Cause.LISTING,

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from gpuscale.analysis.intervals import Ints, spans
-from gpuscale.model.trace import Trace
+from gpuscale.core.intervals import Ints, spans
+from gpuscale.core.trace import Trace
 
 _COLLECTIVE = re.compile(
     r"xgboost\.dask\S*:(do_train|dispatched_train)|lightgbm\.dask:_train_part|mpi4py[.:]"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.intervals import Floats, overlap, ratio, spans
-from gpuscale.model.causes import Cause
-from gpuscale.model.trace import SPILLS, Trace
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Floats, overlap, ratio, spans
+from gpuscale.core.trace import SPILLS, Trace
 
 CUDF_SPILLS = ("cudf-spill/gpu-to-cpu", "cudf-spill/cpu-to-gpu")
 

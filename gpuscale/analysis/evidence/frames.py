@@ -5,7 +5,8 @@ A stack is `module:function` frames, outermost first, then `:name` of the C func
 
 import re
 
-from gpuscale.model.causes import Cause, Kind
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.local_scheduler import LOCAL_SCHEDULER
 
 Activity = Cause | Kind
 """A cause; or the class I/O, which the thread's counters then split into storage and decoding."""
@@ -57,8 +58,6 @@ EACH_GROUP = (
 )
 _ITERATING = r"dask\.\S*:iter(rows|tuples);pandas\."
 """Dask's generator hands on the rows of a computed partition, and builds no graph meanwhile."""
-LOCAL_SCHEDULER = "dask.local:get_async"
-"""The threaded, multiprocessing and synchronous schedulers all run in it."""
 
 MARKS: dict[str, Activity] = {
     "I/O": Kind.IO,

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.intervals import Floats, Ints, overlap, ratio, spans
-from gpuscale.model.trace import Trace
+from gpuscale.core.intervals import Floats, Ints, overlap, ratio, spans
+from gpuscale.core.trace import Trace
 
 COUNTERS = ("helper_cpu", "helper_wait")
 

@@ -11,9 +11,9 @@ from gpuscale.analysis.evidence.device import copies_waited_for, unsampled_cudf_
 from gpuscale.analysis.evidence.frames import MARKS, TASK_ACTIVITIES, reads_unaided, task_activity
 from gpuscale.analysis.evidence.helpers import COUNTERS, load_for_reading
 from gpuscale.analysis.evidence.setup import setups
-from gpuscale.analysis.intervals import Floats, Ints, growth, ratio, spans
-from gpuscale.model.causes import Cause, Kind
-from gpuscale.model.trace import Trace
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.intervals import Floats, Ints, growth, ratio, spans
+from gpuscale.core.trace import Trace
 
 _INDEX = {activity: column for column, activity in enumerate(TASK_ACTIVITIES)}
 _IO = _INDEX[Kind.IO]

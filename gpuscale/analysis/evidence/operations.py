@@ -9,8 +9,8 @@ import pandas as pd
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.evidence.task_lines import Shares, TaskLines
-from gpuscale.analysis.intervals import Floats, Ints
-from gpuscale.model.trace import NO_FRAME
+from gpuscale.core.intervals import Floats, Ints
+from gpuscale.core.trace import NO_FRAME
 
 
 class Operations:

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from gpuscale.analysis.evidence.code import UserCode
 from gpuscale.analysis.evidence.frames import client_activity
 from gpuscale.analysis.evidence.stages import Mask
-from gpuscale.analysis.intervals import Floats, overlap, ratio, spans
-from gpuscale.model.trace import CLIENT, Trace
+from gpuscale.core.intervals import Floats, overlap, ratio, spans
+from gpuscale.core.trace import CLIENT, Trace
+from gpuscale.core.user_code import UserCode
 
 
 def task_samples(trace: Trace) -> pd.DataFrame:

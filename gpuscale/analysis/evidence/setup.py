@@ -8,8 +8,8 @@ import pandas as pd
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.sampled import task_samples
-from gpuscale.analysis.intervals import Floats, Ints
-from gpuscale.model.trace import Trace
+from gpuscale.core.intervals import Floats, Ints
+from gpuscale.core.trace import Trace
 
 
 class Setup(NamedTuple):

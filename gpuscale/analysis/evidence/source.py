@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuscale.model.trace import OPTION_WORDS, Trace
+from gpuscale.core.trace import OPTION_WORDS, Trace
 
 _METADATA = ("shape", "ndim", "dtype", "dtypes", "size", "nbytes", "columns")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.intervals import Floats, spans
-from gpuscale.model.causes import Cause
-from gpuscale.model.trace import Trace
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Floats, spans
+from gpuscale.core.trace import Trace
 
 SHAPE_CAUSES = (Cause.STRAGGLER, Cause.FEW_PARTITIONS, Cause.SERIAL)
 Mask = NDArray[np.bool_]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from gpuscale.analysis.evidence.code import Frame, UserCode
-from gpuscale.analysis.intervals import Ints
-from gpuscale.model.causes import Cause
-from gpuscale.model.trace import NO_FRAME
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Ints
+from gpuscale.core.trace import NO_FRAME
+from gpuscale.core.user_code import Frame, UserCode
 
 NO_STEP = -1
 AFTER = "after "

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.evidence.code import UserCode
-from gpuscale.analysis.evidence.frames import LOCAL_SCHEDULER
-from gpuscale.analysis.intervals import spans, union_seconds
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import STAND_IN, Finding
-from gpuscale.model.trace import CLIENT, NO_FRAME, Trace
-from gpuscale.model.units import plural
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import STAND_IN, Finding
+from gpuscale.core.intervals import spans, union_seconds
+from gpuscale.core.local_scheduler import local_scheduler
+from gpuscale.core.trace import Trace
+from gpuscale.core.units import plural
 
 THROTTLES = {8: "hardware", 32: "heat", 64: "heat", 128: "power brake"}
 """Not the power cap, 4: a loaded card such as a T4 runs at it by design."""
@@ -127,30 +126,12 @@ def _devices(trace: Trace) -> Iterator[Finding]:
         yield STAND_IN
 
 
-def local_scheduler(trace: Trace, least: float = thresholds.QUOTED_OF_RUN) -> Finding | None:
-    """If the client spent more than this share of its time in a scheduler of its own."""
-    local = np.flatnonzero([LOCAL_SCHEDULER in each for each in trace["stacks"]["frames"]])
-    if not len(local):
-        return None
-    samples = trace["samples"][trace["samples"]["task"] == CLIENT]
-    times = samples["time"][samples["stack"].isin(local)]
-    if len(times) <= least * len(samples):
-        return None
-    code, where = UserCode(trace), "The job"
-    if (
-        frame := code.own_line(int(np.bincount(code.client_frames(times) + 1).argmax()) - 1)
-    ) != NO_FRAME:
-        where = f"{code.frames[frame].file}:{code.frames[frame].line}"
-    return Finding(
-        code=Code.LOCAL_SCHEDULER,
-        message=f"{where} computes with a local scheduler, so that work ran on the client, and "
-        "no number of workers speeds it up.",
-        fix='Remove scheduler="threads" (or "processes" or "sync") from that call or from dask.config.',
-    )
-
-
 def symptoms(trace: Trace, device: str) -> list[Finding]:
-    found = [*trace.info.findings, *_threads(trace), *filter(None, [local_scheduler(trace)])]
+    found = [
+        *trace.info.findings,
+        *_threads(trace),
+        *filter(None, [local_scheduler(trace, thresholds.QUOTED_OF_RUN)]),
+    ]
     if device == "gpu" and not trace.info.stream_only:
         found.extend(_devices(trace))
     if trace.works_through_client_run:

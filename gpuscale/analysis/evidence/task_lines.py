@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.evidence.code import UserCode
 from gpuscale.analysis.evidence.frames import task_activity
 from gpuscale.analysis.evidence.stages import Graph
-from gpuscale.analysis.intervals import Floats, Ints
-from gpuscale.model.causes import Kind
-from gpuscale.model.trace import NO_FRAME
+from gpuscale.core.causes import Kind
+from gpuscale.core.intervals import Floats, Ints
+from gpuscale.core.trace import NO_FRAME
+from gpuscale.core.user_code import UserCode
 
 _NONE = -1
 _REPARTITIONS = re.compile("repartition|rechunk")

@@ -5,12 +5,12 @@ import math
 import pandas as pd
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.intervals import Floats, spans, union_seconds
-from gpuscale.model.codes import Code
-from gpuscale.model.finding import Finding
-from gpuscale.model.report import GpuUsage, PairRate
-from gpuscale.model.spec import UcxOptions
-from gpuscale.model.trace import Trace
+from gpuscale.analysis.results import GpuUsage, PairRate
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.core.intervals import Floats, spans, union_seconds
+from gpuscale.core.spec import UcxOptions
+from gpuscale.core.trace import Trace
 
 SHARED_MEMORY = {"sysv", "posix", "cma", "knem", "xpmem"}
 

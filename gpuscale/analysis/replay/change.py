@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from gpuscale.analysis.evidence.stages import Mask, SmallInts
-from gpuscale.analysis.intervals import Ints
 from gpuscale.analysis.replay.model import ReplayModel
-from gpuscale.model.causes import Cause
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Ints
 
 Share = np.ndarray | float
 WORK = ("cpu", "decode", "packing", "storage", "blocked", "shuffle", "spill")

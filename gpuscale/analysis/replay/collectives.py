@@ -7,8 +7,8 @@ import numpy as np
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.collectives import collectives
-from gpuscale.analysis.intervals import Floats, Ints
-from gpuscale.model.causes import Cause
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Floats, Ints
 
 
 def _computing(evidence: Evidence, tasks: Ints) -> Floats:

@@ -10,12 +10,12 @@ from gpuscale.analysis.account import Account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.stages import stages_of
 from gpuscale.analysis.evidence.transport import slow_sends
-from gpuscale.analysis.intervals import Floats, Grid, Ints, overlap, ratio, spans, union_seconds
 from gpuscale.analysis.replay.links import fit_link
 from gpuscale.analysis.replay.model import ReplayModel
 from gpuscale.analysis.replay.simulation import replay
-from gpuscale.model.causes import Cause, Kind
-from gpuscale.model.trace import SPILLS, Trace
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.intervals import Floats, Grid, Ints, overlap, ratio, spans, union_seconds
+from gpuscale.core.trace import SPILLS, Trace
 
 _WAITS = (Cause.KERNEL, Cause.TRANSFER)
 _MODELLED = {*_WAITS, Cause.STORAGE, Cause.DECODE, Cause.SERIALIZATION, Cause.SHUFFLE, Cause.SPILL}

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.intervals import Floats, Grid, growth, ratio, spans, union_seconds
-from gpuscale.model.trace import Trace
+from gpuscale.core.intervals import Floats, Grid, growth, ratio, spans, union_seconds
+from gpuscale.core.trace import Trace
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from gpuscale.analysis.evidence.stages import SmallInts
-from gpuscale.analysis.intervals import Floats, Ints
 from gpuscale.analysis.replay.links import Link
-from gpuscale.model.causes import Cause
+from gpuscale.core.causes import Cause
+from gpuscale.core.intervals import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

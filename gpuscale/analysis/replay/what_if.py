@@ -12,14 +12,14 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.stages import SHAPE_CAUSES
-from gpuscale.analysis.intervals import Ints
 from gpuscale.analysis.replay.change import WORK, Change, edited
 from gpuscale.analysis.replay.fitting import build_model, fit_capacities
 from gpuscale.analysis.replay.links import Link
 from gpuscale.analysis.replay.model import ReplayModel
 from gpuscale.analysis.replay.simulation import replay
-from gpuscale.model.causes import Cause, Kind, causes_of
-from gpuscale.model.trace import Trace
+from gpuscale.core.causes import Cause, Kind, causes_of
+from gpuscale.core.intervals import Ints
+from gpuscale.core.trace import Trace
 
 REMOVALS: dict[Cause, Callable[[ReplayModel], ReplayModel]] = {
     Cause.STORAGE: lambda m: replace(m, storage=0 * m.storage),

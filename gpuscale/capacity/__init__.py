@@ -1,0 +1,1 @@
+"""Everything about renting machines. The profiler imports none of it."""

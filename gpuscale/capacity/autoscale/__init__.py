@@ -1,0 +1,1 @@
+"""Simulates autoscaling policies against a demand."""

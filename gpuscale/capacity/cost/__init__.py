@@ -1,0 +1,1 @@
+"""What each worker count costs, and which instance to rent."""

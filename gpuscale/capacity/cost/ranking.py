@@ -1,0 +1,290 @@
+"""What each size costs, and which instance to rent."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from dask.utils import format_bytes
+
+from gpuscale.capacity.cost.catalogue import load_catalogue
+from gpuscale.capacity.cost.recommendation import goals, recommendation
+from gpuscale.capacity.cost.results import (
+    Candidate,
+    Catalogue,
+    CostPlan,
+    CostPoint,
+    Instance,
+    Measurement,
+    Needs,
+)
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import MAYBE_WEAK, STAND_IN, Finding
+from gpuscale.core.hardware import Gpu
+from gpuscale.core.units import listed, money, plural
+
+MOST_SERIES = 3
+"""Of many series, the summary names so many."""
+PREDICTED_CHOICE = Finding(
+    code=Code.BEYOND_MEASURED,
+    message="The choice was predicted, not measured. A limit that first binds at its size cannot "
+    "be seen, and in our benchmark one such range in four missed.",
+    fix="Run that size once before a long rental, or give --measured-only.",
+)
+
+
+def same_device(instance: Instance, measured: Measurement) -> bool:
+    """By model and memory. An L4 is no L40S, and a PCIe H100 is slower than an SXM one."""
+    words, wanted = (
+        set(re.findall("[A-Z0-9]+", n.upper())) for n in (measured.device, instance.gpu)
+    )
+    variant = (words - wanted) & {"PCIE", "NVL", "MIG"}
+    memory = measured.gpu_memory_bytes or 0
+    return wanted <= words and not variant and abs(memory / instance.gpu_memory - 1) < 0.15
+
+
+def hosts_for(catalogue: Catalogue, measured: Measurement) -> list[Instance]:
+    """The instances to which a measurement carries over, cheapest first."""
+    over_nvlink = measured.transport == "nvlink" and measured.workers > 1
+    return sorted(
+        (
+            instance
+            for instance in catalogue.instances
+            if same_device(instance, measured)
+            and instance.gpus >= measured.workers
+            and not (over_nvlink and instance.nvlink == "none")
+        ),
+        key=lambda instance: instance.price_per_hour,
+    )
+
+
+def cheapest_rental(gpu: Gpu, count: int) -> tuple[str, float] | None:
+    """The name and hourly price of the shipped catalogue's cheapest instance with these GPUs."""
+    card = Measurement(
+        source="",
+        device=f"{gpu.name}{' MIG' * bool(gpu.mig)}",
+        gpu_memory_bytes=gpu.memory_bytes,
+        workers=count,
+        seconds=None,
+        throughput=0,
+    )
+    hosts = hosts_for(load_catalogue(None), card)
+    return (hosts[0].name, hosts[0].price_per_hour) if hosts else None
+
+
+def _rental_seconds(measured: Measurement, needs: Needs) -> float | None:
+    if measured.seconds is None:
+        return None
+    return needs.boot + measured.startup_seconds + needs.jobs * measured.seconds
+
+
+def _rental_range(measured: Measurement, needs: Needs) -> list[float]:
+    """Empty unless it is predicted."""
+    ends = measured.range_seconds or ()
+    return [needs.boot + measured.startup_seconds + needs.jobs * seconds for seconds in ends]
+
+
+def _own_price(measured: Measurement, needs: Needs) -> float | None:
+    return needs.price * measured.workers if needs.price else measured.cost_per_hour
+
+
+def _point(
+    measured: Measurement, base: Measurement, catalogue: Catalogue, needs: Needs
+) -> CostPoint:
+    price, host = _own_price(measured, needs), None
+    if price is None and (hosts := hosts_for(catalogue, measured)):
+        host, price = hosts[0], hosts[0].price_per_hour
+    price = price and price * (1 - needs.spot_discount)
+    seconds = _rental_seconds(measured, needs)
+    hours = seconds and seconds / 3600 / needs.jobs
+    billed = host.gpus if host else measured.workers
+    return CostPoint(
+        source=measured.source,
+        device=measured.device,
+        workers=measured.workers,
+        seconds=measured.seconds,
+        throughput=measured.throughput,
+        efficiency=measured.throughput * base.workers / (base.throughput * measured.workers),
+        instance=host.name if host else None,
+        cost_per_hour=price,
+        throughput_per_dollar=price and measured.throughput / price,
+        cost_per_job=price and hours and price * hours,
+        gpu_hours=hours * billed if hours and measured.device != "cpu" else None,
+        deviation=measured.deviation,
+        low_seconds=measured.range_seconds and measured.range_seconds[0],
+        high_seconds=measured.range_seconds and measured.range_seconds[1],
+    )
+
+
+def _judged(measured: Measurement, host: Instance | None, price: float, needs: Needs) -> Candidate:
+    gpus, seconds = host.gpus if host else measured.workers, _rental_seconds(measured, needs)
+    price *= 1 - needs.spot_discount
+    cost = seconds and price * seconds / 3600
+    problems = [f"over the quota of {needs.quota}"] * (gpus > (needs.quota or gpus))
+    ends = _rental_range(measured, needs)
+    slowest = max([seconds or 0, *ends])
+    for problem, limit, per_second in (
+        ("past the deadline", needs.deadline, 1),
+        ("over budget", needs.budget, price / 3600),
+    ):
+        if limit and slowest * per_second > limit:
+            sure = (seconds or 0) * per_second > limit
+            problems.append(problem if sure else f"{problem} at the slow end of its range")
+    memory = host.gpu_memory if host else measured.gpu_memory_bytes
+    if memory and needs.memory and needs.memory > measured.workers * memory:
+        problems.append("too little GPU memory")
+    return Candidate(
+        instance=host.name if host else f"{plural(measured.workers, 'worker')} at your price",
+        gpus=gpus,
+        workers=measured.workers,
+        transport=measured.transport,
+        nvlink=host.nvlink if host else None,
+        status="misses" if problems else "meets",
+        reason=", ".join(problems) or ("predicted" if ends else "measured"),
+        cost_per_hour=price,
+        total_seconds=seconds,
+        total_cost=cost,
+        source=measured.source,
+        device=measured.device,
+        deviation=measured.deviation,
+        predicted=bool(ends),
+        low_seconds=min(ends, default=None),
+        high_seconds=max(ends, default=None),
+        low_cost=min(ends) * price / 3600 if ends else None,
+        high_cost=max(ends) * price / 3600 if ends else None,
+    )
+
+
+def _unmeasured(instance: Instance, measurements: Sequence[Measurement], needs: Needs) -> Candidate:
+    need = needs.memory or 2 * max(each.data_bytes or 0 for each in measurements)
+    room, problems = instance.gpus * instance.gpu_memory, []
+    if need > room:
+        problems.append(f"{format_bytes(room)} of GPU memory for {format_bytes(need)}")
+    if instance.gpus > (needs.quota or instance.gpus):
+        problems.append(f"over the quota of {needs.quota}")
+    fits = "fits" if need else "memory need unknown"
+    if instance.nvlink == "none" and any(each.transport == "nvlink" for each in measurements):
+        fits += ", no NVLink"
+    return Candidate(
+        instance=instance.name,
+        gpus=instance.gpus,
+        workers=None,
+        nvlink=instance.nvlink,
+        status="unfit" if problems else "unmeasured",
+        reason=", ".join(problems) or f"{fits}; not measured on {instance.gpu}",
+        cost_per_hour=instance.price_per_hour * (1 - needs.spot_discount),
+    )
+
+
+def _candidates(
+    measurements: Sequence[Measurement], catalogue: Catalogue, needs: Needs
+) -> Iterator[Candidate]:
+    """Each instance once, with the size that serves best on it."""
+    for measured in measurements:
+        if (price := _own_price(measured, needs)) and measured.seconds:
+            yield _judged(measured, None, price, needs)
+    if all(_own_price(each, needs) or each.from_table for each in measurements):
+        return
+    for instance in catalogue.instances:
+        options = [
+            _judged(each, instance, instance.price_per_hour, needs)
+            for each in measurements
+            if instance in hosts_for(catalogue, each)
+        ]
+        if options:
+            yield min(options, key=lambda each: (each.status != "meets", goals(each, needs)))
+        else:
+            yield _unmeasured(instance, measurements, needs)
+
+
+def _value_for_money(points: Sequence[CostPoint]) -> str:
+    priced = [point for point in points if point.throughput_per_dollar]
+    if not priced:
+        fix = "Give --price, or sweep on the GPUs to be rented."
+        return f"No price applies to these workers. {fix} {_efficiencies(points)}"
+    sentences, several = [], len({point.source for point in points}) > 1
+    value = max(
+        priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
+    )
+    largest = max((p for p in priced if p.source == value.source), key=lambda point: point.workers)
+    if several:
+        on = plural(value.workers, "worker")
+        sentences.append(f"The most throughput per dollar is that of {value.source}, on {on}.")
+    if value.workers < largest.workers:
+        more = (value.throughput_per_dollar or 0) / (largest.throughput_per_dollar or 1)
+        sentences.append(
+            f"Fewer {'workers' if value.device == 'cpu' else 'GPUs'} are the better buy: "
+            f"throughput per dollar is {more:.2f} times as high on {value.workers} as on "
+            f"{largest.workers}."
+        )
+    elif not several:
+        give = "gives" if value.workers == 1 else "give"
+        sentences.append(
+            f"{plural(value.workers, 'worker')} {give} the most throughput per dollar."
+        )
+    return " ".join(sentences)
+
+
+def _efficiencies(points: Sequence[CostPoint]) -> str:
+    """A series of one size has none."""
+    largest = {point.source: point for point in sorted(points, key=lambda each: each.workers)}
+    sizes = Counter(point.source for point in points)
+    parts = [
+        f"{largest[name].efficiency:.0%} at {plural(largest[name].workers, 'worker')}"
+        + f" for {name}" * (len(sizes) > 1)
+        for name, count in sizes.items()
+        if count > 1
+    ]
+    if not parts:
+        return "No series has two sizes, so no efficiency is known."
+    more = f" The other {len(parts) - MOST_SERIES} series are in the tables."
+    shown = parts if len(parts) <= MOST_SERIES + 1 else parts[:MOST_SERIES]
+    return f"Efficiency is {listed(shown)}." + more * (shown != parts)
+
+
+def plan_cost(
+    measurements: Sequence[Measurement],
+    catalogue: Catalogue,
+    needs: Needs,
+    findings: Sequence[Finding] = (),
+    one_job: bool = True,
+) -> CostPlan:
+    """Unless all measurements are of `one_job`, none can stand for another, so nothing is ranked."""
+    bases = {m.source: m for m in sorted(measurements, key=lambda each: -each.workers)}
+    priced = [_point(each, bases[each.source], catalogue, needs) for each in measurements]
+    points = tuple(each for each in priced if each.low_seconds is None)
+
+    def rank(each: Candidate) -> tuple[float, ...]:
+        return ("meets", "misses", "unmeasured", "unfit").index(each.status), *goals(each, needs)
+
+    ranked = sorted(_candidates(measurements, catalogue, needs) if one_job else (), key=rank)
+    meeting = [each for each in ranked if each.status == "meets"]
+    from_catalogue = any(each.nvlink for each in ranked)
+    read_first = [each for each in findings if each == STAND_IN or each.code == Code.SIZE_FAILED]
+    notes = list(findings)
+    if from_catalogue and not catalogue.nvlink_verified:
+        notes.append(
+            Finding(code=Code.NVLINK_UNVERIFIED, message="The NVLink column is unverified.")
+        )
+    if needs.spot_discount and meeting:
+        full = (meeting[0].total_cost or 0) / (1 - needs.spot_discount)
+        message = (
+            f"Spot capacity can be taken away mid-run. On demand, the choice costs {money(full)}."
+        )
+        notes.append(Finding(code=Code.SPOT, message=message))
+    if meeting and meeting[0].predicted:
+        notes.append(PREDICTED_CHOICE)
+    sentence = recommendation(ranked, needs, not measurements[0].from_table)
+    value = _value_for_money(points) if one_job else _efficiencies(points)
+    value += f" {MAYBE_WEAK}" * (MAYBE_WEAK in findings)
+    return CostPlan(
+        points=points,
+        predicted=tuple(each for each in priced if each.low_seconds is not None),
+        candidates=tuple(ranked),
+        choice=meeting[0] if meeting else None,
+        fallback=meeting[1] if len(meeting) > 1 else None,
+        recommendation=sentence,
+        summary=" ".join([*map(str, read_first), *filter(None, [sentence]), value]),
+        needs=needs,
+        catalogue_date=catalogue.date if from_catalogue else None,
+        findings=tuple(notes),
+    )

@@ -1,0 +1,1 @@
+"""Reads tables of timings and of demand, as people and spreadsheets save them."""

@@ -1,0 +1,76 @@
+"""What a worker records of its GPU. On a worker that uses none, it does nothing."""
+
+import contextlib
+import threading
+from typing import Any
+
+from gpuscale.capture.probes.cuda import CudaDriver, on_stand_ins
+from gpuscale.capture.probes.dask_internals import tap_cudf_spills, tap_device_copies
+from gpuscale.capture.probes.gpu_memory import PeakMemory
+from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.probes.telemetry import Telemetry
+
+
+class GpuProbe:
+    """Starts with the recording or, if the worker has no context yet, after the task that makes it."""
+
+    def __init__(
+        self, patches: Patches, stalls: list[tuple[Any, ...]], task_threads: dict[int, Any]
+    ) -> None:
+        self.patches, self.stalls, self.task_threads = patches, stalls, task_threads
+        self.cuda = CudaDriver()
+        self.used = False
+        self.telemetry: Telemetry | None = None
+        self.memory: PeakMemory | None = None
+        self.starting = threading.Lock()
+        self.uuid = self.cuda.device_uuid()
+        if self.uuid:
+            self.start(self.uuid)
+
+    def start(self, uuid: str) -> None:
+        if not self.starting.acquire(blocking=False):  # Never released: it starts once.
+            return
+        tap_device_copies(self.patches, self.stalls, self.cuda.wait_for_default_stream)
+        tap_cudf_spills(self.patches, self.stalls, self.task_threads)
+        self.memory = PeakMemory()
+        try:
+            self.telemetry = Telemetry(uuid, self.sample_memory)
+        except LookupError:
+            self.telemetry = None
+
+    def sample_memory(self) -> None:
+        with self.cuda.in_context() as present:
+            if present and self.memory:
+                self.memory.sample()
+
+    def watching(self) -> contextlib.AbstractContextManager[Any]:
+        return self.memory.watching() if self.memory else contextlib.nullcontext()
+
+    def task_ended(self) -> None:
+        """In the thread of a task that used the GPU."""
+        if not self.used:
+            self.used, self.uuid = True, self.cuda.device_uuid()
+            if self.uuid:
+                self.start(self.uuid)
+        self.sample_memory()
+
+    def stop(self) -> None:
+        if self.telemetry:
+            self.telemetry.stop()
+
+    def close(self) -> None:
+        self.stop()
+        if self.memory:
+            self.memory.close()
+
+    def info(self) -> dict[str, Any]:
+        """After `stop`: this worker's fields of a WorkerInfo."""
+        uuid = self.uuid or self.cuda.device_uuid()
+        copied = any(stall[0] == "device-copy" for stall in self.stalls)
+        return {
+            "gpu_uuid": uuid,
+            "used_gpu": self.used,
+            "peak_gpu_bytes": self.memory.peak(copied) if self.memory else None,
+            "nvlink_errors": self.telemetry.new_nvlink_errors if self.telemetry else None,
+            "stand_in": self.cuda.library is not None and on_stand_ins(),
+        }

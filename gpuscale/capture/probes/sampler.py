@@ -1,0 +1,154 @@
+"""Samples the stacks of running tasks from a background thread."""
+
+import dis
+import functools
+import random
+import sys
+import threading
+from array import array
+from collections.abc import Callable
+from time import monotonic
+from types import CodeType, FrameType
+
+from gpuscale.capture.probes.frame_guard import FrameGuard
+from gpuscale.capture.probes.fusion import RUNS_PARTS, name_of
+from gpuscale.capture.probes.hidden_thread import HiddenThread
+from gpuscale.capture.probes.threads import SchedStats
+
+INTERVAL = 0.005
+SLOW_INTERVAL = 0.05
+TAPS = "gpuscale.capture.probes.library_calls"
+"""Its frames would stand between a job's function and the reader that it calls."""
+
+
+def callee(code: CodeType, offset: int) -> str:
+    """The name being called at a bytecode offset: C functions have no frame of their own."""
+    before = [each for each in dis.get_instructions(code) if each.offset <= offset]
+    if not before or "CALL" not in before[-1].opname or before[-1].positions is None:
+        return ""
+    call = before[-1].positions
+    for each in reversed(before):
+        at = each.positions
+        if (
+            each.opname.startswith("LOAD_")
+            and isinstance(each.argval, str)
+            and at is not None
+            and (at.lineno, at.col_offset) == (call.lineno, call.col_offset)
+        ):
+            return each.argval
+    return ""
+
+
+class Sampler:
+    """Samples the threads in `active` about every 5 ms, and calls `slow_tick` every 50 ms.
+
+    `active` maps a thread's ident to (task number, native id, start, cpu at start, wait at start).
+    """
+
+    def __init__(self, stats: SchedStats, slow_tick: Callable[[float], None] | None = None) -> None:
+        self.stats = stats
+        self.slow_tick = slow_tick
+        self.active: dict[int, tuple[int, int, float, float, float]] = {}
+        self.samples = array("d")
+        self.seen: list[tuple[list[tuple[object, CodeType]], int]] = []
+        """By stack: each frame's module and code, innermost first, and the leaf's offset.
+
+        It keeps the code alive, so that its ids stay its own. Making text of it waits until the end.
+        """
+        self.fusing: list[list[int]] = []
+        """By stack: the depths of the frames that run the parts of a fused task."""
+        self.part_samples = array("d")
+        """(task, time, stack, number in `parts`) of the samples taken inside fused tasks."""
+        self.parts: dict[tuple[str, ...], int] = {}
+        """The names of the parts that were running, innermost first."""
+        self.known: dict[tuple[int, ...], int] = {}
+        self.running = threading.Lock()
+        self.guard: FrameGuard | None = None
+        self.thread = HiddenThread(self.run)
+
+    @property
+    def stacks(self) -> list[str]:
+        called = functools.cache(callee)
+        return [
+            "".join(
+                f"{module}:{code.co_name};" for module, code in reversed(frames) if module != TAPS
+            )
+            + f":{called(frames[0][1], offset)}"
+            for frames, offset in self.seen
+        ]
+
+    @property
+    def functions(self) -> list[list[tuple[str, int]]]:
+        """By stack: the name and first line of each function, innermost first."""
+        return [[(c.co_name, c.co_firstlineno) for _, c in frames] for frames, _ in self.seen]
+
+    def start(self) -> None:
+        self.guard = FrameGuard.install()
+        self.running.acquire()
+        self.thread.start()
+
+    def stop(self) -> None:
+        if self.guard:
+            self.running.release()
+            self.thread.join()
+            self.guard.remove()
+            self.guard = None
+
+    def run(self) -> None:
+        jitter = random.Random(0).random  # A fixed period would lock on to periodic tasks.
+        pause, next_slow, idle = INTERVAL, 0.0, 0.0
+        while not self.running.acquire(timeout=pause * (0.75 + jitter() / 2)):
+            if self.active:
+                pause, idle = self.sample(), 0.0
+            else:  # An idle worker that wakes often slows the processes beside it.
+                idle += pause
+                pause = min(max(INTERVAL, idle / 4), 4 * INTERVAL)
+            now = monotonic()
+            if self.slow_tick and now >= next_slow:
+                self.slow_tick(now)
+                next_slow = now + SLOW_INTERVAL
+
+    def sample(self) -> float:
+        """Take one sample. Returns the next pause, which grows for tasks that have run long."""
+        active = list(self.active.items())
+        youngest = 0.0
+        assert self.guard
+        with self.guard:
+            frames, now = sys._current_frames(), monotonic()
+            for ident, (task, thread, start, cpu_before, wait_before) in active:
+                if ident in frames:
+                    cpu, wait = self.stats.read(thread)
+                    stack = self.intern(frames[ident])
+                    self.locate(task, now, stack, frames[ident])
+                    self.samples.extend((task, now, stack, cpu - cpu_before, wait - wait_before))
+                    youngest = max(youngest, start)
+            frames.clear()  # A frame would keep a finished task's data alive.
+        return min(max(INTERVAL, (now - youngest) / 50), 4 * INTERVAL)
+
+    def locate(self, task: int, now: float, stack: int, leaf: FrameType) -> None:
+        """Note which part of a fused task is running."""
+        if depths := self.fusing[stack]:
+            frames = [leaf]
+            while len(frames) <= depths[-1] and frames[-1].f_back:
+                frames.append(frames[-1].f_back)
+            names = tuple(name_of(frames[depth].f_locals.get("key")) for depth in depths)
+            part = self.parts.setdefault(names, len(self.parts))
+            self.part_samples.extend((task, now, stack, part))
+
+    def intern(self, leaf: FrameType) -> int:
+        ids = [leaf.f_lasti]
+        frames = []
+        frame: FrameType | None = leaf
+        while frame is not None:
+            frames.append(frame)
+            ids.append(id(frame.f_code))
+            frame = frame.f_back
+        number = self.known.get(key := tuple(ids))
+        if number is None:
+            number = self.known[key] = len(self.seen)
+            codes = [(each.f_globals.get("__name__"), each.f_code) for each in frames]
+            self.seen.append((codes, ids[0]))
+            self.fusing.append(
+                [i for i, (_, code) in enumerate(codes) if code.co_name == RUNS_PARTS]
+            )
+        return number

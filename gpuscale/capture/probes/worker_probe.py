@@ -1,0 +1,279 @@
+"""The worker plugin: records tasks, fetches, transfers, spills, stacks and device use."""
+
+import asyncio
+import contextlib
+import math
+import os
+import pickle
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from time import monotonic, thread_time
+from typing import Any
+
+from dask.utils import key_split
+from distributed import WorkerPlugin
+
+from gpuscale.capture.probes.dask_internals import (
+    ask_scheduler,
+    awaits_inputs,
+    extend_task_clock,
+    fine_metrics,
+    root_task,
+    tap_large_tasks,
+    tap_sending,
+    tap_spills,
+    tap_tasks,
+    tap_transfers,
+    tasks_running,
+    worker_shape,
+)
+from gpuscale.capture.probes.fusion import Part, fused_parts, name_of
+from gpuscale.capture.probes.gpu_probe import GpuProbe
+from gpuscale.capture.probes.nvtx_ranges import Ranges
+from gpuscale.capture.probes.opened_files import OpenedFiles
+from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.probes.sampler import Sampler
+from gpuscale.capture.probes.scheduler_probe import HAND_OVER_SECONDS, keep_events
+from gpuscale.capture.probes.threads import LoadLog, SchedStats, usable_cores
+from gpuscale.capture.probes.ucx_log import own_lanes
+
+
+def is_mark(label: Any) -> bool:
+    """Whether a `context_meter` label is a region that the user marked."""
+    return isinstance(label, str) and (label == "I/O" or label.startswith("gpuscale:"))
+
+
+class TaskRun:
+    """One execution of a task."""
+
+    start = stop = cpu = core_wait = math.nan
+    sync = 0.0
+    seceded = math.inf
+
+    def __init__(self, number: int, key: Any, marks: list[tuple[Any, ...]]) -> None:
+        self.number, self.key, self.marks = number, key, marks
+
+    @property
+    def begun(self) -> bool:
+        return not math.isnan(self.start)
+
+    def metered(self, label: Any, value: float, unit: str) -> None:
+        if unit == "seconds" and is_mark(label):
+            now = monotonic()
+            self.marks.append((self.number, label, now - value, now))
+
+
+class WorkerProbe(WorkerPlugin):
+    """Records from `setup` until `collect` or `teardown`, on the worker's monotonic clock.
+
+    Ctrl-C reaches a client's own workers too. Those of the process `parent` ignore it meanwhile, so
+    that their events can still be collected.
+    """
+
+    def __init__(self, label: str, parent: int | None = None, name: str = "") -> None:
+        self.label, self.parent, self.name = label, parent, name
+
+    def setup(self, worker: Any) -> None:
+        self.worker, self.events = worker, b""
+        self.leaving: asyncio.Future[None] | None = None
+        self.count = 0
+        self.running: dict[Any, TaskRun] = {}
+        self.fetching: dict[Any, float] = {}
+        self.tasks: list[tuple[Any, ...]] = []
+        self.fetches: list[tuple[Any, ...]] = []
+        self.transfers: list[tuple[Any, ...]] = []
+        self.stalls: list[tuple[Any, ...]] = []
+        self.marks: list[tuple[Any, ...]] = []
+        self.fusions: dict[str, list[Part]] = {}
+        self.types: dict[type | None, set[str]] = {}
+        """Of results, each with the names of the tasks that gave it."""
+        self.paused_since: float | None = None
+        self.began = monotonic()
+        self.already_running: dict[Any, float | None] = dict.fromkeys(tasks_running(worker))
+        """With the time at which each gave up its slot."""
+        self.metrics_before = fine_metrics(worker)
+
+        self.stats = SchedStats()
+        self.load = LoadLog(self.stats, threading.get_native_id())
+        self.load.tick(monotonic())
+        self.sampler = Sampler(self.stats, self.slow_tick)
+        self.patches = Patches()
+        tap_tasks(worker, self.patches, self)
+        tap_transfers(worker, self.patches, self.transfers)
+        tap_sending(worker, self.patches, self.stalls)
+        tap_spills(worker, self.patches, self.stalls)
+        tap_large_tasks(self.patches, self.stalls)
+        self.files = OpenedFiles(self.patches, self.sampler.active, worker.local_directory)
+        self.gpu = GpuProbe(self.patches, self.stalls, self.sampler.active)
+        self.ranges = Ranges(wanted=self.gpu.cuda.library is not None)
+        self.trial_range = self.ranges.begin(self.label)
+        self.sampler.start()
+        self.on_interrupt = None
+        if os.getppid() == self.parent and threading.current_thread() is threading.main_thread():
+            self.on_interrupt = signal.signal(signal.SIGINT, lambda *_: None)
+
+    async def _hand_over(self) -> None:
+        """A worker that leaves gives its events to the scheduler, and how their clocks differ."""
+        events, low, high = self.collect(), -math.inf, math.inf
+        for _ in range(3):
+            sent, clock = monotonic(), await ask_scheduler(self.worker, read_clock)
+            low, high = max(low, sent - clock), min(high, monotonic() - clock)
+        address = self.worker.address
+        await ask_scheduler(self.worker, keep_events, self.name, address, (low, high), events)
+
+    async def _leave(self) -> None:
+        """Hands over once. A closing worker can hang before its teardown, until its nanny kills it."""
+        self.leaving = self.leaving or asyncio.ensure_future(self._hand_over())
+        with contextlib.suppress(Exception):  # The scheduler may have gone first.
+            await asyncio.wait_for(asyncio.shield(self.leaving), HAND_OVER_SECONDS)
+
+    async def teardown(self, worker: Any) -> None:
+        if worker.status.name == "closing":
+            await self._leave()
+        if self.on_interrupt is not None:
+            signal.signal(signal.SIGINT, self.on_interrupt)
+        self.sampler.stop()
+        self.ranges.end(self.trial_range)
+        self.gpu.close()
+        self.stats.close()
+        self.patches.undo()
+
+    def slow_tick(self, now: float) -> None:
+        self.load.not_helpers.add(self.sampler.thread.native_id)
+        self.load.tick(now)
+        if self.worker.status.name == "closing":
+            self.worker.loop.add_callback(self._leave)
+        if self.worker.status.name == "paused":
+            self.paused_since = self.paused_since or now
+        elif self.paused_since:
+            self.stalls.append(("paused", self.paused_since, now, 0))
+            self.paused_since = None
+
+    def transition(self, key: Any, start: str, finish: str, **kwargs: Any) -> None:
+        if start == "executing" and self.already_running.get(key, 0) is None:
+            self.already_running[key] = monotonic()
+        if finish == "waiting":
+            if awaits_inputs(self.worker, key):
+                self.fetching[key] = monotonic()
+        elif start == "waiting":
+            if key in self.fetching:
+                self.fetches.append((key, self.fetching.pop(key), monotonic()))
+        elif finish == "long-running" and key in self.running:
+            self.running[key].seceded = monotonic()
+
+    def task_begins(self, key: Any) -> TaskRun:
+        task = self.running[key] = TaskRun(self.count, key, self.marks)
+        self.count += 1
+        if (name := name_of(key)) not in self.fusions and (parts := fused_parts(self.worker, key)):
+            self.fusions[name] = parts
+        if (root := root_task(self.worker, key)) is not None:
+            self.files.search(task.number, key_split(key), root)
+        return task
+
+    def run_task(self, task: TaskRun, function: Callable[[], Any]) -> Any:
+        """Runs in the task's own thread."""
+        ident, thread = threading.get_ident(), threading.get_native_id()
+        self.load.not_helpers.add(thread)
+        task_range = self.ranges.begin(key_split(task.key)) if self.ranges.nvtx else None
+        cpu, wait = self.stats.read(thread)
+        exact_cpu = thread_time()
+        task.start = monotonic()
+        self.sampler.active[ident] = (task.number, thread, task.start, cpu, wait)
+        try:
+            with self.gpu.watching():
+                message = function()
+        finally:
+            del self.sampler.active[ident]
+            task.cpu = thread_time() - exact_cpu
+            task.core_wait = self.stats.read(thread)[1] - wait
+            task.stop = monotonic()
+        if self.gpu.cuda.has_context():
+            self.gpu.cuda.synchronize()
+            task.sync = monotonic() - task.stop
+            task.stop += task.sync
+            extend_task_clock(message, task.sync)
+            self.gpu.task_ended()
+        self.ranges.end(task_range)
+        return message
+
+    def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
+        self.running.pop(task.key, None)
+        self.types.setdefault(kind, set()).add(name_of(task.key))
+        if not task.begun:  # A coroutine, or a task in a process pool.
+            task.stop = monotonic()
+            task.start = task.stop - seconds
+        self.log(task, math.nan if nbytes is None else nbytes)
+
+    def log(self, task: TaskRun, nbytes: float) -> None:
+        held = min(task.stop, task.seceded)  # A task that secedes gives up its slot.
+        counters = (task.cpu, task.core_wait, task.sync) if held == task.stop else (0.0, 0.0, 0.0)
+        self.tasks.append((task.key, task.number, task.start, held, task.stop, *counters, nbytes))
+
+    def collect(self) -> bytes:
+        """Stop, and return all events as one pickle, which Dask passes on without looking in."""
+        self.events = self.events or self._stop()
+        return self.events
+
+    def _stop(self) -> bytes:
+        self.sampler.stop()
+        now = monotonic()
+        self.load.tick(now)
+        for task in list(self.running.values()):
+            if task.begun:
+                task.stop = now if math.isnan(task.stop) else task.stop
+                self.log(task, math.nan)
+        self.fetches.extend((key, start, now) for key, start in self.fetching.items())
+        if self.paused_since:
+            self.stalls.append(("paused", self.paused_since, now, 0))
+        self.gpu.stop()
+        threads, memory_limit = worker_shape(self.worker)
+        changes = (
+            (*name, value - self.metrics_before.get(name, 0.0))
+            for name, value in fine_metrics(self.worker).items()
+        )
+        info = {
+            "threads": threads,
+            "memory_limit": memory_limit,
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "cores": usable_cores(),
+            **self.gpu.info(),
+            "ucx_lanes": own_lanes(),
+        }
+        return pickle.dumps(
+            {
+                "info": info,
+                "types": {f"{t.__module__}.{t.__name__}": by for t, by in self.types.items() if t},
+                "already_running": [
+                    (k, self.began, end or now) for k, end in self.already_running.items()
+                ],
+                "unfinished": list(self.running),
+                "tasks": self.tasks,
+                "fetches": self.fetches,
+                "transfers": self.transfers,
+                "stalls": self.stalls,
+                "marks": self.marks,
+                "opened": self.files.rows(),
+                "footers": self.files.footers(),
+                "samples": self.sampler.samples,
+                "stacks": self.sampler.stacks,
+                "fusions": self.fusions,
+                "part_samples": self.sampler.part_samples,
+                "parts": list(self.sampler.parts),
+                "functions": self.sampler.functions,
+                "load": self.load.rows,
+                "metrics": [row for row in changes if row[-1]],
+                "telemetry": self.gpu.telemetry.rows if self.gpu.telemetry else [],
+            }
+        )
+
+
+def collect_worker(name: str, dask_worker: Any) -> bytes | None:
+    probe = dask_worker.plugins.get(name)
+    return probe.collect() if probe else None
+
+
+def read_clock() -> float:
+    return monotonic()

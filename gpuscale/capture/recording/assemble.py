@@ -1,0 +1,229 @@
+"""Joins what client, scheduler and workers recorded into one trace, on one clock."""
+
+import math
+import sys
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.utils import key_split
+
+from gpuscale.capture.recording.faults import findings
+from gpuscale.capture.recording.raw_events import RawEvents
+from gpuscale.capture.recording.source_tables import TaskOrigins, client_positions, code_tables
+from gpuscale.core.thinning import thinned
+from gpuscale.core.trace import (
+    CLIENT,
+    CLIENT_RUN,
+    SCHEMAS,
+    Trace,
+    TraceInfo,
+    WorkerInfo,
+    table,
+)
+from gpuscale.privacy.secrets import Secrets
+from gpuscale.privacy.source_secrets import secrets_in_source
+from gpuscale.privacy.trace_secrets import redact_trace
+
+
+def _submissions(raw: RawEvents) -> list[int]:
+    """For each graph that the scheduler took, which of the client's submissions it was, or -1."""
+    graphs, sent = (
+        raw.scheduler["graphs"],
+        [each.time - raw.start for each in raw.watch.submissions],
+    )
+    if sum(ours for _, ours, _ in graphs) == len(sent):
+        numbers = iter(range(len(sent)))
+        return [next(numbers) if ours else -1 for _, ours, _ in graphs]
+    zero = raw.zero("scheduler")
+    return [bisect_right(sent, time - zero) - 1 if ours else -1 for time, ours, _ in graphs]
+
+
+class _Tasks:
+    """Task executions in start order, each tied to its submission and to its inputs."""
+
+    def __init__(self, raw: RawEvents) -> None:
+        runs = []
+        for worker, address in enumerate(raw.addresses):
+            zero = raw.zero(address)
+            for key, number, start, held, stop, *rest in raw.workers[address]["tasks"]:
+                runs.append((start - zero, worker, number, key, held - zero, stop - zero, rest))
+        runs.sort(key=lambda run: run[:3])
+        zero = raw.zero("scheduler")
+        slack = 2 * max(offset.error for offset in raw.offsets.values())
+        numbered = zip(raw.scheduler["graphs"], _submissions(raw), strict=True)
+        graphs = [(time - zero, number, tasks) for (time, _, tasks), number in numbered][::-1]
+
+        self.rows: list[tuple[Any, ...]] = []
+        self.keys = [run[3] for run in runs]
+        self.submissions: list[int] = []
+        self.edges: list[tuple[int, int]] = []
+        self.row_of: dict[tuple[int, int], int] = {}
+        self.history: dict[Any, list[int]] = {}
+        self.recomputed = 0
+        submitted: dict[Any, tuple[float, int, list[Any], bool]] = {}
+        unrun: set[Any] = set()
+        for row, (start, worker, number, key, held, _, rest) in enumerate(runs):
+            while graphs and graphs[-1][0] <= start + slack:
+                time, graph, tasks = graphs.pop()
+                for new, inputs, pinned in tasks:
+                    submitted[new] = (time, graph, inputs, pinned)
+                    unrun.add(new)
+            time, graph, inputs, pinned = submitted.get(key, (math.nan, -1, [], False))
+            self.submissions.append(graph)
+            succeeded = not math.isnan(rest[-1])
+            if succeeded:
+                self.recomputed += key in submitted and key not in unrun
+                unrun.discard(key)
+            self.edges.extend((self.history[k][-1], row) for k in inputs if k in self.history)
+            self.history.setdefault(key, []).append(row)
+            self.row_of[worker, number] = row
+            self.rows.append((str(key), key_split(key), worker, time, start, held, *rest, pinned))
+
+    def next_run(self, key: Any, time: float) -> int:
+        """The execution that a wait which began at `time` was for, or -1."""
+        return next((row for row in self.history.get(key, ()) if self.rows[row][4] >= time), -1)
+
+
+def _samples(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+    stacks: dict[str, int] = {}
+    parts = []
+    sources = [(CLIENT, raw.watch.samples, raw.watch.stacks, raw.start)]
+    for worker, address in enumerate(raw.addresses):
+        events = raw.workers[address]
+        sources.append((worker, events["samples"], events["stacks"], raw.zero(address)))
+    for worker, samples, texts, zero in sources:
+        rows = np.array(samples, dtype=float).reshape(-1, len(SCHEMAS["samples"]))
+        numbers = np.array([stacks.setdefault(text, len(stacks)) for text in texts], dtype=int)
+        rows[:, 1] -= zero
+        rows[:, 2] = numbers[rows[:, 2].astype(int)]
+        if worker != CLIENT:
+            rows[:, 0] = [tasks.row_of.get((worker, int(number)), -1) for number in rows[:, 0]]
+            rows = rows[rows[:, 0] >= 0]
+        parts.append(rows)
+    rows = np.concatenate(parts)
+    # A stack that only another client's task was seen in is not ours to store.
+    used, rows[:, 2] = np.unique(rows[:, 2].astype(int), return_inverse=True)
+    frames = np.array(list(stacks), dtype=object)[used]
+    return {"samples": table("samples", rows), "stacks": table("stacks", {"frames": frames})}
+
+
+def _graphs(raw: RawEvents) -> pd.DataFrame:
+    zero = raw.zero("scheduler")
+    arrived = [time - zero for time, ours, _ in raw.scheduler["graphs"] if ours]
+    sent = [each.time - raw.start for each in raw.watch.submissions]
+    if len(sent) != len(arrived):
+        sent = [time for time in sent if arrived and time <= arrived[-1]]
+        arrived = [arrived[bisect_left(arrived, time)] for time in sent]
+    return table("graphs", {"start": sent, "stop": arrived})
+
+
+def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+    index = {address: worker for worker, address in enumerate(raw.addresses)}
+    names = (
+        "fetches",
+        "transfers",
+        "stalls",
+        "marks",
+        "load",
+        "metrics",
+        "telemetry",
+        "opened",
+        "footers",
+    )
+    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in names}
+    for _, label, start, stop in raw.client_marks:
+        rows["marks"].append((CLIENT, label, start - raw.start, stop - raw.start))
+    for start, stop, _ in raw.job_runs:
+        rows["marks"].append((CLIENT, CLIENT_RUN, start - raw.start, stop - raw.start))
+    for address, worker in index.items():
+        events, zero = raw.workers[address], raw.zero(address)
+        for key, start, stop in events["fetches"]:
+            task = tasks.next_run(key, start - zero)
+            rows["fetches"].append((worker, task, start - zero, stop - zero))
+        for source, start, stop, nbytes in events["transfers"]:
+            sender = index.get(source, -1)
+            rows["transfers"].append((worker, sender, start - zero, stop - zero, nbytes))
+        for kind, start, stop, nbytes in events["stalls"]:
+            rows["stalls"].append((worker, kind, start - zero, stop - zero, nbytes))
+        for number, label, start, stop in events["marks"]:
+            if (worker, number) in tasks.row_of:
+                task = tasks.row_of[worker, number]
+                rows["marks"].append((task, label, start - zero, stop - zero))
+        for number, file, *facts in events["opened"]:
+            if (worker, number) in tasks.row_of:
+                rows["opened"].append((tasks.row_of[worker, number], file, *facts))
+        rows["footers"] += events["footers"]
+        for name in ("load", "telemetry"):
+            rows[name].extend((worker, time - zero, *values) for time, *values in events[name])
+        rows["metrics"].extend((worker, *row) for row in events["metrics"])
+    return {name: table(name, found) for name, found in rows.items()}
+
+
+def _source_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+    if not raw.watch.frames:
+        return {}
+    events = [raw.workers[address] for address in raw.addresses]
+    fusions = {name: parts for each in events for name, parts in each["fusions"].items()}
+    origins = TaskOrigins(raw.watch, tasks.keys, tasks.submissions, fusions)
+    rows_of: list[dict[int, int]] = [{} for _ in events]
+    for (worker, number), row in tasks.row_of.items():
+        rows_of[worker][number] = row
+    positions = client_positions(raw.watch)
+    for address, row_of in zip(raw.addresses, rows_of, strict=True):
+        positions += origins.positions(raw.workers[address], row_of, raw.zero(address))
+    return {
+        **code_tables(raw.watch, raw.root),
+        **origins.tables(tasks.edges),
+        "positions": table("positions", positions),
+    }
+
+
+def _workers(raw: RawEvents) -> Iterator[WorkerInfo]:
+    """Those whose events were lost come last, so that no table refers to them."""
+    seconds = raw.stop - raw.start
+    for address in (*raw.addresses, *raw.lost):
+        joined, left = raw.lifetime(address)
+        facts = {"threads": raw.scheduler["threads"].get(address, 1)}
+        if address in raw.addresses:
+            events, zero = raw.workers[address], raw.zero(address)
+            facts = events["info"] | {"result_types": sorted(events["types"])}
+            facts["clock_error"] = raw.offsets[address].error
+            # A worker that has been told to leave still finishes the tasks that it has begun.
+            left = max([left, *(task[3] - zero for task in events["tasks"] if left < seconds)])
+        yield WorkerInfo(
+            address=address, joined=max(joined, 0), left=left if left < seconds else None, **facts
+        )
+
+
+def assemble(raw: RawEvents, early: str | None = None) -> Trace:
+    """`early` completes "the job ..." if it did not finish."""
+    tasks, workers = _Tasks(raw), tuple(_workers(raw))
+    one_host = all(
+        worker.host == raw.scheduler["host"] and worker.clock_error == 0
+        for worker in workers[: len(raw.addresses)]
+    )
+    info = TraceInfo(
+        seconds=raw.stop - raw.start,
+        workers=workers,
+        cores=raw.scheduler["cores"] if one_host else None,
+        scheduler_cpu=raw.scheduler["cpu"],
+        loopback_bytes=raw.loopback_bytes if one_host else None,
+        findings=tuple(findings(raw, workers, tasks.recomputed, early)),
+    )
+    tables = {
+        "tasks": table("tasks", tasks.rows),
+        "edges": table("edges", tasks.edges),
+        "graphs": _graphs(raw),
+        "payloads": table(
+            "payloads", [(each.time - raw.start, each.nbytes) for each in raw.watch.submissions]
+        ),
+        **_samples(raw, tasks),
+        **_worker_tables(raw, tasks),
+        **_source_tables(raw, tasks),
+    }
+    secrets = Secrets.here(sys.argv)
+    secrets.add(s for text in raw.watch.sources.values() for s in secrets_in_source(text))
+    return redact_trace(thinned(Trace(info, tables)), secrets)

@@ -1,0 +1,77 @@
+"""What client, scheduler and workers recorded, before it is put on one clock."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gpuscale.capture.recording.client_watch import ClientEvents
+from gpuscale.capture.recording.clocks import Offset
+
+
+@dataclass
+class RawEvents:
+    """Raw recordings, each on the clock of the process that made it."""
+
+    offsets: dict[str, Offset]
+    chosen: Collection[str] | None
+    root: str
+    watch: ClientEvents = field(init=False)
+    """Set when the recording ends."""
+    collected: float = math.inf
+    failed_futures: dict[Any, str] = field(default_factory=dict)
+    client_marks: list[tuple[Any, ...]] = field(default_factory=list)
+    client_runs: list[tuple[float, float, set[str]]] = field(default_factory=list)
+    loopback_bytes: int | None = None
+    scheduler: dict[str, Any] = field(default_factory=dict)
+    workers: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def start(self) -> float:
+        return self.watch.started
+
+    @property
+    def stop(self) -> float:
+        return self.watch.stopped
+
+    def zero(self, name: str) -> float:
+        """The start of the trial, on that process's clock."""
+        return self.start + self.offsets[name].seconds
+
+    @property
+    def job_runs(self) -> list[tuple[float, float, set[str]]]:
+        """The calls of `client.run` within the trial. Those after it are the recorder's own."""
+        return [call for call in self.client_runs if call[0] < min(self.stop, self.collected)]
+
+    def lifetime(self, address: str) -> tuple[float, float]:
+        """When a worker joined and left, in seconds of the trial."""
+        zero = self.zero("scheduler")
+        joined, left = (self.scheduler[each] for each in ("joined", "left"))
+        return joined.get(address, -math.inf) - zero, left.get(address, math.inf) - zero
+
+    @cached_property
+    def members(self) -> list[str]:
+        """The workers to account for: those chosen, or else all that were there at some time."""
+        if self.chosen is not None:
+            return sorted(self.chosen)
+        lifetimes = {address: self.lifetime(address) for address in self.scheduler["threads"]}
+        seconds = min(self.stop, self.collected) - self.start
+        return sorted(
+            at for at, (joined, left) in lifetimes.items() if joined < seconds and left > 0
+        )
+
+    @cached_property
+    def addresses(self) -> list[str]:
+        """The members whose events are here."""
+        return [each for each in self.members if each in self.workers and each in self.offsets]
+
+    @cached_property
+    def lost(self) -> list[str]:
+        """The members that went without handing their events over. One that had just come has none."""
+        silent = sorted(set(self.members) - set(self.addresses))
+        return [
+            at
+            for at in silent
+            if at in self.scheduler["left"] or at not in self.scheduler["joined"]
+        ]

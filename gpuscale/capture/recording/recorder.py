@@ -1,0 +1,192 @@
+"""Records one run on a live cluster, and leaves the cluster as it was.
+
+Only `end` imports pandas, so a measured program that hands its events on gets no such import.
+"""
+
+import contextlib
+import os
+import pickle
+import threading
+import uuid
+from collections.abc import Collection
+from time import monotonic
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+import dask
+import psutil
+from distributed.metrics import context_meter
+
+from gpuscale.capture.probes import ship_by_value
+from gpuscale.capture.probes.cuda import wait_for_device
+from gpuscale.capture.probes.dask_internals import (
+    send_behind_graphs,
+    tap_client_runs,
+    tap_errors,
+    tap_graphs,
+)
+from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.probes.scheduler_probe import (
+    RECORDING,
+    SchedulerProbe,
+    collect_membership,
+    collect_scheduler,
+    count_tasks,
+)
+from gpuscale.capture.probes.worker_probe import TaskRun, WorkerProbe, collect_worker, read_clock
+from gpuscale.capture.recording.call_tree import shown_name
+from gpuscale.capture.recording.client_watch import ClientWatch
+from gpuscale.capture.recording.clocks import measure_offsets
+from gpuscale.capture.recording.other_clients import only_ours
+from gpuscale.capture.recording.raw_events import RawEvents
+from gpuscale.core.errors import InputError
+from gpuscale.core.sentinels import CLIENT
+
+if TYPE_CHECKING:
+    from gpuscale.core.trace import Trace
+
+
+def _loopback_bytes() -> int | None:
+    counters = psutil.net_io_counters(pernic=True).get("lo")
+    return counters.bytes_sent if counters else None
+
+
+class Recorder:
+    """A context manager; afterwards `trace` holds the events, also if the body raised.
+
+    `workers` names the addresses to account for, when a run uses only part of a cluster.
+    `label` names the run's NVTX range on each worker. Files are named relative to `root`.
+    On a `shared` cluster, other clients' tasks are not the job's.
+    A caller whose `watch` outlasts the cluster uses `attach`, `collect` and `detach` instead.
+    """
+
+    def __init__(
+        self,
+        client: Any,
+        workers: Collection[str] | None = None,
+        label: str = "recording",
+        watch: ClientWatch | None = None,
+        root: str | None = None,
+        shared: bool = True,
+    ) -> None:
+        if not hasattr(client, "run_on_scheduler") or client.asynchronous:
+            raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
+        self.client, self.workers, self.label = client, workers, label
+        self.shared = shared
+        self.watch = watch or ClientWatch()
+        self.raw = RawEvents({}, workers, root or os.getcwd())
+        self.name = RECORDING + uuid.uuid4().hex
+        self.shuffle: str = dask.config.get("dataframe.shuffle.method", None) or "p2p"
+        self.cleanup = contextlib.ExitStack()
+        self.ending = threading.Lock()
+        self.trace: Trace | None = None
+
+    def _measure_clocks(self) -> None:
+        """Of the workers whose clocks are not known yet. Any of them may be leaving."""
+        offsets = measure_offsets(lambda: self.client.run(read_clock, on_error="ignore"))
+        self.raw.offsets = offsets | self.raw.offsets
+
+    def attach(self) -> None:
+        client, raw = self.client, self.raw
+        ship_by_value()
+        with contextlib.ExitStack() as stack:
+            self._measure_clocks()
+            raw.offsets |= measure_offsets(
+                lambda: {"scheduler": client.run_on_scheduler(read_clock)}
+            )
+            client.register_plugin(
+                SchedulerProbe(self.name, client.id, self.shared), name=self.name
+            )
+            stack.callback(self._remove, client.unregister_scheduler_plugin)
+            stack.callback(self._remove, client.unregister_worker_plugin)
+            client.register_plugin(WorkerProbe(self.label, os.getpid(), self.name), name=self.name)
+            patches = Patches()
+            stack.callback(patches.undo)
+            tap_graphs(client, patches, self.watch.submitted)
+            tap_errors(client, patches, raw.failed_futures)
+            tap_client_runs(client, patches, raw.client_runs)
+            self.loopback_before = _loopback_bytes()
+            self.cleanup = stack.pop_all()
+
+    def _remove(self, unregister: Any) -> None:
+        # The cluster may be gone, or a restarted worker may never have had the plugin.
+        with contextlib.suppress(Exception):
+            unregister(self.name)
+
+    def marking(self) -> contextlib.AbstractContextManager[Any]:
+        """Notes the regions that this thread marks."""
+        return context_meter.add_callback(TaskRun(CLIENT, None, self.raw.client_marks).metered)
+
+    def wait_for_kernels(self) -> None:
+        """No task waits for those that calls of `client.run` launch."""
+        if self.raw.client_runs:
+            self.client.run(wait_for_device, workers=self.workers, on_error="ignore")
+
+    def collect(self, early: bool = False) -> None:
+        """Fetch the events of scheduler and workers. If `early`, the job may still be sending."""
+        raw, client = self.raw, self.client
+        raw.collected = monotonic()
+        after = _loopback_bytes()
+        if after is not None and self.loopback_before is not None:
+            raw.loopback_bytes = after - self.loopback_before
+        if not early:
+            send_behind_graphs(client, self.name)
+        raw.scheduler = pickle.loads(client.run_on_scheduler(collect_scheduler, self.name))
+        replies = client.run(collect_worker, self.name, on_error="ignore")
+        raw.workers = {name: pickle.loads(blob) for name, blob in replies.items() if blob}
+        if raw.workers.keys() - raw.offsets.keys():
+            self._measure_clocks()
+        answered = raw.workers.keys() & raw.offsets.keys()
+        raw.scheduler |= pickle.loads(
+            client.run_on_scheduler(collect_membership, self.name, answered)
+        )
+        for address, (clock, events) in raw.scheduler.pop("handed_over").items():
+            raw.workers[address] = pickle.loads(events) | {"unfinished": []}  # They ran elsewhere.
+            raw.offsets.setdefault(address, raw.offsets["scheduler"].plus(*clock))
+        others = raw.scheduler.pop("others")
+        raw.workers = {at: only_ours(events, others) for at, events in raw.workers.items()}
+
+    def detach(self) -> None:
+        self.cleanup.close()
+
+    def progress(self) -> str:
+        """How far the job is, for any thread to ask."""
+        done, total = self.client.run_on_scheduler(count_tasks, self.name)
+        at = self.watch.where()
+        line = f", at {shown_name(at[0], self.raw.root)}:{at[1]}" if at else ""
+        return f"{done:,} of {total:,} task{'s' * (total != 1)} so far{line}"
+
+    def end(self, early: str | None = None) -> "Trace":
+        """Stop and assemble, once. `early` says why the job did not finish. Any thread may call it."""
+        from gpuscale.capture.recording.assemble import assemble
+        from gpuscale.capture.recording.named_lines import with_few_strings
+
+        with self.ending:
+            if self.trace is None:
+                self.watch.stop()
+                self.raw.watch = self.watch.events()
+                self.collect(bool(early))
+                self.trace = with_few_strings(assemble(self.raw, early))
+            return self.trace
+
+    def __enter__(self) -> "Recorder":
+        self.attach()
+        self.cleanup.enter_context(self.marking())
+        self.cleanup.callback(self.watch.stop)
+        self.watch.follow_dask()
+        self.watch.start()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with self.cleanup:
+            if error is None:
+                self.wait_for_kernels()
+                self.end()
+            else:
+                with contextlib.suppress(Exception):  # The body's error matters more.
+                    self.end("was interrupted" if kind is KeyboardInterrupt else "failed")

@@ -1,0 +1,1 @@
+"""Turns the YAML, flags and arguments that users type into checked settings."""

@@ -1,1 +1,0 @@
-"""Orders and runs trials: sweeps, tuning, layout studies, calibration, live rounds."""

@@ -1,1 +1,0 @@
-"""Pure decisions from measurements: cost, capacity and autoscaling."""

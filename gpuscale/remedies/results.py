@@ -1,0 +1,23 @@
+"""A remedy as a result holds it. The field names are the JSON keys."""
+
+from typing import Any
+
+from gpuscale.core.base import Record
+
+
+class Advice(Record):
+    cause: str
+    text: str
+    gain_seconds: float | None
+    setting: str | None = None
+    """A setting that `tune` can apply, if the change is one."""
+    value: Any = None
+    code: str = ""
+    """The name of the rule that gave it."""
+    evidence: str = ""
+    """The part of the text that says what was seen."""
+    file: str | None = None
+    line: int | None = None
+    low: float | None = None
+    high: float | None = None
+    """The range of `gain_seconds`. It is no confidence interval."""

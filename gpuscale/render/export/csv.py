@@ -1,0 +1,27 @@
+"""A scaling table as CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+from typing import Any
+
+from gpuscale.core.words import printable
+from gpuscale.render import report_view
+from gpuscale.report.results import (
+    Report,
+    ScalingExplanation,
+)
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula; a leading apostrophe stops that."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def as_csv(report: Report | ScalingExplanation) -> str:
+    rows, output = report_view.report_rows(report), io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerows([list(rows[0]), *([_inert(cell) for cell in row.values()] for row in rows)])
+    return output.getvalue()

@@ -1,0 +1,30 @@
+"""Which findings of a series limit the use of its times."""
+
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.report.results import Series
+
+_MISLEADING = {
+    Code.SHARED_GPU,
+    Code.GPU_UNUSED,
+    Code.TRANSPORT_FALLBACK,
+    Code.OVERSUBSCRIBED,
+    Code.NOISY,
+    Code.SHORT,
+    Code.STAND_IN,
+    Code.NVLINK_ERRORS,
+    Code.ANSWER_DIFFERS,
+    Code.SIZE_CHANGED,
+}
+
+
+def caveats(series: Series) -> list[Finding]:
+    """The warnings that go with its times into whatever is built on them."""
+    found = (f for p in series.measured for f in p.findings)
+    kept = [f for f in found if f.code in _MISLEADING or f.severity == "unsound"]
+    crowded = [f for f in kept if f.code == Code.OVERSUBSCRIBED]  # The smallest such size says it.
+    kept = list(dict.fromkeys(f for f in kept if f not in crowded[1:]))
+    return [
+        *(each.finding(series.title, "That size is left out.") for each in series.failures),
+        *kept,
+    ]

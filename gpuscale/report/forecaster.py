@@ -1,0 +1,181 @@
+"""The replay of a whole series, which gives a time and its range at any size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.replay import ReplayModel, build_model, fit_capacities, replay, without
+from gpuscale.analysis.replay.change import Change, edited
+from gpuscale.analysis.replay.collectives import fit_collectives
+from gpuscale.analysis.stats import spread
+from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.run import StoredRun
+from gpuscale.report.results import PredictedPoint
+from gpuscale.report.selection import Measured
+
+
+class Forecaster:
+    """Replays the graph of the largest measured size, scaled to agree with what was measured."""
+
+    def __init__(self, run: StoredRun, points: Sequence[Measured], device: str) -> None:
+        self.points, self.gpus = points, len(run.info.hardware.gpus) if device == "gpu" else None
+        first, last = points[0], points[-1]
+        evidence = last.evidence()
+        self.shuffled_bytes = evidence.trace.shuffled_bytes
+        model = build_model(evidence, last.account, first.evidence(), first.account)
+        self.model = fit_capacities(model)
+        self.collectives = fit_collectives(evidence, first.evidence())
+        if self.collectives:  # Their time is worked out apart.
+            own = np.isin(
+                np.arange(len(model.cpu)), np.concatenate([c.tasks for c in self.collectives])
+            )
+            self.model = edited(self.model, Change(work=own * 1.0))
+        self.errors = {
+            p.workers: self._replayed(self.at(p.workers), p.workers) / p.account.seconds - 1
+            for p in points
+        }
+
+    def _crowded(self, model: ReplayModel, workers: int) -> ReplayModel:
+        """A worker takes some of the cores even when idle. Serial work feels that last."""
+        now, measured = (
+            1 + thresholds.STANDING_LOAD * each.workers / each.cores
+            for each in (replace(model, workers=workers), self.model)
+        )
+        cores = model.cores * measured / now
+        slower = min(model.cores, 1) / min(cores, 1)
+        client = {cause: seconds * slower for cause, seconds in model.client.items()}
+        return replace(model, cores=cores, client=client)
+
+    def _replayed(
+        self,
+        model: ReplayModel,
+        workers: int,
+        causes: frozenset[Cause] = frozenset(),
+        faster: float = 1.0,
+    ) -> float:
+        model = self._crowded(model, workers)
+        left = 1 - model.useful * (1 - 1 / faster)
+        model = replace(model, cpu=model.cpu * left, blocked=model.blocked * left)
+        changed = without(model, causes, workers * model.threads) if causes else model
+        in_step = (
+            replace(each, exchange=each.exchange * (Cause.COLLECTIVE not in causes)).seconds(
+                workers, changed.cores, model.link.shared, faster
+            )
+            for each in self.collectives
+        )
+        return replay(changed, workers).seconds + sum(in_step)
+
+    def at(self, workers: int) -> ReplayModel:
+        """The model at a size: spilling follows its trend, and more GPUs bring more hosts."""
+        model = self.model
+        sizes = [point.workers for point in self.points]
+        spilled = [point.account.classes[Kind.MEMORY] for point in self.points]
+        if len(sizes) > 1 and spilled[-1] > 0:
+            slope = (spilled[-1] - spilled[-2]) / (sizes[-1] - sizes[-2])
+            expected = np.interp(workers, sizes, spilled) + slope * max(workers - sizes[-1], 0)
+            model = replace(model, spill=model.spill * max(expected, 0) / spilled[-1])
+        if self.gpus:
+            model = replace(model, cores=model.cores * max(1, workers / self.gpus))
+        return model
+
+    def seconds(
+        self,
+        model: ReplayModel,
+        workers: int,
+        causes: frozenset[Cause] = frozenset(),
+        faster: float = 1.0,
+    ) -> float:
+        error = float(np.interp(workers, list(self.errors), list(self.errors.values())))
+        seconds = self._replayed(model, workers, causes, faster)
+        if faster == 1 or error >= 0:
+            return seconds / (1 + error)
+        # What the replay misses is not the tasks' computing, so faster kernels leave it.
+        return seconds - self._replayed(model, workers, causes) * error / (1 + error)
+
+    def _doubts(self, model: ReplayModel, workers: int) -> dict[str, float]:
+        """Reasons why the truth may be slower than the replay, each with a share of the time."""
+        last = self.points[-1]
+        doublings = max(math.log2(workers / last.workers), 0)
+        found = {}
+        if doublings and workers * model.threads > model.cores >= last.account.slots:
+            found["no measured size had more workers than cores"] = thresholds.UNSEEN_MARGIN
+        if doublings and self.collectives:
+            found["a collective's exchange is taken to grow as a ring's does"] = (
+                thresholds.UNSEEN_MARGIN
+            )
+        if doublings and last.account.classes[Kind.MEMORY] > 0:
+            found["spilling is taken to follow its trend"] = thresholds.UNSEEN_MARGIN
+        return {reason: share * doublings for reason, share in found.items()}
+
+    def point(
+        self,
+        workers: int,
+        causes: frozenset[Cause],
+        link: float | None,
+        cores: float | None,
+        faster: float = 1.0,
+    ) -> PredictedPoint:
+        model = self.at(workers)
+        if cores:
+            model = replace(model, cores=cores)
+        if link:
+            model = _with_link(model, link, self.shuffled_bytes)
+        seconds = self.seconds(model, workers, causes, faster)
+        # Few workers cannot tell one shared link from a link each; the range holds both.
+        other = replace(model, link=replace(model.link, shared=not model.link.shared))
+        both = (seconds, self.seconds(other, workers, causes, faster))
+        doublings = max(math.log2(workers / self.points[-1].workers), 0)
+        margin = (
+            thresholds.RANGE_MARGIN * (1 + doublings)
+            + max(map(abs, self.errors.values())) / 2
+            + max(spread(point.seconds) or thresholds.UNKNOWN_SPREAD for point in self.points) / 2
+        )
+        measured = {point.workers: point.account.seconds for point in self.points}
+        doubts = self._doubts(model, workers)
+        return PredictedPoint(
+            workers=workers,
+            seconds=seconds,
+            low=min(both) / (1 + margin),
+            high=max(both) * (1 + margin + sum(doubts.values())),
+            measured_seconds=measured.get(workers),
+            widened=tuple(doubts),
+        )
+
+    def limits(self) -> tuple[str, ...]:
+        model, link = self.model, self.model.link
+        found = [f"the scheduler takes {model.scheduler_cpu * 1e3:.2f} ms a task"]
+        if math.isfinite(model.cores):
+            found.append(f"the measured machine has {model.cores:g} cores")
+            found.append(f"an idle worker is taken to use {thresholds.STANDING_LOAD:g} of a core")
+        names = {"storage": "storage", "blocked": "something that the tasks share"}
+        found += [
+            f"{names[k]} keeps up with {v:.1f} tasks at a time" for k, v in model.capacity.items()
+        ]
+        if math.isfinite(link.bytes_per_second):
+            rate = link.shared_bytes_per_second if link.shared else link.bytes_per_second
+            found.append(
+                f"links carry {rate / 1e6:,.1f} MB/s {'in all' if link.shared else 'each'}"
+            )
+        found += [f"each worker sets up for {sum(each):.2f} s" for each in model.setups]
+        if client := sum(model.client.values()):
+            found.append(f"the client alone takes {client:.2f} s")
+        if exchange := sum(each.exchange for each in self.collectives):
+            found.append(
+                f"collectives exchange data for {exchange:.2f} s on {model.workers} workers"
+            )
+        if link.message_seconds > link.latency:
+            found.append(f"a small result costs its sender {link.message_seconds * 1e3:.0f} ms")
+        return tuple(found)
+
+
+def _with_link(model: ReplayModel, rate: float, shuffled_bytes: float) -> ReplayModel:
+    """The model on links of another speed. P2P traffic is spread as its waits were."""
+    weights = model.shuffle if model.shuffle.any() else model.packing
+    seconds = shuffled_bytes * (1 - 1 / model.workers) / rate
+    seconds /= 1 if model.link.shared else model.workers
+    shuffle = weights * seconds / weights.sum() if weights.any() else weights
+    link = replace(model.link, bytes_per_second=rate, shared_bytes_per_second=rate)
+    return replace(model, link=link, shuffle=shuffle)

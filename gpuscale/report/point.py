@@ -1,0 +1,221 @@
+"""Everything that a report says of one size of one series."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.evidence.symptoms import oversubscribed
+from gpuscale.analysis.evidence.transport import gpu_usage, pair_rates, transport_used
+from gpuscale.analysis.replay import WhatIf
+from gpuscale.analysis.stats import ratio_interval, spread, standard_error
+from gpuscale.core.causes import LOSS_CLASSES
+from gpuscale.core.run import PointPlan, StoredRun
+from gpuscale.core.trace import Trace
+from gpuscale.core.units import duration
+from gpuscale.core.verdicts import Verdict
+from gpuscale.remedies import RunContext, remedies
+from gpuscale.remedies.results import Advice
+from gpuscale.report import ceilings
+from gpuscale.report.explain import explain
+from gpuscale.report.lines import lines_and_steps
+from gpuscale.report.loss import karp_flatt, loss, pop_factors, shares
+from gpuscale.report.protocol import crowding, median_of, protocol_findings
+from gpuscale.report.results import Point
+from gpuscale.report.selection import Measured, failures, uncompared
+from gpuscale.report.settled import agreement
+from gpuscale.report.verdict import bottleneck, leading_causes, scaling_verdict
+
+
+def context_of(
+    run: StoredRun, series: int, plan: PointPlan, trial: int | None = None
+) -> RunContext:
+    job = run.info.series[series]
+    return RunContext(
+        device=job.device,
+        transport=job.transport,
+        data=plan.data,
+        parameters=job.parameters,
+        params=run.info.spec.params,
+        nvlink_present=run.info.hardware.has_nvlink(plan.devices),
+        gpu=run.info.spec.gpu if plan.devices else None,
+        gpu_memory=run.info.gpu_memory,
+        cold=trial is not None and run.trials[trial].first,
+    )
+
+
+def _alone(evidence: Evidence, context: RunContext) -> dict[str, Any]:
+    """What one trial says with no baseline."""
+    alone = explain(evidence, context)
+    shared: tuple[str, ...] = (
+        "verdict",
+        "causes",
+        "evidence",
+        "advice",
+        "bottleneck",
+        "lines",
+        "steps",
+    )
+    shared += ("remedies", "findings")
+    loss = {
+        kind.value: seconds and seconds / alone.mean_slots
+        for kind in LOSS_CLASSES
+        for seconds in [alone.account[kind]]
+    }
+    sound = None not in loss.values()
+    return {name: getattr(alone, name) for name in shared} | {
+        "loss": loss,
+        "lost_seconds": sum(filter(None, loss.values())) if sound else None,
+        "account": alone.account if sound else None,
+        "slots": alone.slots,
+        "left_out": evidence.trace.info.left_out,
+    }
+
+
+def _partial(run: StoredRun, series: int, plan: PointPlan) -> dict[str, Any]:
+    """From the latest trial that was cut short. Its job may have gone on quite differently."""
+    trials = [number for number, trial in run.at(series, plan.workers).items() if trial.partial]
+    if not trials:
+        return {}
+    evidence = Evidence(run.trace(trials[-1]), run.info.series[series].device)
+    return _alone(evidence, context_of(run, series, plan)) | {
+        "partial": True,
+        "partial_seconds": evidence.trace.seconds,
+        "trial": trials[-1],
+        "verdict": None,
+        "advice": None,
+        "remedies": (),
+    }
+
+
+def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
+    faults = (each for trial in run.at(series, plan.workers).values() for each in trial.faults)
+    known = {"devices": plan.devices, "findings": tuple(faults), **_partial(run, series, plan)}
+    for failure in failures(run, series):
+        if failure.workers == plan.workers:
+            return Point(**failure.model_dump(), **known)
+    why = "Not run: the sweep stopped early."
+    if budget := run.info.spec.budget:
+        why = f"Not run within the budget of {duration(budget)}."
+    if run.stopped(series):
+        why = "Not run, because the job cannot be repeated."
+    reason = plan.skipped or why
+    reason = "It was interrupted." if run.info.once else reason
+    return Point(workers=plan.workers, status="skipped", reason=reason, **known)
+
+
+def _what_if(evidence: Evidence, point: Measured, base: Measured) -> WhatIf:
+    """The baseline's tasks are read only if they are the same work, and few enough to replay."""
+    wanted = point.work == 1 and point.tasks <= thresholds.QUICK_TASKS
+    return WhatIf(evidence, point.account, (base.evidence(), base.account) if wanted else None)
+
+
+def _rows_read(trace: Trace, plan: PointPlan, builtin: bool) -> int:
+    """A job may open only some files of its data. 0 if it did, and their rows are not known."""
+    opened, footers = trace["opened"], trace["footers"].drop_duplicates("file")
+    files = opened["file"][~opened["writes"]].nunique()
+    if not plan.data or builtin or not 0 < files < plan.data.files:
+        return plan.data.rows if plan.data else 0
+    return int(footers["rows"].sum()) if len(footers) == files else 0
+
+
+def measured_point(
+    run: StoredRun, series: int, plan: PointPlan, point: Measured, base: Measured
+) -> Point:
+    spec, job = run.info.spec, run.info.series[series]
+    evidence, account = point.evidence(), point.account
+    trace, trials = evidence.trace, list(run.at(series, plan.workers).values())
+    findings = [*point.findings, *protocol_findings(point, trials, spec.warmup), *base.unsound]
+    if crowded := oversubscribed(trace):
+        findings.append(crowding(trace))
+    used, fallback = transport_used(trace, job.transport, spec.ucx)
+    findings += filter(None, (fallback, point.other_answer, uncompared(run, series, point.trial)))
+
+    lost = loss(account, base.account, point.work)
+    more = account.slots / base.account.slots
+    repeats = [loss(each, base.account, point.work) for each in point.accounts]
+    ideal_error = standard_error(base.seconds) * point.work / more
+    verdict, reason = scaling_verdict(lost, repeats, ideal_error, findings)
+    causes = shares(lost.causes, lost.groups, thresholds.LISTED_CAUSE * account.seconds)
+    quoted = leading_causes(causes, thresholds.QUOTED_OF_LOSS * lost.seconds)
+    context = context_of(run, series, plan, point.trial)
+    cures: tuple[Advice, ...] = ()
+    sound = all(finding.severity != "unsound" for finding in findings)
+    if sound and not (run.alone(series) or trace.resized):
+        cures = remedies(verdict, causes, _what_if(evidence, point, base), context)
+    interval = agreed = None
+    if point is not base:
+        ideal = [seconds * point.work for seconds in base.seconds]
+        noise = (base.noise, point.noise)
+        interval = ratio_interval(ideal, point.seconds, thresholds.SPEEDUP_CONFIDENCE, noise)
+        agreed = agreement(point, base) if interval and verdict != Verdict.UNKNOWN else None
+
+    finished = trace.finished.to_numpy()
+    start, stop = evidence.start[finished], evidence.stop[finished]
+    p50, p95 = np.quantile(stop - start, [0.5, 0.95]) if len(start) else (None, None)
+    usage, pairs, limits = gpu_usage(trace), pair_rates(trace), run.info.ceilings
+    rows = _rows_read(trace, plan, job.builtin)
+    result = Point(
+        workers=plan.workers,
+        status="ok",
+        seconds=account.seconds,
+        speedup=lost.speedup,
+        efficiency=lost.efficiency,
+        verdict=verdict,
+        lost_seconds=lost.seconds,
+        loss=dict(lost.classes),
+        slots=trace.slots,
+        oversubscribed=crowded,
+        trial=point.trial,
+        trial_seconds=tuple(point.seconds),
+        spread=spread(point.seconds),
+        speedup_low=interval[0] if interval else None,
+        speedup_high=interval[1] if interval else None,
+        repeats_agreeing=agreed.repeats if agreed else None,
+        close_call=agreed.close if agreed else None,
+        throughput=(rows or 3600) / account.seconds,
+        throughput_unit="rows/s" if rows else "jobs/h",
+        tasks=len(start),
+        task_p50_seconds=p50,
+        task_p95_seconds=p95,
+        first_task_seconds=start.min() if len(start) else None,
+        startup_seconds=median_of(trial.startup_seconds for trial in trials),
+        cold_seconds=median_of(trial.seconds for trial in trials if trial.first),
+        unsynced_seconds=median_of(trial.seconds for trial in trials if trial.kind == "unsynced"),
+        account=account.classes,
+        causes=causes,
+        evidence=(reason,) if verdict == Verdict.NONE else (reason, *quoted),
+        advice=next(iter(cures), None),
+        remedies=cures,
+        bottleneck=bottleneck(account, usage),
+        pop=pop_factors(account, base.account, point.work),
+        karp_flatt=karp_flatt(lost.speedup, more),
+        transport_used=used,
+        pairs=pairs,
+        gpu=usage,
+        achieved=ceilings.achieved(limits, plan, account, pairs, job.transport, spec.page_cache)
+        if limits
+        else (),
+        roofline=ceilings.roofline(limits, plan, account.seconds) if limits else None,
+        data=plan.data,
+        devices=plan.devices,
+        findings=tuple(dict.fromkeys(findings)),
+        left_out=trace.info.left_out,
+        **lines_and_steps(trace, account, lost.by_line, findings),
+    )
+    if not run.alone(series):
+        return result
+    alone = _alone(evidence, context)
+    alone["findings"] += (crowding(trace),) if crowded else ()
+    return result.model_copy(update=alone | {"speedup": None, "efficiency": None})
+
+
+def diagnosed(run: StoredRun, series: int, point: Measured, base: Measured) -> Point:
+    """One size. If it is its own baseline, its remedies are those of a single run."""
+    plan = next(each for each in run.info.series[series].points if each.workers == point.workers)
+    result = measured_point(run, series, plan, point, base)
+    if point is not base or run.alone(series):
+        return result
+    alone = explain(point.evidence(), context_of(run, series, plan, point.trial))
+    return result.model_copy(update={"advice": alone.advice, "remedies": alone.remedies})

@@ -1,0 +1,341 @@
+"""Results. The field names are the JSON keys; what was not measured is None."""
+
+from typing import Any, Literal
+
+from gpuscale.analysis.results import CauseShare, GpuUsage, PairRate
+from gpuscale.core.base import Record
+from gpuscale.core.causes import LOSS_CLASSES
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Check, Finding, Flagged
+from gpuscale.core.hardware import Gpu, Hardware, OnWorkers
+from gpuscale.core.snapshot import DataInfo
+from gpuscale.core.units import plural
+from gpuscale.remedies.results import Advice
+
+
+class Line(Record):
+    """A line of the user's code. `file`, `line` and `code` are None for the time that has no line."""
+
+    file: str | None
+    line: int | None
+    code: str | None
+    seconds: float
+    """Its share of the run: the slot-seconds that it took or left idle, over the slots."""
+    lost_seconds: float
+    loss: dict[str, float]
+
+
+class Step(Line):
+    """A computation, loop or span, or the client's own work between two of them."""
+
+    name: str
+    count: int = 1
+    """How many times it computed."""
+    verdict: str
+
+
+class Failure(Record):
+    """A size that crashed, timed out or gave a wrong answer. No result uses its time."""
+
+    workers: int
+    status: Literal["failed", "timeout"]
+    reason: str | None = None
+    traceback: str | None = None
+
+    def __str__(self) -> str:
+        what = "timed out" if self.status == "timeout" else "failed"
+        return f"{what} at {plural(self.workers, 'worker')}: {(self.reason or '').rstrip('.')}."
+
+    def finding(self, series: str, fix: str) -> Finding:
+        return Finding(code=Code.SIZE_FAILED, message=f"{series} {self}", fix=fix)
+
+
+class Achieved(Record):
+    resource: str
+    unit: str
+    achieved: float
+    ceiling: float
+
+
+class Roofline(Record):
+    flops_per_byte: float
+    flops_per_second: float
+    peak_flops_per_second: float
+    peak_bytes_per_second: float
+
+
+class Point(Flagged):
+    workers: int
+    status: Literal["ok", "failed", "timeout", "skipped"]
+    reason: str | None = None
+    traceback: str | None = None
+    seconds: float | None = None
+    speedup: float | None = None
+    efficiency: float | None = None
+    verdict: str | None = None
+    lost_seconds: float | None = None
+    loss: dict[str, float | None] = {kind.value: None for kind in LOSS_CLASSES}
+    slots: int | None = None
+    oversubscribed: bool | None = None
+    trial: int | None = None
+    trial_seconds: tuple[float, ...] = ()
+    spread: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    throughput: float | None = None
+    throughput_unit: str | None = None
+    tasks: int | None = None
+    """Executions: a task that Dask reschedules counts each time."""
+    task_p50_seconds: float | None = None
+    task_p95_seconds: float | None = None
+    first_task_seconds: float | None = None
+    startup_seconds: float | None = None
+    cold_seconds: float | None = None
+    unsynced_seconds: float | None = None
+    account: dict[str, float] | None = None
+    causes: tuple[CauseShare, ...] = ()
+    evidence: tuple[str, ...] = ()
+    advice: Advice | None = None
+    """The first of `remedies`."""
+    remedies: tuple[Advice, ...] = ()
+    """Largest gain first."""
+    bottleneck: str | None = None
+    pop: dict[str, float] | None = None
+    karp_flatt: float | None = None
+    transport_used: str | None = None
+    pairs: tuple[PairRate, ...] = ()
+    gpu: GpuUsage | None = None
+    achieved: tuple[Achieved, ...] = ()
+    roofline: Roofline | None = None
+    data: DataInfo | None = None
+    devices: tuple[str, ...] = ()
+    lines: tuple[Line, ...] = ()
+    """Most lost first. Empty for a built-in workload."""
+    steps: tuple[Step, ...] = ()
+    """In order of time."""
+    left_out: dict[str, float] = {}
+    """Seconds of a script that are not in its time: `imports`, `cluster` and `recording`."""
+    partial: bool = False
+    """No trial finished. `account`, `causes`, `lines` and `steps` are of `partial_seconds` of one."""
+    partial_seconds: float | None = None
+    repeats_agreeing: int | None = None
+    """How many of the repeats, taken alone, give the median one's verdict."""
+    close_call: bool | None = None
+    """The repeats are divided, or the efficiency is within its noise of the line for `none`."""
+
+
+class SeriesName(OnWorkers):
+    workload: str
+    transport: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.workload} on {self.workers_kind} over {self.transport}"
+
+
+class Series(SeriesName):
+    scaling: str
+    shuffle: str
+    points: tuple[Point, ...]
+    once: bool = False
+    """One run. With no baseline, all but useful work counts as lost."""
+
+    @property
+    def measured(self) -> list[Point]:
+        return [point for point in self.points if point.status == "ok"]
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [
+            Failure.model_validate(point.model_dump(include=set(Failure.model_fields)))
+            for point in self.points
+            if point.status in ("failed", "timeout")
+        ]
+
+
+class Criterion(Record):
+    name: str
+    passed: bool
+    detail: str
+
+
+class Report(Flagged):
+    run: str
+    created: str
+    finished: str | None
+    complete: bool
+    series: tuple[Series, ...]
+    criteria: tuple[Criterion, ...] = ()
+    config: dict[str, Any]
+    hardware: Hardware
+    versions: dict[str, str]
+    checks: tuple[Check, ...]
+
+    @property
+    def gpus_used(self) -> list[Gpu]:
+        """Empty on CPU workers, and on a cluster whose hardware is not this run's."""
+        points = (point for series in self.series for point in series.points)
+        return self.hardware.gpus_of({device for point in points for device in point.devices})
+
+    @property
+    def passed(self) -> bool:
+        points = [point for series in self.series for point in series.points]
+        return (
+            all(point.status in ("ok", "skipped") for point in points)
+            and all(criterion.passed for criterion in self.criteria)
+            and all(finding.code != Code.NOT_REPEATED for finding in self.findings)
+        )
+
+
+class Explanation(Flagged, OnWorkers):
+    """The account of one run that has no baseline."""
+
+    workers: int
+    slots: int
+    """These two are the most that there were at once."""
+    mean_slots: float
+    tasks: int
+    seconds: float
+    verdict: str
+    bottleneck: str | None
+    account: dict[str, float | None]
+    causes: tuple[CauseShare, ...]
+    evidence: tuple[str, ...]
+    advice: Advice | None
+    seconds_without: dict[str, float | None]
+    remedies: tuple[Advice, ...] = ()
+    lines: tuple[Line, ...] = ()
+    steps: tuple[Step, ...] = ()
+    source: str | None = None
+    """The file that it was read from."""
+
+
+class ScalingExplanation(Flagged):
+    """One job's scaling, from Dask's reports of it. It has one series."""
+
+    sources: tuple[str, ...]
+    series: tuple[Series, ...]
+
+
+class PredictedPoint(Record):
+    workers: int
+    seconds: float
+    low: float
+    high: float
+    measured_seconds: float | None = None
+    kind: Literal["predicted"] = "predicted"
+    widened: tuple[str, ...] = ()
+    """Why the range reaches further up than the replay's own error asks."""
+
+
+class PredictedSeries(SeriesName, Flagged):
+    points: tuple[PredictedPoint, ...] = ()
+    knee: int | None = None
+    """None if the prediction is not trusted, or if doubling the workers pays up to 1,024."""
+    replay_error: dict[int, float] = {}
+    """Relative error of the replay at each measured size."""
+    trusted: bool = False
+    limits: tuple[str, ...] = ()
+
+
+class Prediction(Flagged):
+    series: tuple[PredictedSeries, ...]
+    without: tuple[str, ...] = ()
+    link_bytes_per_second: float | None = None
+    cores: float | None = None
+    faster: float | None = None
+    """A what-if: how many times faster the tasks' own computing was taken to be."""
+
+    @property
+    def changed(self) -> bool:
+        """Whether it is of anything but the job and the machine as they were measured."""
+        return bool(self.without or self.link_bytes_per_second or self.cores or self.faster)
+
+
+class ComparedLine(Record):
+    """A line, or a block that was rewritten. `line` is None if it is new, `line_after` if it is gone."""
+
+    file: str
+    line: int | None
+    line_after: int | None
+    code: str | None
+    before_seconds: float
+    after_seconds: float
+
+
+class Promise(Record):
+    """A remedy of the first run, against what the second won with all of its changes."""
+
+    remedy: Advice
+    won_seconds: float
+    result: Literal["kept", "missed", "still advised"]
+
+
+class ComparedPoint(Record):
+    workers: int
+    before_seconds: float
+    after_seconds: float
+    ratio: float
+    low: float | None
+    high: float | None
+    result: Literal["faster", "slower", "no measurable difference", "too few repeats"]
+    moved: str | None
+    change: dict[str, float]
+    """Seconds of the run, after minus before, by class."""
+    lines: tuple[ComparedLine, ...] = ()
+    promises: tuple[Promise, ...] = ()
+    """These two are given at the largest size, if the job or its settings changed."""
+
+
+class ComparedSeries(Record):
+    before: SeriesName
+    after: SeriesName
+    points: tuple[ComparedPoint, ...]
+    failed_before: tuple[Failure, ...] = ()
+    failed_after: tuple[Failure, ...] = ()
+
+
+class Comparison(Flagged):
+    before: str
+    after: str
+    confidence: float
+    differences: dict[str, tuple[Any, Any]]
+    series: tuple[ComparedSeries, ...]
+
+    @property
+    def passed(self) -> bool:
+        """Whether no size failed in the second run."""
+        return not any(series.failed_after for series in self.series)
+
+
+class TuningStep(Record):
+    """One change, tried on top of those that were kept before it."""
+
+    setting: str
+    value: Any
+    promised_seconds: float | None
+    measured_seconds: float | None
+    kept: bool
+    """Whether it won beyond the noise, with the same answer."""
+    result: str
+
+
+class Tuning(Record):
+    """`steps` has every change that was tried. The fields before it are about the first."""
+
+    series: SeriesName
+    workers: int
+    setting: str
+    value: Any
+    reason: str
+    expected_gain_seconds: float | None
+    observed_gain_seconds: float
+    helped: bool
+    comparison: Comparison
+    steps: tuple[TuningStep, ...] = ()
+    settings: dict[str, Any] = {}
+    """The changes to keep."""
+    untried: tuple[str, ...] = ()
+    """Changes for which the budget did not last."""
+    config_file: str | None = None
+    """A config for `sweep`, with those settings."""

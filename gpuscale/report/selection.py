@@ -1,0 +1,176 @@
+"""Which sizes of a stored series count. Every result that uses a time gets it from here."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.account import Account, account
+from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.stats import Noise, lower_median_index, pooled_noise
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.core.run import PointPlan, StoredRun
+from gpuscale.core.units import listed, plural
+from gpuscale.report.answers import same_answer
+from gpuscale.report.results import Failure
+from gpuscale.report.same_work import other_work
+
+
+@dataclass(frozen=True)
+class Counted:
+    """A size at which no trial failed, and a built-in workload's answer was right."""
+
+    workers: int
+    work: float
+    """How many times the baseline's work it does."""
+    trials: list[int]
+    """The timed ones."""
+    other_answer: Finding | None
+    """A user's job may be random, so a result that differs is only a warning."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A size that counts, with the account of each timed trial."""
+
+    workers: int
+    work: float
+    trials: list[int]
+    accounts: list[Account]
+    findings: tuple[Finding, ...]
+    """About the median trial and its account."""
+    other_answer: Finding | None
+    evidence: Callable[[], Evidence]
+    """Of the median trial. A large trace is read again on each call, so that memory holds only one."""
+    noise: Noise | None = None
+    """Of the whole series, if its sweep could stop early."""
+
+    @property
+    def seconds(self) -> list[float]:
+        return [each.seconds for each in self.accounts]
+
+    @property
+    def trial(self) -> int:
+        """The lower median, from which both time and account come."""
+        return self.trials[lower_median_index(self.seconds)]
+
+    @property
+    def account(self) -> Account:
+        return self.accounts[lower_median_index(self.seconds)]
+
+    @property
+    def tasks(self) -> int:
+        return int(self.account.inside["tasks"].sum())
+
+    @property
+    def unsound(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "unsound"]
+
+
+def _other_answer(
+    run: StoredRun, plan: PointPlan, timed: list[int], base: Counted | None, work: float
+) -> Finding | None:
+    first = run.trials[(base.trials if base else timed)[0]].answer
+    expected = plan.reference_answer or (first if work == 1 else None)
+    answers = (run.trials[number].answer for number in timed)
+    if not expected or all(answer and same_answer(expected, answer) for answer in answers):
+        return None
+    if plan.reference_answer:
+        message = "The answer differs from that of pandas and NumPy on the same data."
+        return Finding(code=Code.ANSWER_DIFFERS, message=message)
+    other = f"its answer at {plural(base.workers, 'worker')}" if base else "one repeat to the next"
+    return Finding(
+        code=Code.ANSWER_DIFFERS,
+        message=f"The job's answer differs from {other}.",
+        fix="Unless the job is random, the sizes are not doing the same work.",
+    )
+
+
+def uncompared(run: StoredRun, series: int, trial: int) -> Finding | None:
+    """If there are answers to compare this trial's with, and some of it cannot be."""
+    answer = run.trials[trial].answer
+    timed = sum(each.series == series and each.kind == "timed" for each in run.trials.values())
+    if not (answer and answer.not_compared and timed > 1):
+        return None
+    return Finding(
+        code=Code.ANSWER_NOT_COMPARED,
+        message=f"The job's answer holds {listed(list(answer.not_compared))} values, which cannot "
+        "be compared, so nothing shows that every trial gave the same.",
+        fix="Return numbers, text, arrays or frames to have them checked.",
+    )
+
+
+def _judged(run: StoredRun, series: int) -> Iterator[Counted | Failure]:
+    """Each size that ran, smallest first. It reads no trace."""
+    job, base = run.info.series[series], None
+    for plan in job.points:
+        trials = run.at(series, plan.workers)
+        timed = [number for number, trial in trials.items() if trial.kind == "timed"]
+        if bad := next((trial for trial in trials.values() if trial.status != "ok"), None):
+            yield Failure.model_validate(bad.model_dump(include=set(Failure.model_fields)))
+        elif (
+            timed
+            and not job.builtin
+            and (why := other_work(run, series, plan.workers, base.workers if base else None))
+        ):
+            yield Failure(workers=plan.workers, status="failed", reason=why)
+        elif timed:
+            work = plan.workers / base.workers if base and run.info.spec.scaling == "weak" else 1.0
+            differs = _other_answer(run, plan, timed, base, work)
+            if differs and job.builtin:
+                yield Failure(workers=plan.workers, status="failed", reason=differs.message)
+            else:
+                counted = Counted(plan.workers, work, timed, differs)
+                base = base or counted
+                yield counted
+
+
+def counted(run: StoredRun, series: int) -> list[Counted]:
+    """The sizes whose times may be used, smallest first. The first is the baseline."""
+    return [each for each in _judged(run, series) if isinstance(each, Counted)]
+
+
+def failures(run: StoredRun, series: int) -> list[Failure]:
+    """The sizes that crashed, timed out, gave a wrong answer or did other work."""
+    return [each for each in _judged(run, series) if isinstance(each, Failure)]
+
+
+def _read(run: StoredRun, trial: int, device: str) -> Evidence:
+    return Evidence(run.trace(trial), device)
+
+
+def _keeping(evidence: Evidence, read_again: Callable[[], Evidence]) -> Callable[[], Evidence]:
+    rows = sum(len(evidence.trace[name]) for name in ("tasks", "edges", "samples", "load"))
+    return (lambda: evidence) if rows <= thresholds.KEPT_ROWS else read_again
+
+
+def _measured(run: StoredRun, device: str, size: Counted, baseline: Account | None) -> Measured:
+    median = size.trials[lower_median_index([run.trace(each).seconds for each in size.trials])]
+    accounts = []
+    for trial in size.trials:
+        evidence = _read(run, trial, device)
+        accounts.append(account(evidence, baseline, size.work, lines=trial == median))
+        if trial == median:
+            findings = (*evidence.findings, *accounts[-1].findings)
+            kept = _keeping(evidence, partial(_read, run, trial, device))
+    return Measured(
+        size.workers, size.work, size.trials, accounts, findings, size.other_answer, kept
+    )
+
+
+def measure(run: StoredRun, series: int) -> list[Measured]:
+    """The sizes that count, with their accounts. The first is the baseline."""
+    found: list[Measured] = []
+    for size in counted(run, series):
+        baseline = found[0].account if found else None
+        found.append(_measured(run, run.info.series[series].device, size, baseline))
+    noise = pooled_noise(each.seconds for each in found) if run.info.spec.max_repeats else None
+    return [replace(each, noise=noise) for each in found]
+
+
+def measure_ends(run: StoredRun, series: int) -> tuple[Measured, Measured]:
+    """Only the baseline and the largest size that counts."""
+    sizes, device = counted(run, series), run.info.series[series].device
+    base = _measured(run, device, sizes[0], None)
+    return base, _measured(run, device, sizes[-1], base.account)

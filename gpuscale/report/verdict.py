@@ -1,0 +1,125 @@
+"""From numbers to a verdict. Nothing here knows which job was run."""
+
+import math
+from collections.abc import Sequence
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.account import Account
+from gpuscale.analysis.results import CauseShare, GpuUsage
+from gpuscale.analysis.stats import standard_error
+from gpuscale.core.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
+from gpuscale.core.finding import Finding
+from gpuscale.core.verdicts import Bottleneck, Verdict
+from gpuscale.report.loss import Loss
+
+
+def _unsound(findings: Sequence[Finding]) -> tuple[str, str] | None:
+    for finding in findings:
+        if finding.severity == "unsound":
+            return Verdict.UNKNOWN, f"The evidence is unsound. {finding.message}"
+    return None
+
+
+def scaling_verdict(
+    median: Loss, repeats: Sequence[Loss], ideal_error: float, findings: Sequence[Finding]
+) -> tuple[str, str]:
+    """The verdict and its reason. `ideal_error` is the standard error of the ideal time."""
+    if unsound := _unsound(findings):
+        return unsound
+    if median.efficiency >= GOOD_EFFICIENCY - thresholds.ROUNDING:
+        return Verdict.NONE, f"Efficiency is {median.efficiency:.0%}, so little is lost."
+    error = math.hypot(standard_error([each.seconds for each in repeats]), ideal_error)
+    noise = thresholds.STANDARD_ERRORS * error
+    if median.seconds <= noise:
+        return Verdict.UNKNOWN, (
+            f"The loss of {median.seconds:.2f} s is within the noise of the repeats "
+            f"({noise:.2f} s)."
+        )
+    (top, most), (second, runner_up) = sorted(median.classes.items(), key=lambda i: -i[1])[:2]
+    if top == Kind.UNEXPLAINED:
+        return (
+            Verdict.UNKNOWN,
+            f"The evidence does not cover {most:.2f} s, the largest part of the loss.",
+        )
+    leads = [each.classes[top] - each.classes[second] for each in repeats]
+    within_noise = most - runner_up < thresholds.STANDARD_ERRORS * standard_error(leads)
+    repeats_disagree = min(leads) <= 0 and within_noise
+    if runner_up >= thresholds.CLOSE * most or (runner_up > 0 and repeats_disagree):
+        return Verdict.MIXED, (
+            f"Of {median.seconds:.2f} s lost, {LABELS[top]} ({most:.2f} s) and {LABELS[second]} "
+            f"({runner_up:.2f} s) cannot be told apart."
+        )
+    return top, f"Of {median.seconds:.2f} s lost, {most:.2f} s went to {LABELS[top]}."
+
+
+def single_verdict(account: Account, findings: Sequence[Finding]) -> tuple[str, str]:
+    """The verdict on a run with no baseline: where its time went besides computing."""
+    if unsound := _unsound(findings):
+        return unsound
+    shares = {k: v / (account.seconds * account.slots) for k, v in account.classes.items()}
+    if shares[Kind.USEFUL] >= GOOD_EFFICIENCY - thresholds.ROUNDING:
+        return Verdict.NONE, f"The workers computed for {shares[Kind.USEFUL]:.0%} of the run."
+    top = max(LOSS_CLASSES, key=shares.__getitem__)
+    return Verdict.UNKNOWN if top == Kind.UNEXPLAINED else top, (
+        f"The workers computed for {shares[Kind.USEFUL]:.0%} of the run; "
+        f"{shares[top]:.0%} went to {LABELS[top]}."
+    )
+
+
+def step_verdict(seconds: float, loss: dict[str, float], findings: Sequence[Finding]) -> str:
+    """As for a whole run, from one trial."""
+    lost = sum(loss.values())
+    (top, most), (_, runner_up) = sorted(loss.items(), key=lambda item: -item[1])[:2]
+    if _unsound(findings):
+        return Verdict.UNKNOWN
+    if lost <= (1 - GOOD_EFFICIENCY) * seconds + thresholds.ROUNDING:
+        return Verdict.NONE
+    if lost < thresholds.JUDGED_STEP or top == Kind.UNEXPLAINED:
+        return Verdict.UNKNOWN
+    return Verdict.MIXED if runner_up >= thresholds.CLOSE * most else top
+
+
+def leading_causes(causes: Sequence[CauseShare], least: float) -> tuple[str, ...]:
+    """A sentence for each of the leading causes."""
+    lines = []
+    for share in [each for each in causes if each.kind != Kind.USEFUL and each.seconds >= least][
+        :3
+    ]:
+        named = list(share.groups.items())[:3]
+        groups = ", ".join(f"'{name}' {s:.2f} s" for name, s in named)
+        line = f"{share.seconds:.2f} s ({LABELS[share.kind]}): {CAUSES[share.cause].phrase}"
+        line += f"; tasks: {groups}" if groups else ""
+        if (offset := sum(s for _, s in named) - share.seconds) >= thresholds.OFFSET_SECONDS:
+            line += f", less {offset:.2f} s gained in others"
+        net = sum(each.seconds for each in causes if each.kind == share.kind)
+        if net < thresholds.OFFSET_SHARE * share.seconds:
+            line += f"; {share.seconds - net:.2f} s was gained elsewhere in that class"
+        lines.append(line + ".")
+    return tuple(lines)
+
+
+def bottleneck(account: Account, gpu: GpuUsage | None) -> Bottleneck:
+    """Where most of one run's time goes, however well it scales.
+
+    NVML's utilisation counts any kernel, however small, so it never decides alone: it only
+    says how much of the time spent computing had a kernel running.
+    """
+    classes, causes = account.classes, account.causes
+    busy = (gpu.utilization or 0.0) * account.seconds * account.slots if gpu else 0.0
+    on_device = min(
+        causes[Cause.COMPUTE], max(busy - causes[Cause.KERNEL] - causes[Cause.DECODE], 0)
+    )
+    on_host = causes[Cause.COMPUTE] - on_device
+    blocked = max(on_host - account.on_core, 0)
+    seconds = {
+        Bottleneck.KERNEL: causes[Cause.KERNEL] + on_device,
+        Bottleneck.CPU: on_host - blocked + causes[Cause.CORE_WAIT],
+        Bottleneck.BLOCKED: blocked,
+        Bottleneck.HOST_DEVICE: causes[Cause.HOST_DEVICE],
+        Bottleneck.STORAGE: classes[Kind.IO],
+        Bottleneck.NETWORK: classes[Kind.COMMUNICATION],
+        Bottleneck.SCHEDULER: classes[Kind.SCHEDULING],
+        Bottleneck.MEMORY: classes[Kind.MEMORY],
+        Bottleneck.UNKNOWN: classes[Kind.UNEXPLAINED],
+    }
+    return max(seconds, key=seconds.__getitem__)

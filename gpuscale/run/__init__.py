@@ -1,0 +1,1 @@
+"""Runs a sweep: checks the machine, fixes the data, starts clusters and stores the trials."""

@@ -1,0 +1,31 @@
+"""The read-only page inside Dask's dashboard."""
+
+from collections.abc import Callable
+from typing import Any
+
+PAGE = "gpuscale"
+STYLE = """
+.bk-clearfix { display: block !important; max-width: 56em; padding: 0 1em; font-size: 15px; }
+p { margin: .5em 0; }
+table { border-collapse: collapse; } th, td { padding: .2em .6em; border-bottom: 1px solid #ddd; }
+.caption { color: #555; } p.caption { margin: 1em 0 .2em; } .warning { color: #7a4b00; }
+"""
+WHEN_ENDED = """
+const banner = document.getElementById("ended") ?? document.createElement("p");
+banner.id = "ended";
+banner.textContent = "The live session has ended, or cannot be reached. This is its last state.";
+banner.style.cssText = "position:fixed;left:0;right:0;bottom:0;z-index:99;margin:0;padding:1em;"
+  + "background:#fff6e0;color:#1d2126;font-weight:600;text-align:center";
+document.body.append(banner);
+"""
+"""The server is gone by then, so the browser has to say it."""
+
+
+def build_page(current: Callable[[], str], doc: Any) -> None:
+    from bokeh.models import CustomJS, Div
+
+    div = Div(text=current(), disable_math=True, sizing_mode="stretch_width", stylesheets=[STYLE])
+    doc.title = "Dask: gpuscale"
+    doc.add_root(div)
+    doc.js_on_event("connection_lost", CustomJS(code=WHEN_ENDED))
+    doc.add_periodic_callback(lambda: div.update(text=current()), 500)

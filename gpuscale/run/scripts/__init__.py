@@ -1,0 +1,1 @@
+"""A sweep's trial of a script, which gets the sweep's cluster in place of its own."""

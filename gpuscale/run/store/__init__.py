@@ -1,0 +1,1 @@
+"""The run folder, and the calibration of this machine."""

@@ -1,0 +1,1 @@
+"""Plans, orders and runs the trials of a sweep."""

@@ -1,1 +1,0 @@
-"""Files: stored runs, configs, and the reports and tables that users bring."""

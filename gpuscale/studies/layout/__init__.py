@@ -1,0 +1,1 @@
+"""The layout study: the same rows, stored in several ways."""

@@ -1,0 +1,1 @@
+"""Live tuning: one cluster, a job that repeats, and changes between rounds."""
