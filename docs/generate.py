@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 import gpuscale
+from gpuscale.api.results import FromRecord
 from gpuscale.capacity.autoscale import results as autoscale
 from gpuscale.capacity.cost import results as cost
 from gpuscale.capacity.logs import results as logs
@@ -57,7 +58,7 @@ def names_page() -> str:
     causes = ((f"`{each.kind}`", f"`{each}`", each.phrase) for each in Cause)
     parts = (
         f"# Names in results\n\n{MADE}",
-        "## Causes\n\n[The method](method.md) says when each is booked. `predict --without` takes "
+        "## Causes\n\n[The method](method.md) says when each is counted. `predict --without` takes "
         "any class or cause\nbut the useful ones and `unexplained`.",
         table(("class", "cause", "the time goes to"), causes),
         "## Verdicts\n\nA verdict is the class that lost most, or one of these.",
@@ -96,7 +97,7 @@ def class_parts(name: str, kind: type) -> Iterator[str]:
     if name in RECORDS:
         yield textwrap.fill(f"Attributes: {attributes(RECORDS[name])}.", 100)
     for key, member in vars(kind).items():
-        if not key.startswith("_"):
+        if not key.startswith(("_", "model_")) and not isinstance(member, FromRecord):
             is_property = isinstance(member, property)
             yield f"`{key}`: {member.__doc__}" if is_property else described(member, f"{name}.")
 

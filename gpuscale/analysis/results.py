@@ -1,6 +1,20 @@
 """What the analysis of one trial adds to a result. The field names are the JSON keys."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
 from gpuscale.core.base import Record
+from gpuscale.core.codes import Code
+
+
+class Symptom(NamedTuple):
+    """Something that the reader of a result should know, with its figures and no words yet."""
+
+    code: Code
+    facts: Mapping[str, Any] = MappingProxyType({})
+    case: str = ""
+    """Which of the code's several forms it is."""
 
 
 class CauseShare(Record):

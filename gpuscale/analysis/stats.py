@@ -32,9 +32,9 @@ class Noise(NamedTuple):
     freedom: int
 
 
-def pooled_noise(sizes: Iterable[Sequence[float]]) -> Noise | None:
-    """Over all sizes of a sweep that stops early, where a size's own repeats are too few to tell."""
-    logs = [_logs(seconds) for seconds in sizes if len(seconds) > 1]
+def pooled_noise(counts: Iterable[Sequence[float]]) -> Noise | None:
+    """Over all worker counts of a sweep that stops early, where each has too few repeats to tell."""
+    logs = [_logs(seconds) for seconds in counts if len(seconds) > 1]
     if not (freedom := sum(len(each) - 1 for each in logs)):
         return None
     variance = sum(statistics.variance(each) * (len(each) - 1) for each in logs) / freedom
@@ -42,7 +42,7 @@ def pooled_noise(sizes: Iterable[Sequence[float]]) -> Noise | None:
 
 
 def is_steady(seconds: Sequence[float]) -> bool:
-    """Whether these repeats give their size's time closely enough."""
+    """Whether these repeats give their worker count's time closely enough."""
     return len(seconds) > 1 and (
         standard_error(seconds) <= thresholds.STEADY_SECONDS
         or standard_error(_logs(seconds)) <= thresholds.STEADY_ERROR

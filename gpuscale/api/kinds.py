@@ -1,41 +1,49 @@
 """The results that are only read. `Run`, `Recording` and `Live` do more, and have their own files."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import pandas as pd
+from pydantic import PrivateAttr
 
-from gpuscale.api import fields
-from gpuscale.api.results import Result, Shown
+from gpuscale.api.results import Finished, Result, Shown
+from gpuscale.capacity.autoscale import results as autoscale
+from gpuscale.capacity.cost import results as cost
 from gpuscale.capacity.job_files.submission import submission_for
 from gpuscale.capacity.job_files.writers import WRITERS
+from gpuscale.capacity.logs import results as logs
+from gpuscale.capacity.sizing import results as sizing
 from gpuscale.core.errors import InputError
 from gpuscale.core.run import RunInfo, SeriesPlan
 from gpuscale.render.pages import Part, page
 from gpuscale.render.report_page import scaling_explanation_parts
 from gpuscale.render.report_view import report_rows
+from gpuscale.report import results as report
+from gpuscale.studies.dry_run import results as dry_run
+from gpuscale.studies.layout import results as layout
 
 
-class Prediction(Result, fields.Prediction):
+class Prediction(Finished, report.Prediction):
     """Predicted times for each series of a run, each with its range."""
 
 
-class Comparison(Result, fields.Comparison):
-    """Two runs, size by size. `passed` is false if a size failed in the second."""
+class Comparison(Finished, report.Comparison):
+    """Two runs, worker count by worker count. `passed` is false if a worker count failed in the second."""
 
 
-class Tuning(Result, fields.Tuning):
+class Tuning(Finished, report.Tuning):
     """One change, measured against no change."""
 
 
-class LayoutStudy(Result, fields.LayoutStudy):
+class LayoutStudy(Finished, layout.LayoutStudy):
     """The same rows in several layouts, fastest first."""
 
 
-class CostPlan(Result, fields.CostPlan):
-    """One recommendation, the cost of each size, and the instances that could run it."""
+class CostPlan(Finished, cost.CostPlan):
+    """One recommendation, the cost of each worker count, and the instances that could run it."""
 
-    _origins: Mapping[str, tuple[RunInfo, SeriesPlan]] = {}
-    _counts_gpus = False
+    _origins: Mapping[str, tuple[RunInfo, SeriesPlan]] = PrivateAttr(default_factory=dict)
+    _counts_gpus: bool = False
     _why_unranked: str | None = None
 
     def job_file(
@@ -67,52 +75,51 @@ class CostPlan(Result, fields.CostPlan):
             raise InputError(f"scheduler is {scheduler!r}, but should be slurm or kubernetes.")
         if image and scheduler == "slurm":
             raise InputError("An image is for kubernetes, not for slurm.")
-        plan = self._record
-        if self._why_unranked or not plan.points[0].seconds:
+        if self._why_unranked or not self.points[0].seconds:
             why = self._why_unranked or "Add a seconds column."
             raise InputError(f"A job file needs the time of one job. {why}")
-        run = self._origins.get(plan.choice.source) if plan.choice else None
+        run = self._origins.get(self.choice.source or "") if self.choice else None
         job, warnings = submission_for(
-            plan, run, self._counts_gpus, scheduler == "kubernetes", command, image, device
+            self, run, self._counts_gpus, scheduler == "kubernetes", command, image, device
         )
         return WRITERS[scheduler](job), warnings
 
 
-class AutoscalePlan(Result, fields.AutoscalePlan):
+class AutoscalePlan(Finished, autoscale.AutoscalePlan):
     """Simulations of the given policy, of a fixed pool, and of the cheapest policy found."""
 
 
-class TrialPlan(Result, fields.TrialPlan):
+class TrialPlan(Finished, dry_run.TrialPlan):
     """The trials that a sweep would run, and what is known of their time and cost."""
 
 
-class LogDiagnosis(Result, fields.LogDiagnosis):
+class LogDiagnosis(Finished, logs.LogDiagnosis):
     """What a machine's logs show, and its checks. `passed` is false if one of them failed."""
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each GPU."""
-        return pd.DataFrame(gpu.model_dump(exclude={"history"}) for gpu in self._record.gpus)
+        return pd.DataFrame(gpu.model_dump(exclude={"history"}) for gpu in self.gpus)
 
 
-class Sizing(Result, fields.Sizing):
+class Sizing(Finished, sizing.Sizing):
     """Estimates of what a model needs. `figures` gives the formula behind each."""
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each figure."""
-        return pd.DataFrame(figure.model_dump() for figure in self._record.figures)
+        return pd.DataFrame(figure.model_dump() for figure in self.figures)
 
 
-class ScalingExplanation(Result, fields.ScalingExplanation):
-    """One job's scaling table and loss, from Dask's reports of it at several sizes."""
+class ScalingExplanation(Finished, report.ScalingExplanation):
+    """One job's scaling table and loss, from Dask's reports of it at several worker counts."""
 
-    _formats = (*Result._formats, "csv")
+    _formats: ClassVar = (*Result._formats, "csv")
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each worker count."""
-        return pd.DataFrame(report_rows(self._record))
+        return pd.DataFrame(report_rows(self))
 
     def _page(self, shown: Shown) -> str:
-        return page("gpuscale: scaling report", scaling_explanation_parts(shown(self._record)))
+        return page("gpuscale: scaling report", scaling_explanation_parts(shown(self)))
 
     def _cell(self) -> list[Part]:
-        return list(scaling_explanation_parts(self._record))
+        return list(scaling_explanation_parts(self))

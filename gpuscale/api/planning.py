@@ -22,6 +22,10 @@ from gpuscale.core.errors import InputError
 from gpuscale.core.finding import STAND_IN, Finding, no_effect
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import RunInfo, SeriesPlan
+from gpuscale.core.sentences import (
+    option,
+    sentence,
+)
 from gpuscale.core.spec import Count, Duration, Pause, Positive
 from gpuscale.render.progress import progress_here
 from gpuscale.studies.layout.results import LayoutSpec
@@ -71,7 +75,7 @@ def plan(
     measured_only: bool = False,
     **needs: Any,
 ) -> CostPlan:
-    """Cost each size, rank the instances, and recommend one. A size that failed gets no price.
+    """Cost each worker count, rank the instances, and recommend one. One that failed gets no price.
 
     - `sources`: one or more runs, or one table of timings as a CSV or .xlsx file or a pandas frame.
     - `workload`: which of a run's workloads. By default the first.
@@ -80,7 +84,7 @@ def plan(
     - `where`, `columns`, `sheet`: which of a table's rows, such as `{"step": "load"}`; which header
       is which column, such as `{"workers": "nodes"}`; and which sheet of a workbook.
     - `scaling`: `weak` if a table's work grows with its workers, and `strong` if it does not.
-    - `measured_only`: predict no size that a run did not measure.
+    - `measured_only`: predict no worker count that a run did not measure.
     - `needs`: price, jobs, deadline, budget, boot, spot_discount, quota and memory.
 
     Raises InputError for bad input, or if nothing was measured.
@@ -145,7 +149,11 @@ def _job_seconds(measured: list[Measurement], findings: list[Finding]) -> dict[i
     if why := why_not_one_job(measured):
         raise InputError(f"autoscale needs the timings of one job. {why}")
     if not measured[0].jobs_per_hour:
-        fix = "Head it as in 'throughput (jobs/s)', add a seconds column, or give --service-time."
+        fix = sentence(
+            "Head it as in 'throughput (jobs/s)', add a seconds column, or give ",
+            option("service_time"),
+            ".",
+        )
         if unit := measured[0].throughput_unit:
             raise InputError(
                 f"The table's throughput is in {unit}, which does not say how long a job takes. {fix}"
@@ -240,10 +248,18 @@ def autoscale(
         message = f"Below {least} workers, efficiency is assumed to be as measured there."
         findings.append(Finding(code=Code.BEYOND_MEASURED, message=message))
     if any(each.cost_per_hour for each in measured):
-        findings.append(no_effect("The table's cost", "autoscale counts worker-hours, at --price"))
+        findings.append(
+            no_effect("The table's cost", "autoscale counts worker-hours, at the given price")
+        )
     if scenario.startup is None:
         message = "Start-up is that of a worker process; a new machine takes minutes more."
-        findings.append(Finding(code=Code.PROCESS_STARTUP, message=message, fix="Give --startup."))
+        findings.append(
+            Finding(
+                code=Code.PROCESS_STARTUP,
+                message=message,
+                fix=sentence("Give ", option("startup"), " for a new machine."),
+            )
+        )
     if demand in SHAPES:
         capacity = max(n / s for n, s in service.seconds.items()) if known else policy.ceiling / job
         rate = scenario.rate or capacity / 6

@@ -11,35 +11,59 @@ import pandas as pd
 
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.frames import MARKS
-from gpuscale.api import fields
+from gpuscale.analysis.results import CauseShare
 from gpuscale.api.kinds import ScalingExplanation
 from gpuscale.api.once import stored
-from gpuscale.api.results import Result, Shown
+from gpuscale.api.results import Result, Shown, from_record
 from gpuscale.api.runs import Run
 from gpuscale.capture.failures import Raised
 from gpuscale.capture.recording.one_run import NO_WORKERS
 from gpuscale.capture.task_streams import read_task_stream
 from gpuscale.core.causes import Kind, class_named
 from gpuscale.core.errors import GpuscaleError, InputError
+from gpuscale.core.finding import Finding
 from gpuscale.core.trace import Trace
 from gpuscale.privacy.secrets import Secrets, redact
 from gpuscale.privacy.trace_secrets import redact_trace
+from gpuscale.remedies.results import Advice
 from gpuscale.render.pages import Part, explanation_page, explanation_parts
 from gpuscale.report import explain as explaining
 from gpuscale.report.chart_data import Timeline
 from gpuscale.report.charting import listings_of, timeline_of
-from gpuscale.report.results import Explanation
+from gpuscale.report.results import Explanation, Line, Step
 from gpuscale.report.streams import explain_scaling
 from gpuscale.run.store.folders import new_folder, unused_folder
 
 
-class Recording(Result, fields.Explanation):
+class Recording(Result):
     """The account of one run: `seconds`, `verdict`, `account`, `seconds_without` and more."""
+
+    device: str = from_record()
+    stand_in: bool = from_record()
+    workers_kind: str = from_record()
+    workers: int = from_record()
+    slots: int = from_record()
+    mean_slots: float = from_record()
+    tasks: int = from_record()
+    seconds: float = from_record()
+    verdict: str = from_record()
+    bottleneck: str | None = from_record()
+    account: dict[str, float | None] = from_record()
+    causes: tuple[CauseShare, ...] = from_record()
+    evidence: tuple[str, ...] = from_record()
+    advice: Advice | None = from_record()
+    seconds_without: dict[str, float | None] = from_record()
+    remedies: tuple[Advice, ...] = from_record()
+    lines: tuple[Line, ...] = from_record()
+    steps: tuple[Step, ...] = from_record()
+    source: str | None = from_record()
+    findings: tuple[Finding, ...] = from_record()
+    warnings: list[str] = from_record()
 
     _formats = (*Result._formats, "perfetto")
 
     def __init__(self, trace: Trace | None = None, source: str | None = None) -> None:
-        self._trace, self._source = trace, source
+        self._trace, self._source, self._inputs = trace, source, ()
         self._run: Run | None = None
 
     @property
@@ -148,8 +172,8 @@ def explain(path: str | Path, other: str | Path, /, *more: str | Path) -> Scalin
 def explain(path: str | Path, *more: str | Path) -> Recording | ScalingExplanation:
     """Account for a `performance_report` or saved task stream. Nothing in the file is run.
 
-    Several files, of one job at two or more sizes, give its scaling table and its loss. Those of one
-    size are repeats. Raises InputError if a file holds no task stream, or is of another job.
+    Several files, of one job at two or more worker counts, give its scaling table and its loss. Those of one
+    worker count are repeats. Raises InputError if a file holds no task stream, or is of another job.
 
         gpuscale.explain("dask-report.html").verdict
     """

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, ClassVar, Self
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import ConfigDict
 
 from gpuscale.api.views import blocks_of, formatted, result_page, result_parts
+from gpuscale.core.base import Record
 from gpuscale.core.errors import InputError
 from gpuscale.core.files.atomic import write_text
 from gpuscale.core.files.outputs import require_no_input
@@ -32,35 +33,20 @@ class Result:
     It prints as text, and shows itself in a notebook.
     """
 
-    _inputs: tuple[object, ...] = ()
+    _inputs: tuple[object, ...]
     """What it was made from, and `save` must not replace."""
-    _formats: tuple[str, ...] = ("text", "json", "markdown", "html")
+    _private: tuple[str | None, ...]
+    """Names that an anonymous copy must not mention, besides those in its fields."""
+    _formats: ClassVar[tuple[str, ...]] = ("text", "json", "markdown", "html")
 
-    def __init__(self, record: BaseModel, private: tuple[str | None, ...] = ()) -> None:
-        self._stored, self._private = record, private
-
-    @classmethod
-    def _of(cls, record: BaseModel, private: tuple[str | None, ...] = ()) -> Self:
-        """The constructor. In a subclass, type checkers take its arguments for the record's fields."""
-        return cls(record, private)
+    @property
+    def _record(self) -> Any:
+        """The frozen record that it shows."""
+        raise NotImplementedError
 
     def _reading(self, *inputs: object) -> Self:
         self._inputs = inputs
         return self
-
-    @property
-    def _record(self) -> Any:
-        return self._stored
-
-    if not TYPE_CHECKING:  # Or a type checker would accept any name.
-
-        def __getattr__(self, name: str) -> Any:
-            if name.startswith("_"):
-                raise AttributeError(name)
-            return getattr(self._record, name)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *type(self._record).model_fields]
 
     def to_dict(self) -> dict[str, Any]:
         """Its JSON form."""
@@ -142,5 +128,52 @@ class Result:
     def __repr__(self) -> str:
         return as_text(map(for_python, self._brief(self._record)))
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def _repr_html_(self) -> str:
         return cell_html(self._cell())
+
+
+class Finished(Result, Record):
+    """A result that is its record, with the fields of the record class that it also extends."""
+
+    model_config = ConfigDict(defer_build=True)
+    _inputs: tuple[object, ...] = ()
+    _private: tuple[str | None, ...] = ()
+
+    @classmethod
+    def _of(cls, record: Record, private: tuple[str | None, ...] = ()) -> Self:
+        result = cls.model_construct(**dict(record))
+        result._private = private
+        return result
+
+    @property
+    def _record(self) -> Self:
+        return self
+
+
+class Plain(Result):
+    """A record that only the command line shows."""
+
+    def __init__(self, record: Record) -> None:
+        self._shown, self._inputs, self._private = record, (), ()
+
+    @property
+    def _record(self) -> Record:
+        return self._shown
+
+
+class FromRecord:
+    """An attribute of a result whose record is made late or replaced: it is read from `_record`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, result: Result | None, owner: type) -> Any:
+        return self if result is None else getattr(result._record, self.name)
+
+
+def from_record() -> Any:
+    """As `dataclasses.field` does, it leaves the type to the attribute's annotation."""
+    return FromRecord()

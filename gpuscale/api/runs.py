@@ -11,16 +11,16 @@ from typing import Any
 
 import pandas as pd
 
-from gpuscale.api import fields
 from gpuscale.api.attachments import read_attachment
 from gpuscale.api.kinds import Comparison, Prediction, Tuning
-from gpuscale.api.results import Result, Shown
+from gpuscale.api.results import Result, Shown, from_record
 from gpuscale.api.views import result_parts
 from gpuscale.config.settings import validated
 from gpuscale.core.base import Record
 from gpuscale.core.errors import GpuscaleError, InputError
 from gpuscale.core.files.atomic import write_text
-from gpuscale.core.finding import Finding
+from gpuscale.core.finding import Check, Finding
+from gpuscale.core.hardware import Gpu, Hardware
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import StoredRun
 from gpuscale.core.spec import MAX_WORKERS, Duration, Spec, as_rate
@@ -34,9 +34,9 @@ from gpuscale.render.report_view import report_rows
 from gpuscale.report import compare as comparing
 from gpuscale.report import predict as predicting
 from gpuscale.report.build import build_report
-from gpuscale.report.chart_data import Exhibits, Timeline
-from gpuscale.report.charting import exhibits_of, timeline_of
-from gpuscale.report.results import Report
+from gpuscale.report.chart_data import ChartData, Timeline
+from gpuscale.report.charting import chart_data_of, timeline_of
+from gpuscale.report.results import Criterion, Report, Series
 from gpuscale.report.selection import Measured, measure
 from gpuscale.run.store.runs import open_run
 from gpuscale.studies import tune as tuning
@@ -56,8 +56,23 @@ def private_names(run: StoredRun) -> tuple[str | None, ...]:
     )
 
 
-class Run(Result, fields.Report):
+class Run(Result):
     """A stored sweep. `series`, `warnings` and the other keys of its report are attributes."""
+
+    run: str = from_record()
+    created: str = from_record()
+    finished: str | None = from_record()
+    complete: bool = from_record()
+    series: tuple[Series, ...] = from_record()
+    criteria: tuple[Criterion, ...] = from_record()
+    config: dict[str, Any] = from_record()
+    hardware: Hardware = from_record()
+    versions: dict[str, str] = from_record()
+    checks: tuple[Check, ...] = from_record()
+    findings: tuple[Finding, ...] = from_record()
+    warnings: list[str] = from_record()
+    gpus_used: list[Gpu] = from_record()
+    passed: bool = from_record()
 
     _formats = (*Result._formats, "csv", "perfetto", "prometheus")
     _said: tuple[Finding, ...] = ()
@@ -102,9 +117,9 @@ class Run(Result, fields.Report):
         workload: str | None = None,
         faster: float | None = None,
     ) -> Prediction:
-        """Replay the run at other sizes. No time is given for a size that failed, or beyond it.
+        """Replay the run at other worker counts. No time is given for one that failed, or beyond it.
 
-        - `workers`: up to 1,024. By default the swept sizes, and up to 8 times the largest.
+        - `workers`: up to 1,024. By default the swept worker counts, and up to 8 times the largest.
         - `without`: classes or causes to take away, such as `"io"` or `"straggler"`.
         - `link`: another link speed, in bytes a second or as `"25Gbit/s"`.
         - `cores`: another number of cores.
@@ -116,8 +131,11 @@ class Run(Result, fields.Report):
             run.predict([16, 32], without="io").to_frame()
         """
         if workers is None:
-            sizes = self._run.info.spec.workers
-            workers = [*sizes, *(min(sizes[-1] * factor, MAX_WORKERS) for factor in (2, 4, 8))]
+            worker_counts = self._run.info.spec.workers
+            workers = [
+                *worker_counts,
+                *(min(worker_counts[-1] * factor, MAX_WORKERS) for factor in (2, 4, 8)),
+            ]
         counts = validated(Spec, {"workers": workers}, "predict").workers
         names = [without] if isinstance(without, str) else without
         removed = [name.strip() for each in names for name in each.split(",")]
@@ -140,8 +158,8 @@ class Run(Result, fields.Report):
         return run
 
     @cached_property
-    def _exhibits(self) -> list[Exhibits | None]:
-        return [exhibits_of(self._run, *each) for each in enumerate(self._measured)]
+    def _chart_data(self) -> list[ChartData | None]:
+        return [chart_data_of(self._run, *each) for each in enumerate(self._measured)]
 
     def _brief(self, record: Report) -> list[Block]:
         return brief_blocks(record, self._said)
@@ -157,7 +175,9 @@ class Run(Result, fields.Report):
                 )
                 found.append((title, timeline.shown(shown)))
         if not found:
-            raise InputError(f"No size of {self.path} ran cleanly, so it has no trace to export.")
+            raise InputError(
+                f"No worker count of {self.path} ran cleanly, so it has no trace to export."
+            )
         return found
 
     def _metrics(self, record: Report) -> str:
@@ -167,18 +187,18 @@ class Run(Result, fields.Report):
 
     def _page(self, shown: Shown) -> str:
         report, extras = shown(self._record), list(map(shown, self._extras))
-        exhibits = [
+        chart_data = [
             e
             and replace(e, listings=tuple(map(shown, e.listings)), timeline=e.timeline.shown(shown))
-            for e in self._exhibits
+            for e in self._chart_data
         ]
-        return report_page(report, self._run.info.hardware, exhibits, map(result_parts, extras))
+        return report_page(report, self._run.info.hardware, chart_data, map(result_parts, extras))
 
     def _cell(self) -> list[Part]:
         page = self.path / "report.html"
         extras = (part for extra in self._extras for part in result_parts(extra)[1])
         link = [page_link(page)] * page.exists()
-        return [*report_parts(self._record, self._exhibits), *extras, *link]
+        return [*report_parts(self._record, self._chart_data), *extras, *link]
 
     def _write_page(self, progress: Progress) -> None:
         page = self.render("html")
@@ -215,7 +235,7 @@ def compare(
 ) -> Comparison:
     """Compare two runs, or their folders: what differs, by how much, and which class moved.
 
-    Raises InputError if they have no size in common or, unless `force` is set, if their data or
+    Raises InputError if they have no worker count in common or, unless `force` is set, if their data or
     workloads differ.
 
         assert gpuscale.compare("before", "after").passed

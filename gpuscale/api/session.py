@@ -4,28 +4,39 @@ import weakref
 from pathlib import Path
 from typing import Any, Self
 
-from gpuscale.api import fields
 from gpuscale.api.metrics_server import MetricsServer
-from gpuscale.api.results import Result
+from gpuscale.api.results import Result, from_record
 from gpuscale.api.sweeps import Job, split_workloads
 from gpuscale.config.settings import validated
 from gpuscale.config.spec_files import read_config
 from gpuscale.core.spec import Spec
 from gpuscale.render.progress import TerminalProgress
-from gpuscale.studies.live.results import LiveState
+from gpuscale.report.results import Explanation
+from gpuscale.studies.live.results import LiveSetting, LiveState
 from gpuscale.studies.live.session import LiveLoop
 
 _UNMANAGED: "weakref.WeakSet[Live]" = weakref.WeakSet()
 """Sessions that no `with` block will close."""
 
 
-class Live(Result, fields.LiveState):
+class Live(Result):
     """A cluster with a job repeating. `rounds`, `settings`, `latest` and `tried` are attributes."""
+
+    device: str = from_record()
+    stand_in: bool = from_record()
+    workers_kind: str = from_record()
+    workload: str = from_record()
+    rounds: int = from_record()
+    settings: dict[str, Any] = from_record()
+    latest: Explanation | None = from_record()
+    tried: tuple[LiveSetting, ...] = from_record()
+    ended: bool = from_record()
 
     _formats = (*Result._formats, "prometheus")
 
     def __init__(self, loop: LiveLoop, server: MetricsServer | None = None) -> None:
-        self._loop, self._private, self._server = loop, (), server
+        self._loop, self._server = loop, server
+        self._inputs = self._private = ()
         weakref.finalize(self, loop.close)
         self._stop_serving = weakref.finalize(self, server.close if server else lambda: None)
         _UNMANAGED.add(self)

@@ -11,9 +11,9 @@ from gpuscale.api.recording import Recording
 from gpuscale.api.runs import Run, load
 from gpuscale.capacity.cost.measurements import (
     chosen_series,
+    counts_to_predict,
     measurements_of,
     predicted_like,
-    sizes_to_predict,
     why_not_predicted,
 )
 from gpuscale.capacity.cost.results import Measurement
@@ -90,7 +90,7 @@ def _in_table(
 def _predicted(
     run: Run, series: Series, measured: list[Measurement]
 ) -> tuple[list[Measurement], list[Finding]]:
-    if not (sizes := sizes_to_predict(series)):
+    if not (sizes := counts_to_predict(series)):
         return [], []
     index = run._record.series.index(series)
     found = predict_series(run._run, index, run._measured[index], sizes, find_knee=False)

@@ -70,8 +70,12 @@ VIEWS: dict[type, View] = {
 }
 
 
+def view_of(result: BaseModel) -> View:
+    return next(view for kind, view in VIEWS.items() if isinstance(result, kind))
+
+
 def blocks_of(result: BaseModel) -> list[Block]:
-    return list(VIEWS[type(result)].blocks(result))
+    return list(view_of(result).blocks(result))
 
 
 def formatted(result: BaseModel, form: str) -> str:
@@ -84,7 +88,7 @@ def formatted(result: BaseModel, form: str) -> str:
 
 
 def result_parts(result: BaseModel) -> tuple[str, list[Part]]:
-    view = VIEWS[type(result)]
+    view = view_of(result)
     return view.title, with_charts(view.blocks(result), view.charts(result))
 
 

@@ -14,7 +14,7 @@ def command(
 ) -> None:
     """Account for a Dask performance report or saved task stream that you already have.
 
-    Several reports, of one job at two or more sizes, give its scaling table and its loss.
+    Several reports, of one job at two or more worker counts, give its scaling table and its loss.
     """
     from gpuscale.api import explain
 

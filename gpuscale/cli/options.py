@@ -155,10 +155,14 @@ source_options = stacked(
 
 protocol_options = stacked(
     click.option(
-        "--repeats", metavar="N", help="Timed trials at each size. Default: as needed, from 2."
+        "--repeats",
+        metavar="N",
+        help="Timed trials at each worker count. Default: as needed, from 2.",
     ),
     click.option("--warmup", metavar="N", help="Untimed trials on each cluster. Default: 1."),
-    click.option("--rounds", metavar="N", help="Fresh clusters at each size. With --repeats: 2."),
+    click.option(
+        "--rounds", metavar="N", help="Fresh clusters at each worker count. With --repeats: 2."
+    ),
     click.option("--out", metavar="DIR", help="The run folder, new or empty."),
 )
 
@@ -173,12 +177,6 @@ def typed_assignment(text: str) -> tuple[str, Typed]:
         shown = redact("".join(text.split()[:1]))[:80]  # What follows a name may be its secret.
         raise InputError(f"{shown!r} should be KEY=VALUE, such as workers=2.")
     return key.strip(), typed(value)
-
-
-def assignment(text: str) -> tuple[str, Any]:
-    """KEY=VALUE."""
-    key, typed = typed_assignment(text)
-    return key, typed.value
 
 
 def overrides(flags: dict[str, Any]) -> dict[str, Any]:
@@ -204,9 +202,9 @@ def emit(
     details: bool = False,
 ) -> None:
     """Write a record, or an api.Result, to stdout or a file."""
-    from gpuscale.api.results import Result
+    from gpuscale.api.results import Plain, Result
 
-    shown = result if isinstance(result, Result) else Result(result)
+    shown = result if isinstance(result, Result) else Plain(result)
     if output:
         shown.save(output, form, anonymize, details)
     else:

@@ -18,7 +18,7 @@ from gpuscale.cli import options
 @click.option("--spot-discount", metavar="SHARE", help="Such as 0.6 for 60% off.")
 @click.option("--quota", metavar="N", help="The most GPUs that you may rent.")
 @click.option("--memory", metavar="SIZE", help="GPU memory needed. Default: twice the data.")
-@click.option("--measured-only", is_flag=True, default=None, help="Predict no other size.")
+@click.option("--measured-only", is_flag=True, default=None, help="Predict no other worker count.")
 @click.option("--emit", type=click.Choice(["slurm", "kubernetes"]), help="Write the job file.")
 @click.option("--command", "line", metavar="LINE", help="What it runs. Default: the measured job.")
 @click.option("--image", metavar="NAME", help="The image of its pods.")

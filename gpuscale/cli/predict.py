@@ -27,7 +27,7 @@ def command(
     form: str | None,
     output: Path | None,
 ) -> None:
-    """Replay a run at other sizes, on other links, with a cause removed or with faster kernels."""
+    """Replay a run at other worker counts, on other links, with a cause removed or with faster kernels."""
     from gpuscale.api import predict
 
     options.emit(

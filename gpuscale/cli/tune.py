@@ -16,7 +16,9 @@ from gpuscale.cli import options
     help="Try this instead of the run's remedies.",
 )
 @click.option("--workload", help="Which of the run's workloads.")
-@click.option("--workers", type=int, help="Which size. Default: the largest with a change to try.")
+@click.option(
+    "--workers", type=int, help="Which worker count. Default: the largest with a change to try."
+)
 @click.option("--repeats", type=click.IntRange(1), help="On each side. Default: at least 5.")
 @click.option("--out", metavar="DIR", help="For the runs, and the config to use.")
 @click.option(

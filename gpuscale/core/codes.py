@@ -1,4 +1,4 @@
-"""The codes of findings. docs/warnings.md is made from them."""
+"""The codes of findings. docs/names.md is made from them."""
 
 from gpuscale.core.base import Term
 
@@ -6,7 +6,7 @@ from gpuscale.core.base import Term
 class Code(Term):
     """A stored run may hold others, written by a later gpuscale, so `Finding.code` is a string."""
 
-    # How a size was measured.
+    # How a worker count was measured.
     ONE_REPEAT = "one_repeat", "One repeat cannot show how noisy the machine is."
     NOISY = "noisy", "The repeats differ by more than 25%."
     SHORT = "short", "The run took under 0.25 s, so fixed costs outweigh the work."
@@ -17,7 +17,7 @@ class Code(Term):
     )
     OVERSUBSCRIBED = (
         "oversubscribed",
-        "There are more threads than cores, so the size shows the machine's limit.",
+        "There are more threads than cores, so the worker count shows the machine's limit.",
     )
     BUSY_MACHINE = (
         "busy_machine",
@@ -31,7 +31,7 @@ class Code(Term):
     # What the job did.
     ANSWER_DIFFERS = (
         "answer_differs",
-        "The job returned a different result at another size, layout or setting.",
+        "The job returned a different result at another worker count, layout or setting.",
     )
     ANSWER_NOT_COMPARED = (
         "answer_not_compared",
@@ -141,18 +141,21 @@ class Code(Term):
     # Predictions and comparisons.
     SIZE_FAILED = (
         "size_failed",
-        "A size failed, timed out or gave a wrong answer, so it has no time or price.",
+        "A worker count failed, timed out or gave a wrong answer, so it has no time or price.",
     )
-    NOTHING_MEASURED = "nothing_measured", "No size of the series ran cleanly."
+    NOTHING_MEASURED = "nothing_measured", "No worker count of the series ran cleanly."
     GRAPH_CHANGES = (
         "graph_changes",
-        "The graph changes with the workers, so another size's is not known.",
+        "The graph changes with the workers, so it is not known at other counts.",
     )
-    ONE_SIZE = "one_size", "Only one size was measured, so links and shared storage are not known."
-    POOR_REPLAY = "poor_replay", "The replay misses a measured size by more than 20%."
+    ONE_SIZE = (
+        "one_size",
+        "Only one worker count was measured, so links and shared storage are not known.",
+    )
+    POOR_REPLAY = "poor_replay", "The replay misses a measured worker count by more than 20%."
     UNSEEN_LIMITS = (
         "unseen_limits",
-        "A limit that first binds above the measured sizes cannot be seen.",
+        "A limit that is first reached above the measured worker counts cannot be seen.",
     )
     IMPRECISE = "imprecise", "The interval is too wide to rule out a change of 25%."
     NOTHING_CHANGED = "nothing_changed", "The times differ, though nothing recorded does."
@@ -177,7 +180,7 @@ class Code(Term):
     TABLE_READING = "table_reading", "How a table was read, where it does not say so itself."
     NVLINK_UNVERIFIED = "nvlink_unverified", "The catalogue's NVLink column has not been verified."
     SPOT = "spot", "The price is for spot capacity, which can be taken away."
-    BEYOND_MEASURED = "beyond_measured", "Efficiency outside the measured sizes is assumed."
+    BEYOND_MEASURED = "beyond_measured", "Efficiency outside the measured worker counts is assumed."
     OVERLOADED = "overloaded", "The demand is more than the most workers can serve."
     PROCESS_STARTUP = (
         "process_startup",

@@ -3,28 +3,59 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import computed_field
+from pydantic import computed_field, field_validator
 
 from gpuscale.core.base import Record
 from gpuscale.core.codes import Code
+from gpuscale.core.sentences import (
+    Prose,
+    forms,
+    option,
+    paragraph,
+    sentence,
+)
+
+SET_THE_CLUSTER = sentence(
+    "The cluster is the sweep's: set it with ",
+    sentence(*map(option, ("workers", "threads", "memory_limit")), between=", "),
+    forms(" or --set.", " or another config key."),
+)
+SHRINK_THE_POOL = sentence(
+    "Turn the pool off with ",
+    forms("--set gpu.rmm_pool_size=off", 'gpu={"rmm_pool_size": "off"}'),
+    ", or make it smaller.",
+)
+ASK_FOR_GPUS = sentence("If they are meant to use GPUs, give ", option("device", "gpu"), ".")
+UCX_NOTICE = sentence(
+    "UCX listens on every network interface, as ", option("expose_ucx", True), " allows."
+)
+_STORED: dict[str, str] = {
+    each: each for each in (SET_THE_CLUSTER, SHRINK_THE_POOL, ASK_FOR_GPUS, UCX_NOTICE)
+}
+"""A run stores only a sentence's value. These get their other forms back when it is read."""
 
 
 class Finding(Record):
     """A fact about a measurement, with the next step. `unsound` forces the verdict `unknown`."""
 
     code: str
-    message: str
-    fix: str = ""
+    message: Prose
+    fix: Prose = ""
     severity: Literal["note", "warning", "unsound"] = "warning"
 
     def __str__(self) -> str:
-        return f"{self.message} {self.fix}".strip()
+        return paragraph([self.message, self.fix])
+
+    @field_validator("message", "fix")
+    @classmethod
+    def _with_its_forms(cls, text: str) -> str:
+        return _STORED.get(text, text)
 
 
 MAYBE_WEAK = Finding(
     code=Code.TABLE_READING,
-    message="The largest size is no faster than the smallest.",
-    fix="If the work grew with the workers, give --scaling weak.",
+    message="The largest worker count is no faster than the smallest.",
+    fix=sentence("If the work grew with the workers, give ", option("scaling", "weak"), "."),
 )
 STAND_IN = Finding(
     code=Code.STAND_IN,
@@ -41,8 +72,13 @@ def not_repeated(job: str, writes: Sequence[str], trials: int) -> Finding:
     return Finding(
         code=Code.NOT_REPEATED,
         message=f"{job} has run {times} and is not repeated, because it {'; '.join(writes)}.",
-        fix="To sweep it, give --before-each COMMAND, which resets that outside the clock, or "
-        "--repeat-writes, which accepts it in every trial.",
+        fix=sentence(
+            "To sweep it, give ",
+            option("before_each", "COMMAND"),
+            ", which resets that outside the clock, or ",
+            option("repeat_writes", True),
+            ", which accepts it in every trial.",
+        ),
     )
 
 
@@ -63,7 +99,7 @@ class Check(Record):
     name: str
     status: Literal["ok", "warning", "failed", "unknown"]
     expected: str
-    observed: str
+    observed: Prose
     fix: str = ""
     integrity: bool = False
 

@@ -1,4 +1,4 @@
-"""The settings that advice can name, and that `tune` can therefore apply."""
+"""The settings that a remedy can name, and that `tune` can therefore apply."""
 
 from gpuscale.core.base import Term
 

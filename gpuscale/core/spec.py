@@ -204,7 +204,7 @@ class Spec(Settings):
     scaling: Literal["strong", "weak"] = "strong"
     repeats: Annotated[Count, Field(le=10_000)] = 4
     max_repeats: Annotated[Count, Field(le=10_000)] | None = None
-    """A size that is noisy, or behind a close verdict, gets further repeats up to this."""
+    """A worker count that is noisy, or behind a close verdict, gets further repeats up to this."""
     budget: Duration | None = None
     warmup: Annotated[int, BeforeValidator(_not_bool), Field(ge=0, le=100)] = 1
     rounds: Count = 2

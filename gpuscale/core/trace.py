@@ -217,7 +217,7 @@ class Trace:
         return max(count for _, count in counts_over_time(self.info.workers, lambda w: w.threads))
 
     @property
-    def size(self) -> int:
+    def worker_count(self) -> int:
         """The most workers that there were at once."""
         return max(count for _, count in counts_over_time(self.info.workers))
 

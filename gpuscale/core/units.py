@@ -32,13 +32,14 @@ def gigabytes(size: float) -> str:
 
 
 def plural(count: float, noun: str) -> str:
-    return f"{count:.7g} {noun}{'' if count == 1 else 's'}"
+    many = f"{noun[:-1]}ies" if noun.endswith("y") and noun[-2] not in "aeiou" else f"{noun}s"
+    return f"{count:.7g} {noun if count == 1 else many}"
 
 
 def listed(items: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
-def worker_counts(sizes: list[int]) -> str:
+def worker_counts(counts: list[int]) -> str:
     """Such as "1 worker" or "2, 4 and 8 workers"."""
-    return f"{listed([str(size) for size in sizes])} worker{'' if sizes == [1] else 's'}"
+    return f"{listed([str(count) for count in counts])} worker{'' if counts == [1] else 's'}"

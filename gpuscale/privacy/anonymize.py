@@ -5,7 +5,6 @@ the names of files, jobs, tasks, steps and hosts. In a sentence, the analysis pu
 tasks, functions and variables in single quotes, and the others are known from those fields.
 """
 
-import builtins
 import contextlib
 import getpass
 import re
@@ -16,9 +15,14 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from gpuscale.core.codes import Code
+from gpuscale.core.sentences import (
+    REMOVED,
+    Sentence,
+    anonymous,
+    error_text,
+)
 from gpuscale.core.setting import Setting
 
-REMOVED = "<removed>"
 M = TypeVar("M", bound=BaseModel)
 _PLACES = {
     "address": r"\b[a-z][a-z0-9+]*://[^\s'\"]+|\b\d{1,3}(?:\.\d{1,3}){3}\b(?::\d+)?",
@@ -27,12 +31,6 @@ _PLACES = {
 }
 _QUOTED = r"(?<![\w=(\[{])'(?P<quoted>.+?)'(?!\w)"
 """Not an argument in a piece of code, such as how='left'."""
-_ERROR_TEXT = re.compile(
-    r"(?:(?:^|(?<=: ))(?P<kind>\w+): |exited: |printed: |The first, in |while it ran |The set-up "
-    r"|job failed in |did not start\. |\n)(?P<text>.*)",
-    re.DOTALL,
-)
-"""What follows an exception's name, and the like: it may hold anything."""
 _CELL = re.compile(r"Cell In\[\d+\]")
 
 # By the key of a field. These are replaced whole, and also wherever they turn up in a sentence.
@@ -49,11 +47,17 @@ _VOCABULARY |= {"bottleneck", "moved", "scaling", "page_cache", "shuffle", "reso
 _OWN_STEPS = ("client", "loop", "other")
 _QUOTING_CODES = {Code.OVERRIDDEN, Code.NOT_REPEATED, Code.ANSWER_NOT_COMPARED, Code.COARSE_LINES}
 _QUOTING_CODES |= {Code.NO_REFERENCE, Code.ONE_WORKLOAD, Code.LOG_READING, Code.TABLE_READING}
-_QUOTING_CODES |= {Code.IGNORED_COLUMNS, Code.ROWS_LEFT_OUT}
+_QUOTING_CODES |= {Code.IGNORED_COLUMNS, Code.ROWS_LEFT_OUT, Code.TASKS_FAILED}
 """Findings that quote the user's code or files freely. They say only what their code means."""
 _DIFFERENCE = re.compile(
     r"(job|data|environment|config\.params|config\.cluster\.options)\.(.*)", re.S
 )
+
+
+def _quotes_freely(finding: dict[str, Any]) -> bool:
+    """A failure that was read from a saved result no longer knows which of its words are the job's."""
+    saved = finding["code"] == Code.SIZE_FAILED and not isinstance(finding["message"], Sentence)
+    return saved or finding["code"] in _QUOTING_CODES
 
 
 class Anonymizer:
@@ -110,16 +114,7 @@ class Anonymizer:
         return f"<{found.lastgroup}>" if found.lastgroup in _PLACES else self.alias(found[0])
 
     def text(self, text: str) -> str:
-        return self.pattern.sub(self._replacement, text)
-
-    def _error(self, text: str) -> str:
-        """Only Python's own exceptions keep their names."""
-        if not (found := _ERROR_TEXT.search(text)):
-            return text
-        before, kind = text[: found.start("text")], found["kind"]
-        if kind and not hasattr(builtins, kind):
-            before = f"{text[: found.start()]}{self.alias(kind)}: "
-        return before + REMOVED
+        return self.pattern.sub(self._replacement, anonymous(text))
 
     def _mapping(self, value: dict[Any, Any]) -> dict[Any, Any]:
         """For the fields whose meaning depends on the record that they are in."""
@@ -128,15 +123,19 @@ class Anonymizer:
             new["code"] = REMOVED
         if {"name", "count", "line"} <= value.keys() and value["name"] not in _OWN_STEPS:
             new["name"] = self.alias(value["name"])
-        if "severity" in value and value["code"] in _QUOTING_CODES:
+        if "severity" in value and _quotes_freely(value):
             new |= {"message": Code(value["code"]).meaning, "fix": ""}
+        for finding in filter(
+            _quotes_freely, value.get("findings", ()) if "summary" in value else ()
+        ):
+            if finding["message"] in new["summary"]:
+                meaning = Code(finding["code"]).meaning
+                new["summary"] = anonymous(new["summary"]).replace(finding["message"], meaning)
         if value.get("setting") not in (None, *Setting):
             new |= {"setting": self.alias(value["setting"]), "value": REMOVED}
-        quotes_error = value.get("code") in (Code.SIZE_FAILED, Code.TASKS_FAILED)
         failed = value.get("status") in ("failed", "timeout")
-        keys = ["error", "result", *["message"] * quotes_error, *["reason"] * failed]
-        keys += ["summary"] * (" failed at " in str(value.get("summary")))
-        return new | {k: self._error(new[k]) for k in keys if isinstance(new.get(k), str)}
+        errors = [key for key in ("error", *["reason"] * failed) if value.get(key)]
+        return new | {key: error_text(value[key]) for key in errors}
 
     def _removed(self, value: Any) -> Any:
         if isinstance(value, dict):

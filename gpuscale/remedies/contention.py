@@ -13,7 +13,7 @@ from gpuscale.remedies.rule import Problem, Remedy, Tier, cures
 @cures(Cause.CORE_WAIT, tier=Tier.MACHINE)
 def stop_other_processes(problem: Problem) -> Remedy | None:
     """Other processes took the cores during the trial: stop them."""
-    if all(finding.code != Code.BUSY_MACHINE for finding in problem.evidence.findings):
+    if all(finding.code != Code.BUSY_MACHINE for finding in problem.trace.info.findings):
         return None
     return Remedy("Other processes took the cores.", "Stop them, and sweep again.")
 

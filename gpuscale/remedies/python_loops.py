@@ -196,11 +196,12 @@ def roll_with_a_running_total(problem: Problem) -> Remedy | None:
 )
 def use_processes(problem: Problem) -> Remedy | None:
     """A worker's threads take turns on the GIL while cores are free: start one-thread workers."""
-    found = next((each for each in problem.evidence.findings if each.code == Code.GIL), None)
+    found = next((each for each in problem.evidence.symptoms if each.code == Code.GIL), None)
     if not found:
         return None
     return Remedy(
-        found.message,
+        f"Each worker ran {found.facts['tasks_at_once']:.1f} tasks at once on about one core: its "
+        "threads take turns, probably on the GIL.",
         f"Start {problem.trace.slots} workers with threads_per_worker=1 instead.",
         Change(waiting=1.0),
     )

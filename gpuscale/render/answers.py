@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from gpuscale.core.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
 from gpuscale.core.codes import Code
+from gpuscale.core.sentences import (
+    paragraph,
+)
 from gpuscale.core.units import duration, listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import VISIBLE, clipped
 from gpuscale.render.blocks import Answers
 from gpuscale.render.code_view import where
-from gpuscale.render.remedy_view import NO_CURE
+from gpuscale.render.remedy_view import NO_REMEDY
 from gpuscale.report.results import Point, Series
 
 PLAIN: dict[str, str] = {
@@ -20,15 +23,15 @@ PLAIN: dict[str, str] = {
     Kind.CONTENTION: "workers compete for the same CPU cores, or for something else that they share",
 }
 DOUBTS = (Code.SHORT, Code.ONE_REPEAT, Code.NOISY)
-"""The warnings that `how_sure` gives, for the smallest and the largest size."""
+"""The warnings that `how_sure` gives, for the smallest and the largest worker count."""
 WIDE_INTERVAL = 2.0
-"""Its high end over its low end. A speed-up so uncertain could change the size to use."""
+"""Its high end over its low end. A speed-up so uncertain could change the worker count to use."""
 CROWDED_SHARE = {Cause.CORE_WAIT: 0.1, Cause.SLOWDOWN: 0.1, Cause.DISPATCH: 0.25}
 """Of the loss. Less of each, and more cores would not have changed the picture."""
 
 
 def short_of_cores(point: Point) -> bool:
-    """Whether having more workers than cores cost this size time. Tasks that wait need no core."""
+    """Whether having more workers than cores cost this worker count time. Tasks that wait need no core."""
     return bool(point.oversubscribed and point.verdict != Verdict.NONE) and any(
         share.seconds >= least * (point.lost_seconds or 0)
         for share in point.causes
@@ -62,20 +65,20 @@ def how_well(series: Series) -> str:
     )
 
 
-def what_size(series: Series) -> str:
+def how_many_workers(series: Series) -> str:
     points, line = series.measured, f"{GOOD_EFFICIENCY:.0%} efficiency"
     if _unsound(series):
-        return "No size is recommended, because the evidence is unsound."
+        return "No worker count is recommended, because the recording is unreliable."
     if any(finding.code == Code.SHORT for finding in points[0].findings):
-        return "No size is recommended from so short a run."
+        return "No worker count is recommended from so short a run."
     best = [p for p in points if p is points[0] or p.verdict == Verdict.NONE][-1]
     larger = [point for point in points if point.workers > best.workers]
     use = f"Use {plural(best.workers, 'worker')}"
     if not larger:
-        return f"{use}, the largest size that was timed: it keeps {line} or more."
+        return f"{use}, the largest worker count that was timed: it keeps {line} or more."
     if short_of_cores(larger[0]):
         return f"{use} on this machine. With more cores, the job may scale further."
-    text = f"{use}: no larger size keeps {line}."
+    text = f"{use}: no larger worker count keeps {line}."
     fastest = min(larger, key=lambda point: point.seconds or 0)
     gain = (fastest.speedup or 0) / (best.speedup or 1)
     if series.scaling == "strong" and gain > 1.1:
@@ -91,7 +94,7 @@ def what_lost(point: Point) -> str:
         return point.evidence[0]
     causes = (each for each in point.causes if each.kind == verdict and each.seconds > 0)
     leading = "".join(f" Most of that is {CAUSES[c.cause].phrase}." for c in list(causes)[:1])
-    return f"{point.evidence[0].removesuffix('.')}: {PLAIN[verdict]}.{leading}"
+    return f"{point.evidence[0]} That is, {PLAIN[verdict]}.{leading}"
 
 
 def which_line(point: Point) -> str:
@@ -110,7 +113,7 @@ def which_line(point: Point) -> str:
 def how_sure(series: Series) -> str:
     last = series.measured[-1]
     if _unsound(series):
-        return "Not at all: the evidence is unsound."
+        return "Not at all: the recording is unreliable."
     reasons, facts, count = doubts(series), [], len(last.trial_seconds)
     if last.speedup_low and last.speedup_high:
         wide = last.speedup_high > WIDE_INTERVAL * last.speedup_low
@@ -125,7 +128,7 @@ def how_sure(series: Series) -> str:
         sure = "A close call"
     else:
         sure = "Steady"
-    return " ".join([f"{sure}{': ' * bool(facts)}{', and '.join(facts)}.", *reasons])
+    return paragraph([f"{sure}{': ' * bool(facts)}{', and '.join(facts)}.", *reasons])
 
 
 def _questions(series: Series) -> Iterator[tuple[str, str]]:
@@ -133,7 +136,7 @@ def _questions(series: Series) -> Iterator[tuple[str, str]]:
     lost = (scaled or series.once) and last.verdict != Verdict.NONE
     if scaled:
         yield "How well does it scale?", how_well(series)
-        yield "What size to use?", what_size(series)
+        yield "How many workers to use?", how_many_workers(series)
         yield "What lost the time?", what_lost(last)
     elif lost and last.verdict in PLAIN:
         yield "What lost the time?", f"Mostly {LABELS[last.verdict]}: {PLAIN[last.verdict]}."
@@ -142,11 +145,14 @@ def _questions(series: Series) -> Iterator[tuple[str, str]]:
     if last.advice:
         yield "What to change?", last.advice.text
     elif lost and last.verdict != Verdict.UNKNOWN:
-        yield "What to change?", NO_CURE
+        yield "What to change?", NO_REMEDY
     if scaled:
         yield "How sure is this?", how_sure(series)
     elif series.once:
-        yield "How sure is this?", "It is one run at one size. Only a sweep shows how it scales."
+        yield (
+            "How sure is this?",
+            "It is one run at one worker count. Only a sweep shows how it scales.",
+        )
 
 
 def answers(series: Series) -> Iterator[Answers]:

@@ -27,7 +27,7 @@ class Heading:
 class Text:
     text: str
     style: str = "plain"
-    """`plain`, `lead`, `caption`, `warning`, `failure` or `code`."""
+    """`plain`, `lead`, `caption`, `remedy`, `warning`, `failure` or `code`."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +155,7 @@ def _html_answers(answers: Answers) -> str:
 
 _HTML_TEXT = {
     "plain": "<p>{}</p>",
+    "remedy": "<p>{}</p>",
     "caption": '<p class="caption">{}</p>',
     "lead": '<p class="lead"><strong>{}</strong></p>',
     "warning": '<p class="warning"><strong>Warning:</strong> {}</p>',

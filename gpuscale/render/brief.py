@@ -1,11 +1,18 @@
-"""A sweep on one screen: for each job the answer, the table, the lines and the cures."""
+"""A sweep on one screen: for each job the answer, the table, the lines and the remedies."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from enum import IntEnum
 
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
+from gpuscale.core.sentences import (
+    forms,
+    in_python,
+    paragraph,
+    sentence,
+)
 from gpuscale.core.units import listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import clipped
@@ -30,7 +37,7 @@ class Need(IntEnum):
 
     ALWAYS = 0
     SERIOUS = 1
-    FIRST_CURE = 2
+    FIRST_REMEDY = 2
     TABLE = 3
     ANSWER = 4
     LINES = 5
@@ -46,7 +53,7 @@ def _short_table(series: Series) -> Table:
     if (count := len(table.rows)) <= TABLE_ROWS:
         return table
     rows = [table.rows[n * (count - 1) // (TABLE_ROWS - 1)] for n in range(TABLE_ROWS)]
-    return Table(f"{table.caption}; {TABLE_ROWS} of {count} sizes", table.columns, rows)
+    return Table(f"{table.caption}; {TABLE_ROWS} of {count} worker counts", table.columns, rows)
 
 
 def _job(series: Series) -> Iterator[Entry]:
@@ -70,14 +77,14 @@ def _job(series: Series) -> Iterator[Entry]:
         if last.verdict != Verdict.NONE:
             unclear = last.verdict in (Verdict.MIXED, Verdict.UNKNOWN)
             yield Need.SERIOUS if unclear else Need.ANSWER, Text(answers.what_lost(last))
-        yield Need.ANSWER, Text(answers.what_size(series))
+        yield Need.ANSWER, Text(answers.how_many_workers(series))
         yield Need.SERIOUS, Text(answers.how_sure(series))
     elif last.verdict != Verdict.NONE:
         yield from ((Need.ANSWER, Text(each)) for each in last.evidence[1:2])
     yield Need.TABLE, _short_table(series)
     yield from ((Need.LINES, table) for table in code_view.worst_lines(series, LINES))
     for place, text in enumerate(remedy_blocks(last, can_tune=not series.once)):
-        yield Need.WARNING if place else Need.FIRST_CURE, text
+        yield Need.WARNING if place else Need.FIRST_REMEDY, text
 
 
 def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
@@ -93,7 +100,7 @@ def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
             yield from _job(series)
         elif not report.config["check_answers"]:
             for failure in series.failures[:1]:
-                yield Need.SERIOUS, Text(f"{series.title} {failure}", "failure")
+                yield Need.SERIOUS, Text(paragraph([series.title, str(failure)]), "failure")
     if not many:
         yield from ((Need.TABLE, table) for table in view.transports_table(report))
     if len(report.series) > 1:
@@ -110,20 +117,20 @@ def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
 
 
 def _footer(report: Report, dropped: list[Block]) -> Text:
-    texts = [block for block in dropped if isinstance(block, Text)]
-    counts = {
-        "failure": sum(each.style == "failure" for each in texts),
-        "warning": sum(each.style == "warning" for each in texts),
-        "cure": sum(each.text.startswith(("Next:", "Also:")) for each in texts),
-    }
-    more = [plural(count, f"more {noun}") for noun, count in counts.items() if count]
-    return Text(f"Run {report.run}. --details shows {listed([*more, 'the rest'])}.")
+    styles = Counter(block.style for block in dropped if isinstance(block, Text))
+    more = [plural(styles[s], f"more {s}") for s in ("failure", "warning", "remedy") if styles[s]]
+    details = forms("--details", "render(details=True)")
+    return Text(sentence(f"Run {report.run}. ", details, f" shows {listed([*more, 'the rest'])}."))
+
+
+def _shortened(text: str) -> str:
+    return forms(clipped(text, MOST_CHARACTERS), clipped(in_python(text), MOST_CHARACTERS))
 
 
 def brief_blocks(report: Report, said: Collection[Finding] = ()) -> list[Block]:
     """`said` are the warnings that this terminal has already shown."""
     entries = [
-        (need, replace(block, text=clipped(block.text, MOST_CHARACTERS)))
+        (need, replace(block, text=_shortened(block.text)))
         if isinstance(block, Text) and block.style != "code"
         else (need, block)
         for need, block in _entries(report, said)

@@ -95,16 +95,5 @@ def bars_html(bars: Sequence[Bar], at_least: float = 0.0) -> str:
     return "".join(rows) + rest
 
 
-def stacked_bars(bars: Mapping[str, Mapping[str, float | None]], x_label: str, y_label: str) -> str:
-    """A bar for each key, by class, with its sum. The labels are the units of sums and of keys."""
-    return bars_html(
-        [
-            Bar(f"{name} {y_label}", by_class(parts), f"{number(total)} {x_label}")
-            for name, parts in bars.items()
-            for total in [sum(filter(None, parts.values()))]
-        ]
-    )
-
-
 def plain_bar(label: str, value: float, text: str, marked: bool) -> Bar:
     return Bar(label, [Segment(value, LINES[1] if marked else MUTED, text)], text, marked)

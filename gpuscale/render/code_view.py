@@ -79,7 +79,7 @@ def _without(table: Table, *names: str) -> Table:
 
 
 def _tables(result: Point | Explanation, measured: str, lost: str | None) -> Iterator[Table]:
-    """`lost` says what the loss is. With a sweep of one size, nothing is known of it."""
+    """`lost` says what the loss is. With a sweep of one worker count, nothing is known of it."""
     unknown = () if lost else ("lost", "mostly to", "verdict")
     if len(result.steps) > 1:
         yield _without(_steps_table(result.steps, measured), *unknown)
@@ -102,7 +102,7 @@ def _lost_as(series: Series) -> str | None:
 
 
 def of_a_series(series: Series) -> Iterator[Block]:
-    """At its largest size."""
+    """At its largest worker count."""
     last = series.measured[-1]
     lost = _lost_as(series)
     yield from _left_out(last)
@@ -110,7 +110,7 @@ def of_a_series(series: Series) -> Iterator[Block]:
 
 
 def worst_lines(series: Series, most: int) -> Iterator[Table]:
-    """At its largest size: those that lost a twentieth of what the worst did, or else the longest."""
+    """At its largest worker count: those that lost a twentieth of what the worst did, or else the longest."""
     last = series.measured[-1]
     lost = _lost_as(series)
     least = max(VISIBLE, *(line.lost_seconds / 20 for line in last.lines)) if last.lines else 0

@@ -1,4 +1,4 @@
-"""Colours, and the legend and bar that need no script. Each class has its colour in model/causes.py."""
+"""Colours, and their legend. Each class has its colour in core/causes.py."""
 
 from gpuscale.core.causes import CLASSES, LABELS, Kind
 
@@ -20,17 +20,3 @@ def legend_html(classes: tuple[str, ...] = CLASSES) -> str:
         for name in classes
     )
     return f'<p class="legend">{items}</p>'
-
-
-def account_bar_html(account: dict[str, float | None]) -> str:
-    """One run's account as a stacked bar that needs no script."""
-    total = sum(filter(None, account.values()))
-    parts = "".join(
-        f'<div title="{LABELS[name]}" style="flex:{seconds / total:.4f} 0 0;background:{COLORS[name]}"></div>'
-        for name, seconds in account.items()
-        if seconds
-    )
-    known = tuple(name for name, seconds in account.items() if seconds is not None)
-    return (
-        f'<div style="display:flex;height:28px;margin-top:.8em">{parts}</div>{legend_html(known)}'
-    )

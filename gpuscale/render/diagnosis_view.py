@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from gpuscale.core.causes import CLASSES, LABELS
+from gpuscale.core.causes import CLASSES, LABELS, Kind
 from gpuscale.core.finding import Flagged
+from gpuscale.core.sentences import (
+    paragraph,
+)
 from gpuscale.core.units import listed, plural
 from gpuscale.core.words import MISSING, number, percent, scaled, where_they_differ
 from gpuscale.render import code_view
 from gpuscale.render.blocks import Block, Table, Text
-from gpuscale.render.remedy_view import promise_blocks, remedy_blocks, step_blocks
+from gpuscale.render.remedy_view import change_blocks, remedy_blocks, step_blocks
 from gpuscale.report.results import (
     ComparedSeries,
     Comparison,
@@ -76,7 +79,7 @@ def _changes(result: Prediction) -> list[str]:
 
 
 def _predicted(series: PredictedSeries, changes: list[str]) -> str:
-    """The headline is about the largest size asked for."""
+    """The headline is about the largest worker count asked for."""
     title = ", ".join([series.title, *changes])
     if not series.points:
         return f"{title}: nothing can be predicted."
@@ -94,7 +97,7 @@ def _predicted(series: PredictedSeries, changes: list[str]) -> str:
 
 
 def _prediction_table(series: PredictedSeries, changes: list[str]) -> Table:
-    """A size that was measured as it is needs no prediction."""
+    """A worker count that was measured as it is needs no prediction."""
     rows = [
         (
             p.workers,
@@ -131,22 +134,31 @@ def prediction_blocks(result: Prediction) -> Iterator[Block]:
         )
     for series in (each for each in result.series if each.points):
         yield _prediction_table(series, changes)
-        errors = listed([f"{e:+.0%} at {size}" for size, e in series.replay_error.items()])
+        errors = listed([f"{e:+.0%} at {workers}" for workers, e in series.replay_error.items()])
         yield Text(
-            f"The replay's error on the measured sizes: {errors}. The replay simulates the recorded "
+            f"The replay's error on the measured worker counts: {errors}. The replay simulates the recorded "
             "tasks on other workers, and the predictions are corrected for that error."
         )
         yield Text(f"Limits seen: {'; '.join(series.limits)}.")
         if widened := list(dict.fromkeys(why for p in series.points for why in p.widened)):
-            yield Text(f"Beyond the measured sizes the range is wider, because {listed(widened)}.")
+            yield Text(
+                f"Beyond the measured worker counts the range is wider, because {listed(widened)}."
+            )
     yield from warning_blocks(result)
 
 
+def _largest_change(kind: str, seconds: float) -> str:
+    amount = f"{abs(seconds):.2f} s {'more' if seconds > 0 else 'less'}"
+    if kind == Kind.USEFUL:
+        return f"Tasks computed for {amount}."
+    return f"The largest change: {amount} went to {LABELS[kind]}."
+
+
 def _compared(series: ComparedSeries) -> Iterator[Text]:
-    """A failure is the headline. The sizes that ran on both sides are then only in the table."""
+    """A failure is the headline. The worker counts that ran on both sides are then only in the table."""
     for side, failures in (("second", series.failed_after), ("first", series.failed_before)):
         for failure in failures:
-            yield Text(f"{series.after.title}: the {side} run {failure}", "lead")
+            yield Text(paragraph([f"{series.after.title}: the {side} run", str(failure)]), "lead")
     if series.points and not series.failed_after:
         last = series.points[-1]
         unsure = last.low and not last.moved and not 1 / NOTABLE < last.ratio < NOTABLE
@@ -157,6 +169,8 @@ def _compared(series: ComparedSeries) -> Iterator[Text]:
             * bool(unsure),
             "lead",
         )
+        if last.moved:
+            yield Text(_largest_change(last.moved, last.change[last.moved]))
 
 
 def comparison_blocks(result: Comparison) -> Iterator[Block]:
@@ -183,7 +197,7 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
                 "ratio",
                 f"{result.confidence:.0%}",
                 "result",
-                "moved",
+                "largest change",
             ),
             [
                 (
@@ -198,9 +212,7 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
                 for p in series.points
             ],
         )
-        yield from promise_blocks(
-            series.points[-1], series.after.counted(series.points[-1].workers)
-        )
+        yield from change_blocks(series.points[-1], series.after.counted(series.points[-1].workers))
     yield from warning_blocks(result)
 
 

@@ -4,6 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from gpuscale.core.finding import STAND_IN, Check
 from gpuscale.core.hardware import Ceilings, Diagnosis, Topology
+from gpuscale.core.sentences import (
+    paragraph,
+    sentence,
+)
 from gpuscale.core.snapshot import SnapshotSummary
 from gpuscale.core.units import plural
 from gpuscale.core.words import number, scaled
@@ -12,8 +16,10 @@ from gpuscale.render.blocks import Block, Table, Text
 
 def check_blocks(checks: Sequence[Check]) -> Iterator[Block]:
     for check in checks:
-        line = f"[{check.status}] {check.name}: {check.observed}. Expected {check.expected}."
-        yield Text(f"{line} {check.fix}".strip())
+        line = sentence(
+            f"[{check.status}] {check.name}: ", check.observed, f". Expected {check.expected}."
+        )
+        yield Text(paragraph([line, check.fix]))
 
 
 def topology_table(topology: Topology) -> Table:

@@ -1,10 +1,13 @@
-"""The failures and warnings of a sweep, each said once however many sizes and jobs it is about."""
+"""The failures and warnings of a sweep, each said once however many worker counts and jobs it is about."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
+from gpuscale.core.sentences import (
+    sentence,
+)
 from gpuscale.core.units import listed, worker_counts
 from gpuscale.render.answers import doubts
 from gpuscale.render.blocks import Text
@@ -29,23 +32,25 @@ class Notice(NamedTuple):
 
 
 def not_run(series: Series, tracebacks: bool = False) -> Iterator[Text]:
-    """The sizes that failed or were skipped, with the reason."""
-    sizes: dict[tuple[str, str, str | None], list[int]] = {}
+    """The worker counts that failed or were skipped, with the reason."""
+    found: dict[tuple[str, str, str | None], list[int]] = {}
     for point in (each for each in series.points if each.status != "ok"):
         entry = (point.status, point.reason or "", point.traceback if tracebacks else None)
-        sizes.setdefault(entry, []).append(point.workers)
-    for (status, reason, traceback), counts in sizes.items():
-        text = f"{status.capitalize()} at {worker_counts(counts)}: {reason}"
+        found.setdefault(entry, []).append(point.workers)
+    for (status, reason, traceback), counts in found.items():
+        text = sentence(f"{status.capitalize()} at {worker_counts(counts)}: ", reason)
         yield Text(text, "plain" if status == "skipped" else "failure")
         if traceback:
             yield Text(traceback, "code")
 
 
 def _concerned(where: dict[str, set[int]], name_jobs: bool) -> str:
-    sizes = worker_counts(sorted(set().union(*where.values())))
+    workers = worker_counts(sorted(set().union(*where.values())))
     if not name_jobs:
-        return f"At {sizes}"
-    return f"{listed(list(where)) if len(where) <= MOST_NAMES else f'{len(where)} jobs'} at {sizes}"
+        return f"At {workers}"
+    return (
+        f"{listed(list(where)) if len(where) <= MOST_NAMES else f'{len(where)} jobs'} at {workers}"
+    )
 
 
 def notices(all_series: Sequence[Series], with_doubts: bool = False) -> list[Notice]:
@@ -62,7 +67,7 @@ def notices(all_series: Sequence[Series], with_doubts: bool = False) -> list[Not
                     found.setdefault(finding, {}).setdefault(name, set()).add(point.workers)
     each = (
         Notice(
-            Text(f"{_concerned(where, len(all_series) > 1)}: {finding}", "warning"),
+            Text(sentence(_concerned(where, len(all_series) > 1), ": ", str(finding)), "warning"),
             finding.code in SERIOUS or finding.severity == "unsound",
         )
         for finding, where in found.items()

@@ -10,6 +10,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bar
 
 from gpuscale.core.progress import Progress
+from gpuscale.core.sentences import (
+    in_python,
+)
 from gpuscale.core.words import printable
 
 LOG_SECONDS = 30
@@ -86,8 +89,6 @@ class NotebookProgress(Progress):
         self.total += trials
 
     def note(self, message: str) -> None:
-        from gpuscale.render.notebook import in_python
-
         self.notes.append(in_python(message))
         self._show("")
 

@@ -3,6 +3,11 @@
 from collections.abc import Iterator
 
 from gpuscale.core.codes import Code
+from gpuscale.core.sentences import (
+    forms,
+    paragraph,
+    sentence,
+)
 from gpuscale.core.units import listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import MISSING, number
@@ -10,27 +15,28 @@ from gpuscale.render.blocks import Block, Table, Text
 from gpuscale.report.results import ComparedPoint, Explanation, Point, Tuning
 
 MOST_LINES = 8
-NO_CURE = "No cure is known for this: no remedy found its evidence, or would save enough."
+NO_REMEDY = "No known remedy applies, or would save enough time."
+TUNE = sentence(forms("`gpuscale tune`", "`gpuscale.tune(run)`"), " can try it.")
 
 
 def remedy_blocks(result: Point | Explanation, can_tune: bool = False) -> Iterator[Text]:
     for place, remedy in enumerate(result.remedies):
-        tune = " `gpuscale tune` can try it." * bool(remedy.setting and can_tune)
-        yield Text(f"{'Also' if place else 'Next'}: {remedy.text}{tune}")
+        tune = TUNE if remedy.setting and can_tune else ""
+        yield Text(paragraph(["Also:" if place else "Next:", remedy.text, tune]), "remedy")
     resized = any(finding.code == Code.SIZE_CHANGED for finding in result.findings)
     if not (result.remedies or resized) and result.verdict not in (
         None,
         Verdict.NONE,
         Verdict.UNKNOWN,
     ):
-        yield Text(NO_CURE)
+        yield Text(NO_REMEDY)
 
 
-def promise_blocks(point: ComparedPoint, where: str) -> Iterator[Block]:
+def change_blocks(point: ComparedPoint, where: str) -> Iterator[Block]:
     if point.promises:
         yield Table(
-            f"Promised for the first run (predicted), and won (measured), on {where}",
-            ("remedy", "line", "promised s", "range", "won s", "result"),
+            f"Savings estimated from the first run, and measured in the second, on {where}",
+            ("remedy", "line", "estimated s", "range", "saved s", "result"),
             [
                 (
                     each.remedy.code,
@@ -69,7 +75,7 @@ def step_blocks(result: Tuning) -> Iterator[Block]:
         return
     yield Table(
         f"Each change on top of those kept before it: {result.series.title}",
-        ("change", "promised s (predicted)", "won s (measured)", "result", "kept"),
+        ("change", "estimated saving s", "measured saving s", "result", "kept"),
         [
             (
                 f"{step.setting}={step.value}",

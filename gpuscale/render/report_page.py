@@ -18,10 +18,10 @@ from gpuscale.render.notices import not_run, notices
 from gpuscale.render.pages import Part, page
 from gpuscale.render.remedy_view import remedy_blocks
 from gpuscale.render.timeline import timeline_chart
-from gpuscale.report.chart_data import Exhibits
+from gpuscale.report.chart_data import ChartData
 from gpuscale.report.results import Point, Report, ScalingExplanation, Series
 
-Shown = Sequence[tuple[Series, Exhibits | None]]
+Shown = Sequence[tuple[Series, ChartData | None]]
 
 
 def _groups(point: Point, series: Series) -> Iterator[Table]:
@@ -40,11 +40,11 @@ def _groups(point: Point, series: Series) -> Iterator[Table]:
         yield Table(caption, ("class", "cause", "seconds", "task groups (seconds)"), rows)
 
 
-def _timeline(series: Series, exhibits: Exhibits, interactive: bool) -> Part:
+def _timeline(series: Series, chart_data: ChartData, interactive: bool) -> Part:
     trial = "the run" if series.once else "the median trial"
-    size = plural(series.measured[-1].workers, "worker")
-    title = f"Timeline of {trial}: {size} over {series.transport}"
-    return timeline_chart(exhibits.timeline, title, series, interactive)
+    workers = plural(series.measured[-1].workers, "worker")
+    title = f"Timeline of {trial}: {workers} over {series.transport}"
+    return timeline_chart(chart_data.timeline, title, series, interactive)
 
 
 def _tables(series: Series) -> Iterator[Part]:
@@ -55,18 +55,18 @@ def _tables(series: Series) -> Iterator[Part]:
     yield from code_view.of_partial_trials(series)
 
 
-def _evidence(series: Series, exhibits: Exhibits, hardware: Hardware) -> Iterator[Part]:
+def _evidence(series: Series, chart_data: ChartData, hardware: Hardware) -> Iterator[Part]:
     last = series.measured[-1]
-    yield from listing_parts(exhibits.listings, last.lines, series.counted(last.workers))
+    yield from listing_parts(chart_data.listings, last.lines, series.counted(last.workers))
     if last.verdict != Verdict.NONE:
         yield from _groups(last, series)
     yield from view.details(series)
     yield from view.hardware_tables(series)
-    yield from charts.telemetry_chart(exhibits.utilization, len(exhibits.gpus), series)
+    yield from charts.telemetry_chart(chart_data.utilization, len(chart_data.gpus), series)
     yield from charts.roofline_chart(series)
     yield from charts.pair_chart(last, series)
     if len(hardware.gpus_of(last.devices)) > 1:
-        gpus = ", ".join(f"GPU{'?' if index is None else index}" for index in exhibits.gpus)
+        gpus = ", ".join(f"GPU{'?' if index is None else index}" for index in chart_data.gpus)
         yield Text(f"Workers 1 to {last.workers} ran on {gpus}.")
         yield topology_table(hardware.topology)
 
@@ -96,27 +96,27 @@ def _workload(shown: Shown, warnings: Sequence[Part], hardware: Hardware | None)
         yield from answers(series)
         yield from () if place else warnings
     yield from _scaling_charts(shown)
-    for series, exhibits in shown:
+    for series, chart_data in shown:
         if len(shown) > 1 and series.measured:
             yield Heading(series.title)
-        if exhibits and (hardware or len(series.measured) == 1):
-            yield _timeline(series, exhibits, interactive=bool(hardware))
+        if chart_data and (hardware or len(series.measured) == 1):
+            yield _timeline(series, chart_data, interactive=bool(hardware))
         yield from _tables(series)
-        if exhibits and hardware:
-            yield from _evidence(series, exhibits, hardware)
+        if chart_data and hardware:
+            yield from _evidence(series, chart_data, hardware)
         later = ("code", "plain") if series.measured else ("code",)
         yield from (text for text in not_run(series, tracebacks=True) if text.style in later)
 
 
 def report_parts(
-    report: Report, exhibits: Sequence[Exhibits | None], hardware: Hardware | None = None
+    report: Report, chart_data: Sequence[ChartData | None], hardware: Hardware | None = None
 ) -> Iterator[Part]:
     warnings = list(_read_first(report))
     yield from view.answers_checked(report)
     if several := len(report.series) > 1:
         yield view.overview_table(report)
         yield from (*warnings, *view.transports_table(report))
-    pairs = list(zip(report.series, exhibits, strict=True))
+    pairs = list(zip(report.series, chart_data, strict=True))
     for workload in dict.fromkeys(series.workload for series in report.series):
         yield from [Heading(workload)] * bool(several and hardware)
         mine = [pair for pair in pairs if pair[0].workload == workload]
@@ -137,16 +137,16 @@ def _appendix(report: Report) -> Iterator[Part]:
 def report_page(
     report: Report,
     hardware: Hardware,
-    exhibits: Sequence[Exhibits | None],
+    chart_data: Sequence[ChartData | None],
     extras: Iterable[tuple[str, list[Part]]] = (),
 ) -> str:
     """Every name and path shown comes from `report`, which may have been anonymized.
 
-    `hardware` is the run's own, whose GPU ids are matched but not shown. Each series has its exhibits.
+    `hardware` is the run's own, whose GPU ids are matched but not shown. Each series has its chart data.
     `extras` are further sections, each with its title.
     """
-    notice = source_notice(each for one in exhibits if one for each in one.listings)
-    parts = [*notice, *report_parts(report, exhibits, hardware), *_appendix(report)]
+    notice = source_notice(each for one in chart_data if one for each in one.listings)
+    parts = [*notice, *report_parts(report, chart_data, hardware), *_appendix(report)]
     for title, more in extras:
         parts += [Heading(title), *more]
     return page("gpuscale: scaling report", parts)

@@ -10,7 +10,7 @@ from gpuscale.core.units import listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import MISSING, VISIBLE, number, percent, scaled
 from gpuscale.render import bottleneck, code_view
-from gpuscale.render.answers import how_sure, short_of_cores, what_size
+from gpuscale.render.answers import how_many_workers, how_sure, short_of_cores
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.notices import not_run, notices
 from gpuscale.render.remedy_view import remedy_blocks
@@ -50,7 +50,7 @@ def protocol_line(report: Report) -> str:
     repeats = plural(config["repeats"], "repeat")
     most = max(len(p.trial_seconds) for series in report.series for p in series.points)
     if most > config["repeats"]:
-        repeats = f"{config['repeats']} to {most} repeats, as each size needed,"
+        repeats = f"{config['repeats']} to {most} repeats, as each worker count needed,"
         clusters = "fresh clusters"
     clusters += ", shared by the workloads" * config["share_clusters"]
     if config["cluster"]["address"] or config["cluster"]["scheduler_file"]:
@@ -100,7 +100,7 @@ def scaling_table(series: Series, every_class: bool = True, verdict_first: bool 
 
 
 def overview_table(report: Report) -> Table:
-    """A row for each series, at the largest size that it measured."""
+    """A row for each series, at the largest worker count that it measured."""
     transports = len({series.transport for series in report.series}) > 1
     rows = [
         (
@@ -113,7 +113,7 @@ def overview_table(report: Report) -> Table:
         for series in report.series
         for last in (series.measured or series.points)[-1:]
     ]
-    caption = f"Measured on {report.series[0].workers_kind}: each job at its largest size"
+    caption = f"Measured on {report.series[0].workers_kind}: each job at its largest worker count"
     return Table(caption, ("job", "verdict", "workers", "time", "efficiency"), rows)
 
 
@@ -189,7 +189,7 @@ def hardware_tables(series: Series) -> Iterator[Table]:
 
 
 def problems(series: Series) -> Iterator[Block]:
-    """Sizes that did not run, then warnings."""
+    """Worker counts that did not run, then warnings."""
     yield from not_run(series, tracebacks=True)
     yield from (notice.block for notice in notices([series], with_doubts=True))
 
@@ -233,7 +233,7 @@ def headline(series: Series) -> str:
     if first is last:
         return (
             f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
-            "Only this size ran, so nothing is known of scaling."
+            "Only this worker count ran, so nothing is known of scaling."
         )
     return f"{series.title}: {_scaling(series, last)}"
 
@@ -246,7 +246,7 @@ def conclusion(series: Series) -> Iterator[Block]:
         if series.once:
             yield from map(Text, last.evidence[1:])
         elif len(series.measured) > 1:
-            yield from map(Text, (what_size(series), how_sure(series)))
+            yield from map(Text, (how_many_workers(series), how_sure(series)))
             roomy = [point for point in series.measured[1:] if not point.oversubscribed]
             if short_of_cores(last) and roomy:
                 yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
@@ -281,8 +281,8 @@ def answers_checked(report: Report) -> Iterator[Text]:
             yield Text(str(finding), "lead")
             for series in report.series:
                 if failed := series.failures:
-                    sizes = listed([str(point.workers) for point in failed])
-                    yield Text(f"{series.title} failed at {sizes}: {failed[0].reason}", "warning")
+                    counts = listed([str(point.workers) for point in failed])
+                    yield Text(f"{series.title} failed at {counts}: {failed[0].reason}", "warning")
 
 
 def transports_table(report: Report) -> Iterator[Table]:
@@ -319,7 +319,7 @@ def report_blocks(report: Report) -> Iterator[Block]:
 def sources_line(result: ScalingExplanation) -> Text:
     return Text(
         f"From {listed(list(result.sources))}. A time runs from a report's first task to its last, "
-        "and every size is taken to have worked on the same data."
+        "and every worker count is taken to have worked on the same data."
     )
 
 

@@ -50,9 +50,9 @@ def speedup_chart(series: Sequence[Series], predicted: Sequence[PredictedSeries 
             plot.line([p.workers] * 2, [p.speedup_low, p.speedup_high], color)
         if forecast and forecast.points and forecast.trusted:
             _forecast(plot, each, forecast, color)
-    sizes, base = sorted(set(plot.x.values)), series[0].measured[0].workers
-    plot.line(sizes, [size / base for size in sizes], MUTED, "ideal", "dotted")
-    plot.x.ticks = {size: str(size) for size in sizes}
+    counts, base = sorted(set(plot.x.values)), series[0].measured[0].workers
+    plot.line(counts, [count / base for count in counts], MUTED, "ideal", "dotted")
+    plot.x.ticks = {count: str(count) for count in counts}
     intervals = any(p.speedup_low for each in series for p in each.measured)
     caption = f"{_measured(series[0])}{', with 95% intervals' * intervals}. Higher is better."
     if any(label.endswith("predicted") for label in plot.legend):

@@ -9,15 +9,15 @@ from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import StoredRun
 from gpuscale.core.spec import Criteria
-from gpuscale.core.units import duration
 from gpuscale.report.point import measured_point, unmeasured_point
 from gpuscale.report.results import Criterion, Report, Series
 from gpuscale.report.selection import Measured, measure
+from gpuscale.report.wording import sweeps as wording
 
 
 def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
     plan = run.info.series[index]
-    by_size = {point.workers: point for point in points}
+    by_workers = {point.workers: point for point in points}
     return Series(
         workload=plan.workload,
         device=plan.device,
@@ -27,8 +27,8 @@ def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
         shuffle=plan.shuffle,
         once=run.alone(index),
         points=tuple(
-            measured_point(run, index, each, by_size[each.workers], points[0])
-            if each.workers in by_size
+            measured_point(run, index, each, by_workers[each.workers], points[0])
+            if each.workers in by_workers
             else unmeasured_point(run, index, each)
             for each in plan.points
         ),
@@ -58,24 +58,22 @@ def _criteria(
     for point in series.measured:
         if wanted.min_efficiency is not None:
             efficiency = point.efficiency or 0
-            detail = f"efficiency {efficiency:.2f}, least allowed {wanted.min_efficiency:g}"
+            detail = wording.efficiency_criterion(efficiency, wanted.min_efficiency)
             yield judged(
                 "min_efficiency", point.workers, efficiency >= wanted.min_efficiency, detail
             )
         if wanted.max_spread is not None:
-            seen = "unknown with one repeat" if point.spread is None else f"{point.spread:.2f}"
             passed = point.spread is not None and point.spread <= wanted.max_spread
-            detail = f"spread {seen}, most allowed {wanted.max_spread:g}"
+            detail = wording.spread_criterion(point.spread, wanted.max_spread)
             yield judged("max_spread", point.workers, passed, detail)
         if wanted.max_slowdown is not None:
             before = earlier.get((series.workload, series.device, series.transport, point.workers))
             if not before:
-                yield judged("max_slowdown", point.workers, False, "not in the baseline run")
+                yield judged("max_slowdown", point.workers, False, wording.NO_BASELINE)
                 continue
             slowdown = (point.seconds or 0) / statistics.median_low(before)
             interval = ratio_interval(point.trial_seconds, before, thresholds.CONFIDENCE)
-            detail = f"{slowdown:.2f} times the baseline run, most allowed {wanted.max_slowdown:g}"
-            detail += f" (99% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
+            detail = wording.slowdown_criterion(slowdown, wanted.max_slowdown, interval)
             yield judged("max_slowdown", point.workers, slowdown <= wanted.max_slowdown, detail)
 
 
@@ -85,13 +83,7 @@ def _answers_checked(run: StoredRun, series: tuple[Series, ...]) -> Finding:
     right = sum(point.status == "ok" and bool(plan.reference_answer) for plan, point in points)
     failed = sum(len(each.failures) for each in series)
     skipped = sum(point.status == "skipped" for _, point in points)
-    return Finding(
-        code=Code.ANSWERS_CHECKED,
-        severity="warning" if failed else "note",
-        message=f"Of {len(points)} combinations of workload, transport and size, {right} gave the "
-        f"same answer as pandas and NumPy, {failed} failed and {skipped} were skipped.",
-        fix="The run folder holds what a bug report needs." * bool(failed),
-    )
+    return wording.answers_checked(len(points), right, failed, skipped)
 
 
 def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -> Report:
@@ -116,11 +108,7 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
     if not ((complete := is_complete(run)) and len(run.trials) == 1):
         findings[:0] = stopped
     if not (complete or info.once or stopped):
-        message, fix = "This run is partial: some trials are missing.", "Continue it with --resume"
-        if budget := info.spec.budget:
-            message = f"This run is partial: not all trials ran within {duration(budget)}."
-            fix += ", and give --budget the time for the rest"
-        findings.append(Finding(code=Code.PARTIAL, message=message, fix=f"{fix}."))
+        findings.append(wording.partial(info.spec.budget))
     return Report(
         run=str(run.path),
         created=info.created,

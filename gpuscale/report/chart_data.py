@@ -70,8 +70,8 @@ class Listing(Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Exhibits:
-    """Of the median trial at the largest size of a series."""
+class ChartData:
+    """Of the median trial at the largest worker count of a series."""
 
     timeline: Timeline
     utilization: pd.DataFrame

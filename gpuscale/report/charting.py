@@ -12,7 +12,7 @@ from gpuscale.core.trace import NO_FRAME, Trace
 from gpuscale.report.chart_data import (
     TIMELINE_BINS,
     TIMELINE_TASKS,
-    Exhibits,
+    ChartData,
     Listing,
     SourceLine,
     TaskNames,
@@ -84,17 +84,17 @@ def listings_of(trace: Trace) -> tuple[Listing, ...]:
 def _forecast(run: StoredRun, series: int, points: list[Measured]) -> PredictedSeries | None:
     if len(points) < 2 or points[-1].tasks > thresholds.FORECAST_TASKS:
         return None
-    sizes = [points[-1].workers * factor for factor in (2, 4)]
-    return predict_series(run, series, points, sizes, find_knee=False)
+    counts = [points[-1].workers * factor for factor in (2, 4)]
+    return predict_series(run, series, points, counts, find_knee=False)
 
 
-def exhibits_of(run: StoredRun, series: int, points: list[Measured]) -> Exhibits | None:
-    """For the largest size that counts. None if no size does."""
+def chart_data_of(run: StoredRun, series: int, points: list[Measured]) -> ChartData | None:
+    """For the largest usable worker count. None if there is none."""
     if not points:
         return None
     evidence = points[-1].evidence()
     index = {gpu.uuid: gpu.index for gpu in run.info.hardware.gpus}
-    return Exhibits(
+    return ChartData(
         timeline=timeline_of(evidence, points[0].account if points[1:] else None, points[-1].work),
         utilization=evidence.trace["telemetry"][["worker", "time", "utilization"]].dropna(),
         gpus=tuple(index.get(worker.gpu_uuid) for worker in evidence.trace.info.workers),

@@ -7,22 +7,17 @@ from typing import Any, NamedTuple
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.transport import transport_used
 from gpuscale.analysis.stats import ratio_interval
-from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import SeriesPlan, StoredRun
-from gpuscale.core.units import listed, plural
 from gpuscale.privacy.fingerprints import same
+from gpuscale.report.changes import compared_lines, remedy_outcomes
 from gpuscale.report.point import diagnosed
-from gpuscale.report.promises import compared_lines, promises
 from gpuscale.report.results import ComparedPoint, ComparedSeries, Comparison, SeriesName
 from gpuscale.report.selection import Measured, failures, measure
+from gpuscale.report.wording import comparisons as wording
+from gpuscale.report.wording.symptoms import findings_of
 
-NOTHING_CHANGED = Finding(
-    code=Code.NOTHING_CHANGED,
-    message="The times differ, but nothing recorded does: the machine's own speed may have drifted.",
-    fix="Sweep again with more --rounds, or use tune, which interleaves the two sides.",
-)
 _CHANGES = re.compile(r"job\.|data\.|config\.(params|shuffle|transport|threads|memory|gpu|script)")
 """The differences by which a remedy may have been applied."""
 
@@ -30,7 +25,7 @@ _CHANGES = re.compile(r"job\.|data\.|config\.(params|shuffle|transport|threads|m
 class _Hidden(NamedTuple):
     stored: Any
     fingerprint: str
-    other: str = "another secret"
+    other: str = wording.OTHER_SECRET
 
 
 def _flat(prefix: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -60,9 +55,7 @@ def _facts(run: StoredRun) -> dict[str, Any]:
     facts = dict(pair for name, part in parts.items() for pair in _flat(name, part))
     for each in info.series:
         mark = each.job_digest or ""
-        facts[f"job.{each.workload}"] = _Hidden(
-            mark[:12].rstrip(":"), mark, "other strings or comments"
-        )
+        facts[f"job.{each.workload}"] = _Hidden(mark[:12].rstrip(":"), mark, wording.OTHER_STRINGS)
     for key, fingerprint in info.hidden.items():
         key = key if key.startswith("environment.") else f"config.{key}"
         facts[key] = _Hidden(facts.get(key), fingerprint)
@@ -100,15 +93,12 @@ def _pairs(before: StoredRun, after: StoredRun, force: bool) -> list[tuple[int, 
     if force:
         return pairs or [(index, index) for index in range(min(len(old), len(new)))]
     if not pairs:
-        names = [", ".join(sorted({s.workload for s in side})) for side in (old, new)]
-        raise InputError(
-            f"The runs have no workload and transport in common ({names[0]} against {names[1]}). "
-            "Pass --force to compare them anyway."
-        )
+        names = (sorted({series.workload for series in side}) for side in (old, new))
+        raise wording.nothing_in_common(*names)
     if before.info.spec.scaling != after.info.spec.scaling or any(
         _digests(old[i]) != _digests(new[j]) for i, j in pairs
     ):
-        raise InputError("The runs read different data. Pass --force to compare them anyway.")
+        raise wording.other_data()
     return pairs
 
 
@@ -141,27 +131,21 @@ def _flags(run: StoredRun, index: int, point: Measured) -> Iterator[Finding]:
     """What makes a side not what it claims to be."""
     series, trace = run.info.series[index], point.evidence().trace
     _, fallback = transport_used(trace, series.transport, run.info.spec.ucx)
-    for finding in filter(None, (*point.findings, None if run.info.once else fallback)):
+    for finding in (*point.findings, *findings_of([None if run.info.once else fallback])):
         yield finding.model_copy(update={"message": f"'{run.path.name}': {finding.message}"})
 
 
 def _warnings(series: list[ComparedSeries], same_setup: bool) -> Iterator[Finding]:
     points = [(each.after.workload, point) for each in series for point in each.points]
     if same_setup and any(point.moved for _, point in points):
-        yield NOTHING_CHANGED
+        yield wording.NOTHING_CHANGED
     wide = [
-        f"{workload} at {plural(p.workers, 'worker')} (the ratio is between {p.low:.2f} and "
-        f"{p.high:.2f})"
+        (workload, p)
         for workload, p in points
         if not p.moved and p.low and p.high and max(p.high, 1 / p.low) > thresholds.WIDE
     ]
     if wide:
-        named = [*wide[:2], *[plural(len(wide) - 2, "other size")] * (len(wide) > 2)]
-        yield Finding(
-            code=Code.IMPRECISE,
-            message=f"The repeats are too few or too noisy to rule out a change of {listed(named)}.",
-            fix="Use more --repeats and --rounds.",
-        )
+        yield wording.imprecise(wide)
 
 
 def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Comparison:
@@ -181,7 +165,7 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
                 diagnosed(after, j, new, later[min(later)]),
             )
             lines = compared_lines(*sides, (old.evidence().trace, new.evidence().trace))
-            update = {"lines": tuple(lines), "promises": tuple(promises(*sides))}
+            update = {"lines": tuple(lines), "promises": tuple(remedy_outcomes(*sides))}
             points[-1] = points[-1].model_copy(update=update)
         for old, new in both:
             findings += [*_flags(before, i, old), *_flags(after, j, new)]

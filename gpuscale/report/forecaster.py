@@ -1,4 +1,4 @@
-"""The replay of a whole series, which gives a time and its range at any size."""
+"""The replay of a whole series, which gives a time and its range at any worker count."""
 
 import math
 from collections.abc import Sequence
@@ -15,10 +15,11 @@ from gpuscale.core.causes import Cause, Kind
 from gpuscale.core.run import StoredRun
 from gpuscale.report.results import PredictedPoint
 from gpuscale.report.selection import Measured
+from gpuscale.report.wording import predictions as wording
 
 
 class Forecaster:
-    """Replays the graph of the largest measured size, scaled to agree with what was measured."""
+    """Replays the graph of the largest measured worker count, scaled to agree with what was measured."""
 
     def __init__(self, run: StoredRun, points: Sequence[Measured], device: str) -> None:
         self.points, self.gpus = points, len(run.info.hardware.gpus) if device == "gpu" else None
@@ -69,13 +70,13 @@ class Forecaster:
         return replay(changed, workers).seconds + sum(in_step)
 
     def at(self, workers: int) -> ReplayModel:
-        """The model at a size: spilling follows its trend, and more GPUs bring more hosts."""
+        """The model at a worker count: spilling follows its trend, and more GPUs bring more hosts."""
         model = self.model
-        sizes = [point.workers for point in self.points]
+        counts = [point.workers for point in self.points]
         spilled = [point.account.classes[Kind.MEMORY] for point in self.points]
-        if len(sizes) > 1 and spilled[-1] > 0:
-            slope = (spilled[-1] - spilled[-2]) / (sizes[-1] - sizes[-2])
-            expected = np.interp(workers, sizes, spilled) + slope * max(workers - sizes[-1], 0)
+        if len(counts) > 1 and spilled[-1] > 0:
+            slope = (spilled[-1] - spilled[-2]) / (counts[-1] - counts[-2])
+            expected = np.interp(workers, counts, spilled) + slope * max(workers - counts[-1], 0)
             model = replace(model, spill=model.spill * max(expected, 0) / spilled[-1])
         if self.gpus:
             model = replace(model, cores=model.cores * max(1, workers / self.gpus))
@@ -101,13 +102,11 @@ class Forecaster:
         doublings = max(math.log2(workers / last.workers), 0)
         found = {}
         if doublings and workers * model.threads > model.cores >= last.account.slots:
-            found["no measured size had more workers than cores"] = thresholds.UNSEEN_MARGIN
+            found[wording.CORES_NEVER_SHORT] = thresholds.UNSEEN_MARGIN
         if doublings and self.collectives:
-            found["a collective's exchange is taken to grow as a ring's does"] = (
-                thresholds.UNSEEN_MARGIN
-            )
+            found[wording.RING_ASSUMED] = thresholds.UNSEEN_MARGIN
         if doublings and last.account.classes[Kind.MEMORY] > 0:
-            found["spilling is taken to follow its trend"] = thresholds.UNSEEN_MARGIN
+            found[wording.SPILL_TREND_ASSUMED] = thresholds.UNSEEN_MARGIN
         return {reason: share * doublings for reason, share in found.items()}
 
     def point(
@@ -145,30 +144,7 @@ class Forecaster:
         )
 
     def limits(self) -> tuple[str, ...]:
-        model, link = self.model, self.model.link
-        found = [f"the scheduler takes {model.scheduler_cpu * 1e3:.2f} ms a task"]
-        if math.isfinite(model.cores):
-            found.append(f"the measured machine has {model.cores:g} cores")
-            found.append(f"an idle worker is taken to use {thresholds.STANDING_LOAD:g} of a core")
-        names = {"storage": "storage", "blocked": "something that the tasks share"}
-        found += [
-            f"{names[k]} keeps up with {v:.1f} tasks at a time" for k, v in model.capacity.items()
-        ]
-        if math.isfinite(link.bytes_per_second):
-            rate = link.shared_bytes_per_second if link.shared else link.bytes_per_second
-            found.append(
-                f"links carry {rate / 1e6:,.1f} MB/s {'in all' if link.shared else 'each'}"
-            )
-        found += [f"each worker sets up for {sum(each):.2f} s" for each in model.setups]
-        if client := sum(model.client.values()):
-            found.append(f"the client alone takes {client:.2f} s")
-        if exchange := sum(each.exchange for each in self.collectives):
-            found.append(
-                f"collectives exchange data for {exchange:.2f} s on {model.workers} workers"
-            )
-        if link.message_seconds > link.latency:
-            found.append(f"a small result costs its sender {link.message_seconds * 1e3:.0f} ms")
-        return tuple(found)
+        return tuple(wording.limits(self.model, sum(each.exchange for each in self.collectives)))
 
 
 def _with_link(model: ReplayModel, rate: float, shuffled_bytes: float) -> ReplayModel:

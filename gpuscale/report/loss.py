@@ -46,7 +46,7 @@ def _name_extra_work(table: pd.DataFrame, changed: np.ndarray) -> pd.Series:
 
 
 def one_for_each_worker(*accounts: Account) -> list[str]:
-    """The groups that have as many tasks as workers at each size. They are no graph that grew."""
+    """The groups that have as many tasks as workers at each worker count. They are no graph that grew."""
     groups = (each.inside.index[each.inside["tasks"] == len(each.busy)] for each in accounts)
     return sorted(set.intersection(*map(set, groups)))
 

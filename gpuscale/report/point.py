@@ -1,4 +1,4 @@
-"""Everything that a report says of one size of one series."""
+"""Everything that a report says of one worker count of one series."""
 
 from typing import Any
 
@@ -13,19 +13,20 @@ from gpuscale.analysis.stats import ratio_interval, spread, standard_error
 from gpuscale.core.causes import LOSS_CLASSES
 from gpuscale.core.run import PointPlan, StoredRun
 from gpuscale.core.trace import Trace
-from gpuscale.core.units import duration
 from gpuscale.core.verdicts import Verdict
 from gpuscale.remedies import RunContext, remedies
 from gpuscale.remedies.results import Advice
 from gpuscale.report import ceilings
 from gpuscale.report.explain import explain
+from gpuscale.report.findings import crowding, median_of, protocol_findings
 from gpuscale.report.lines import lines_and_steps
 from gpuscale.report.loss import karp_flatt, loss, pop_factors, shares
-from gpuscale.report.protocol import crowding, median_of, protocol_findings
 from gpuscale.report.results import Point
 from gpuscale.report.selection import Measured, failures, uncompared
 from gpuscale.report.settled import agreement
 from gpuscale.report.verdict import bottleneck, leading_causes, scaling_verdict
+from gpuscale.report.wording import sweeps as wording
+from gpuscale.report.wording.symptoms import findings_of
 
 
 def context_of(
@@ -94,14 +95,9 @@ def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
     known = {"devices": plan.devices, "findings": tuple(faults), **_partial(run, series, plan)}
     for failure in failures(run, series):
         if failure.workers == plan.workers:
-            return Point(**failure.model_dump(), **known)
-    why = "Not run: the sweep stopped early."
-    if budget := run.info.spec.budget:
-        why = f"Not run within the budget of {duration(budget)}."
-    if run.stopped(series):
-        why = "Not run, because the job cannot be repeated."
-    reason = plan.skipped or why
-    reason = "It was interrupted." if run.info.once else reason
+            return Point(**dict(failure), **known)
+    why = wording.NOT_REPEATABLE if run.stopped(series) else wording.not_run(run.info.spec.budget)
+    reason = wording.INTERRUPTED if run.info.once else plan.skipped or why
     return Point(workers=plan.workers, status="skipped", reason=reason, **known)
 
 
@@ -126,11 +122,16 @@ def measured_point(
     spec, job = run.info.spec, run.info.series[series]
     evidence, account = point.evidence(), point.account
     trace, trials = evidence.trace, list(run.at(series, plan.workers).values())
-    findings = [*point.findings, *protocol_findings(point, trials, spec.warmup), *base.unsound]
+    findings = [
+        *point.findings,
+        *protocol_findings(point.seconds, trials, spec.warmup),
+        *base.unsound,
+    ]
     if crowded := oversubscribed(trace):
         findings.append(crowding(trace))
     used, fallback = transport_used(trace, job.transport, spec.ucx)
-    findings += filter(None, (fallback, point.other_answer, uncompared(run, series, point.trial)))
+    findings += findings_of([fallback])
+    findings += filter(None, (point.other_answer, uncompared(run, series, point.trial)))
 
     lost = loss(account, base.account, point.work)
     more = account.slots / base.account.slots
@@ -140,10 +141,10 @@ def measured_point(
     causes = shares(lost.causes, lost.groups, thresholds.LISTED_CAUSE * account.seconds)
     quoted = leading_causes(causes, thresholds.QUOTED_OF_LOSS * lost.seconds)
     context = context_of(run, series, plan, point.trial)
-    cures: tuple[Advice, ...] = ()
+    found: tuple[Advice, ...] = ()
     sound = all(finding.severity != "unsound" for finding in findings)
     if sound and not (run.alone(series) or trace.resized):
-        cures = remedies(verdict, causes, _what_if(evidence, point, base), context)
+        found = remedies(verdict, causes, _what_if(evidence, point, base), context)
     interval = agreed = None
     if point is not base:
         ideal = [seconds * point.work for seconds in base.seconds]
@@ -186,8 +187,8 @@ def measured_point(
         account=account.classes,
         causes=causes,
         evidence=(reason,) if verdict == Verdict.NONE else (reason, *quoted),
-        advice=next(iter(cures), None),
-        remedies=cures,
+        advice=next(iter(found), None),
+        remedies=found,
         bottleneck=bottleneck(account, usage),
         pop=pop_factors(account, base.account, point.work),
         karp_flatt=karp_flatt(lost.speedup, more),
@@ -212,7 +213,7 @@ def measured_point(
 
 
 def diagnosed(run: StoredRun, series: int, point: Measured, base: Measured) -> Point:
-    """One size. If it is its own baseline, its remedies are those of a single run."""
+    """One worker count. If it is its own baseline, its remedies are those of a single run."""
     plan = next(each for each in run.info.series[series].points if each.workers == point.workers)
     result = measured_point(run, series, plan, point, base)
     if point is not base or run.alone(series):

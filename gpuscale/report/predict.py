@@ -1,4 +1,4 @@
-"""Predictions for other sizes, other links, or a cause removed. Each comes with a range."""
+"""Predictions for other worker counts, other links, or a cause removed. Each comes with a range."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,9 +6,7 @@ import pandas as pd
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.collectives import collectives
-from gpuscale.analysis.evidence.symptoms import OUTSIDE_TASKS
 from gpuscale.core.causes import Cause, causes_of, class_named
-from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import StoredRun
@@ -17,26 +15,23 @@ from gpuscale.report.forecaster import Forecaster
 from gpuscale.report.loss import one_for_each_worker
 from gpuscale.report.results import Failure, PredictedPoint, PredictedSeries, Prediction, SeriesName
 from gpuscale.report.selection import Measured, failures, measure
+from gpuscale.report.wording import predictions as wording
+from gpuscale.report.wording.symptoms import OUTSIDE_TASKS
 
 REMOVABLE = [cause for cause in Cause if cause.removable]
-UNSEEN = Finding(
-    code=Code.UNSEEN_LIMITS,
-    message="A limit that first binds above the measured sizes (storage, a link, memory) "
-    "cannot be seen, so the truth may be slower than the range.",
-)
 
 
 def _knee(seconds_at: Callable[[int], float], smallest: int) -> int | None:
-    """The size past which neither one doubling nor two pay. One alone may be a noisy point."""
+    """The worker count past which neither one doubling nor two pay. One alone may be a noisy point."""
     knee, time = smallest, seconds_at(smallest)
     while 2 * knee <= MAX_WORKERS:
         for steps in (1, 2):
-            size = knee * 2**steps
+            count = knee * 2**steps
             if (
-                size <= MAX_WORKERS
-                and (later := seconds_at(size)) <= time / thresholds.KNEE_GAIN**steps
+                count <= MAX_WORKERS
+                and (later := seconds_at(count)) <= time / thresholds.KNEE_GAIN**steps
             ):
-                knee, time = size, later
+                knee, time = count, later
                 break
         else:
             return knee
@@ -44,7 +39,7 @@ def _knee(seconds_at: Callable[[int], float], smallest: int) -> int | None:
 
 
 def _tasks_of_the_graph(points: Sequence[Measured]) -> list[int]:
-    """At each size. A collective's tasks, one for each worker, and their helpers are not counted."""
+    """At each worker count. A collective's tasks, one for each worker, and their helpers are not counted."""
     if not collectives(points[-1].evidence().trace):
         return [point.tasks for point in points]
     own = one_for_each_worker(*(point.account for point in points))
@@ -54,53 +49,40 @@ def _tasks_of_the_graph(points: Sequence[Measured]) -> list[int]:
 
 def _skip_reason(run: StoredRun, points: Sequence[Measured]) -> Finding | None:
     if not points:
-        return Finding(code=Code.NOTHING_MEASURED, message="No size of this series ran cleanly.")
+        return wording.NOTHING_MEASURED
     for trace in (point.evidence().trace for point in points):
         if trace.resized:
-            message = (
-                "Workers joined or left during the run, so it is not a measurement of one size."
-            )
-            return Finding(code=Code.SIZE_CHANGED, message=message, fix="Run it at a fixed size.")
-        mostly = trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
-        if mostly or trace["tasks"].empty:
-            message = (
-                "The job works through client.run, so there is no graph of that work to replay."
-            )
-            return Finding(code=Code.CLIENT_RUN, message=message, fix="Sweep the sizes instead.")
+            return wording.RESIZED
+        outside_tasks = trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
+        if outside_tasks or trace["tasks"].empty:
+            return wording.NO_GRAPH
     counts = _tasks_of_the_graph(points)
     if run.info.spec.scaling == "weak" or max(counts) > thresholds.GROWTH * min(counts):
-        return Finding(
-            code=Code.GRAPH_CHANGES,
-            message="The graph changes with the number of workers, so the graph of another size "
-            "is not known.",
-            fix="Sweep with fixed data and partitions to predict.",
-        )
+        return wording.GRAPH_CHANGES
     return None
 
 
-def _ruled_out(failure: Failure, points: Sequence[Measured]) -> tuple[range, str]:
-    """The sizes that may fail as this one did: it, and all on its side of those that ran."""
-    size = failure.workers
-    if points and size > points[-1].workers:
-        return range(size, MAX_WORKERS + 1), "that size or a larger one"
-    if points and size < points[0].workers:
-        return range(size + 1), "that size or a smaller one"
-    return range(size, size + 1), "that size"
+def _ruled_out(failure: Failure, points: Sequence[Measured]) -> range:
+    """The worker counts that may fail as this one did: it, and all on its side of those that ran."""
+    count = failure.workers
+    if points and count > points[-1].workers:
+        return range(count, MAX_WORKERS + 1)
+    if points and count < points[0].workers:
+        return range(count + 1)
+    return range(count, count + 1)
 
 
 def _warnings(points: Sequence[Measured], errors: dict[int, float]) -> Iterator[Finding]:
-    """Each of these makes a prediction untrusted. Every size that counts goes into the fit."""
+    """Each of these makes a prediction untrusted. Every measured point goes into the fit."""
     for point in points:
         yield from point.unsound
         yield from filter(None, [point.other_answer])
     if OUTSIDE_TASKS in points[-1].findings:
         yield OUTSIDE_TASKS
     if (worst := max(map(abs, errors.values()))) > thresholds.TRUSTED_ERROR:
-        message = f"The replay misses a measured size by {worst:.0%}: too poor to trust."
-        yield Finding(code=Code.POOR_REPLAY, message=message, fix="Sweep the sizes instead.")
+        yield wording.poor_replay(worst)
     if len(points) == 1:
-        message = "One size was measured, so nothing is known of links or shared storage."
-        yield Finding(code=Code.ONE_SIZE, message=message, fix="Measure at least two.")
+        yield wording.ONE_COUNT
 
 
 def predict_series(
@@ -118,9 +100,11 @@ def predict_series(
     name = plan.model_dump(include=set(SeriesName.model_fields))
     findings = []
     for failure in failures(run, series):
-        sizes, which = _ruled_out(failure, points)
-        workers = [count for count in workers if count not in sizes]
-        findings.append(failure.finding(plan.workload, f"No time is predicted for {which}."))
+        ruled_out = _ruled_out(failure, points)
+        workers = [count for count in workers if count not in ruled_out]
+        findings.append(
+            failure.finding(plan.workload, wording.not_predicted(failure.workers, ruled_out))
+        )
     if skip_reason := _skip_reason(run, points):
         findings.append(skip_reason)
     if skip_reason or not workers:
@@ -160,10 +144,7 @@ def predict(
     causes: frozenset[Cause] = frozenset()
     for name in map(class_named, remove):
         if not causes_of(name).intersection(REMOVABLE):
-            raise InputError(
-                f"Cannot remove {name!r}. Name io, communication, scheduling, memory, contention, "
-                f"or a cause: {', '.join(REMOVABLE)}."
-            )
+            raise wording.not_removable(name, REMOVABLE)
         causes |= causes_of(name)
     series = tuple(
         predict_series(run, index, measure(run, index), workers, causes, link, cores, faster)
@@ -182,5 +163,5 @@ def predict(
         link_bytes_per_second=link,
         cores=cores,
         faster=faster,
-        findings=(UNSEEN,),
+        findings=(wording.UNSEEN,),
     )

@@ -8,6 +8,12 @@ from gpuscale.core.causes import LOSS_CLASSES
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import Check, Finding, Flagged
 from gpuscale.core.hardware import Gpu, Hardware, OnWorkers
+from gpuscale.core.sentences import (
+    Prose,
+    error_text,
+    paragraph,
+    sentence,
+)
 from gpuscale.core.snapshot import DataInfo
 from gpuscale.core.units import plural
 from gpuscale.remedies.results import Advice
@@ -35,19 +41,21 @@ class Step(Line):
 
 
 class Failure(Record):
-    """A size that crashed, timed out or gave a wrong answer. No result uses its time."""
+    """A worker count that crashed, timed out or gave a wrong answer. No result uses its time."""
 
     workers: int
     status: Literal["failed", "timeout"]
-    reason: str | None = None
+    reason: Prose | None = None
     traceback: str | None = None
 
     def __str__(self) -> str:
         what = "timed out" if self.status == "timeout" else "failed"
-        return f"{what} at {plural(self.workers, 'worker')}: {(self.reason or '').rstrip('.')}."
+        reason = error_text(self.reason or "")
+        end = "" if reason.endswith(".") else "."
+        return sentence(f"{what} at {plural(self.workers, 'worker')}: ", reason, end)
 
     def finding(self, series: str, fix: str) -> Finding:
-        return Finding(code=Code.SIZE_FAILED, message=f"{series} {self}", fix=fix)
+        return Finding(code=Code.SIZE_FAILED, message=paragraph([series, str(self)]), fix=fix)
 
 
 class Achieved(Record):
@@ -67,7 +75,7 @@ class Roofline(Record):
 class Point(Flagged):
     workers: int
     status: Literal["ok", "failed", "timeout", "skipped"]
-    reason: str | None = None
+    reason: Prose | None = None
     traceback: str | None = None
     seconds: float | None = None
     speedup: float | None = None
@@ -147,7 +155,7 @@ class Series(SeriesName):
     @property
     def failures(self) -> list[Failure]:
         return [
-            Failure.model_validate(point.model_dump(include=set(Failure.model_fields)))
+            Failure.model_validate(point, from_attributes=True)
             for point in self.points
             if point.status in ("failed", "timeout")
         ]
@@ -233,7 +241,7 @@ class PredictedSeries(SeriesName, Flagged):
     knee: int | None = None
     """None if the prediction is not trusted, or if doubling the workers pays up to 1,024."""
     replay_error: dict[int, float] = {}
-    """Relative error of the replay at each measured size."""
+    """Relative error of the replay at each measured worker count."""
     trusted: bool = False
     limits: tuple[str, ...] = ()
 
@@ -263,7 +271,7 @@ class ComparedLine(Record):
     after_seconds: float
 
 
-class Promise(Record):
+class RemedyOutcome(Record):
     """A remedy of the first run, against what the second won with all of its changes."""
 
     remedy: Advice
@@ -283,8 +291,8 @@ class ComparedPoint(Record):
     change: dict[str, float]
     """Seconds of the run, after minus before, by class."""
     lines: tuple[ComparedLine, ...] = ()
-    promises: tuple[Promise, ...] = ()
-    """These two are given at the largest size, if the job or its settings changed."""
+    promises: tuple[RemedyOutcome, ...] = ()
+    """These two are given at the largest worker count, if the job or its settings changed."""
 
 
 class ComparedSeries(Record):
@@ -304,7 +312,7 @@ class Comparison(Flagged):
 
     @property
     def passed(self) -> bool:
-        """Whether no size failed in the second run."""
+        """Whether no worker count failed in the second run."""
         return not any(series.failed_after for series in self.series)
 
 
@@ -317,7 +325,7 @@ class TuningStep(Record):
     measured_seconds: float | None
     kept: bool
     """Whether it won beyond the noise, with the same answer."""
-    result: str
+    result: Prose
 
 
 class Tuning(Record):

@@ -1,4 +1,4 @@
-"""Which sizes of a stored series count. Every result that uses a time gets it from here."""
+"""Which worker counts of a stored series are usable. Every result that uses a time gets it from here."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,18 +8,18 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account, account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.stats import Noise, lower_median_index, pooled_noise
-from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import PointPlan, StoredRun
-from gpuscale.core.units import listed, plural
 from gpuscale.report.answers import same_answer
+from gpuscale.report.findings import trial_findings
 from gpuscale.report.results import Failure
 from gpuscale.report.same_work import other_work
+from gpuscale.report.wording import sweeps as wording
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A size at which no trial failed, and a built-in workload's answer was right."""
+    """A worker count at which no trial failed, and a built-in workload's answer was right."""
 
     workers: int
     work: float
@@ -32,7 +32,7 @@ class Counted:
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """A size that counts, with the account of each timed trial."""
+    """A usable worker count, with the account of each timed trial."""
 
     workers: int
     work: float
@@ -77,14 +77,8 @@ def _other_answer(
     if not expected or all(answer and same_answer(expected, answer) for answer in answers):
         return None
     if plan.reference_answer:
-        message = "The answer differs from that of pandas and NumPy on the same data."
-        return Finding(code=Code.ANSWER_DIFFERS, message=message)
-    other = f"its answer at {plural(base.workers, 'worker')}" if base else "one repeat to the next"
-    return Finding(
-        code=Code.ANSWER_DIFFERS,
-        message=f"The job's answer differs from {other}.",
-        fix="Unless the job is random, the sizes are not doing the same work.",
-    )
+        return wording.WRONG_ANSWER
+    return wording.answer_differs(base.workers if base else None)
 
 
 def uncompared(run: StoredRun, series: int, trial: int) -> Finding | None:
@@ -93,16 +87,11 @@ def uncompared(run: StoredRun, series: int, trial: int) -> Finding | None:
     timed = sum(each.series == series and each.kind == "timed" for each in run.trials.values())
     if not (answer and answer.not_compared and timed > 1):
         return None
-    return Finding(
-        code=Code.ANSWER_NOT_COMPARED,
-        message=f"The job's answer holds {listed(list(answer.not_compared))} values, which cannot "
-        "be compared, so nothing shows that every trial gave the same.",
-        fix="Return numbers, text, arrays or frames to have them checked.",
-    )
+    return wording.answer_not_compared(answer.not_compared)
 
 
 def _judged(run: StoredRun, series: int) -> Iterator[Counted | Failure]:
-    """Each size that ran, smallest first. It reads no trace."""
+    """Each worker count that ran, smallest first. It reads no trace."""
     job, base = run.info.series[series], None
     for plan in job.points:
         trials = run.at(series, plan.workers)
@@ -127,12 +116,12 @@ def _judged(run: StoredRun, series: int) -> Iterator[Counted | Failure]:
 
 
 def counted(run: StoredRun, series: int) -> list[Counted]:
-    """The sizes whose times may be used, smallest first. The first is the baseline."""
+    """The worker counts whose times may be used, smallest first. The first is the baseline."""
     return [each for each in _judged(run, series) if isinstance(each, Counted)]
 
 
 def failures(run: StoredRun, series: int) -> list[Failure]:
-    """The sizes that crashed, timed out, gave a wrong answer or did other work."""
+    """The worker counts that crashed, timed out, gave a wrong answer or did other work."""
     return [each for each in _judged(run, series) if isinstance(each, Failure)]
 
 
@@ -145,32 +134,32 @@ def _keeping(evidence: Evidence, read_again: Callable[[], Evidence]) -> Callable
     return (lambda: evidence) if rows <= thresholds.KEPT_ROWS else read_again
 
 
-def _measured(run: StoredRun, device: str, size: Counted, baseline: Account | None) -> Measured:
-    median = size.trials[lower_median_index([run.trace(each).seconds for each in size.trials])]
+def _measured(run: StoredRun, device: str, point: Counted, baseline: Account | None) -> Measured:
+    median = point.trials[lower_median_index([run.trace(each).seconds for each in point.trials])]
     accounts = []
-    for trial in size.trials:
+    for trial in point.trials:
         evidence = _read(run, trial, device)
-        accounts.append(account(evidence, baseline, size.work, lines=trial == median))
+        accounts.append(account(evidence, baseline, point.work, lines=trial == median))
         if trial == median:
-            findings = (*evidence.findings, *accounts[-1].findings)
+            findings = tuple(trial_findings(evidence, accounts[-1]))
             kept = _keeping(evidence, partial(_read, run, trial, device))
     return Measured(
-        size.workers, size.work, size.trials, accounts, findings, size.other_answer, kept
+        point.workers, point.work, point.trials, accounts, findings, point.other_answer, kept
     )
 
 
 def measure(run: StoredRun, series: int) -> list[Measured]:
-    """The sizes that count, with their accounts. The first is the baseline."""
+    """The usable worker counts, with their accounts. The first is the baseline."""
     found: list[Measured] = []
-    for size in counted(run, series):
+    for point in counted(run, series):
         baseline = found[0].account if found else None
-        found.append(_measured(run, run.info.series[series].device, size, baseline))
+        found.append(_measured(run, run.info.series[series].device, point, baseline))
     noise = pooled_noise(each.seconds for each in found) if run.info.spec.max_repeats else None
     return [replace(each, noise=noise) for each in found]
 
 
 def measure_ends(run: StoredRun, series: int) -> tuple[Measured, Measured]:
-    """Only the baseline and the largest size that counts."""
-    sizes, device = counted(run, series), run.info.series[series].device
-    base = _measured(run, device, sizes[0], None)
-    return base, _measured(run, device, sizes[-1], base.account)
+    """Only the baseline and the largest usable worker count."""
+    counts, device = counted(run, series), run.info.series[series].device
+    base = _measured(run, device, counts[0], None)
+    return base, _measured(run, device, counts[-1], base.account)

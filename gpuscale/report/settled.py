@@ -32,11 +32,11 @@ def agreement(point: Measured, base: Measured) -> Agreement:
 
 
 def unsettled(run: StoredRun, series: int) -> set[int]:
-    """The sizes that are noisy, and those behind a close verdict at the largest size."""
-    sizes = counted(run, series)
-    times = {each.workers: [run.trials[n].seconds or 0 for n in each.trials] for each in sizes}
+    """The worker counts that are noisy, and those behind a close verdict at the largest worker count."""
+    points = counted(run, series)
+    times = {each.workers: [run.trials[n].seconds or 0 for n in each.trials] for each in points}
     found = {workers for workers, seconds in times.items() if not is_steady(seconds)}
-    if len(sizes) > 1 and not {sizes[0].workers, sizes[-1].workers} <= found:
+    if len(points) > 1 and not {points[0].workers, points[-1].workers} <= found:
         base, last = measure_ends(run, series)
         if not (base.unsound or last.unsound):
             agreed = agreement(last, base)

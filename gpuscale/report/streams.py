@@ -1,4 +1,4 @@
-"""The scaling of one job, from Dask's task streams of it at several sizes."""
+"""The scaling of one job, from Dask's task streams of it at several worker counts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -18,23 +18,18 @@ from gpuscale.core.units import plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.remedies import RunContext, remedies
 from gpuscale.report.explain import NOT_IN_STREAMS
+from gpuscale.report.findings import trial_findings
 from gpuscale.report.loss import Loss, loss, shares
 from gpuscale.report.results import Point, ScalingExplanation, Series
 from gpuscale.report.verdict import leading_causes, scaling_verdict
+from gpuscale.report.wording.streams import ONE_REPORT, graph_changes
+from gpuscale.report.wording.verdicts import SLOWER_TASKS
 
-ONE_REPORT = Finding(
-    code=Code.ONE_REPEAT,
-    message="One report for a size cannot show how noisy its time is.",
-    fix="Give two or more of each size.",
-)
-SLOWER_TASKS = (
-    "The same tasks take longer, and a task stream cannot tell I/O from contention. A sweep can."
-)
 ABOUT_THE_STREAMS = (Code.STREAM_ONLY, Code.SIZE_INFERRED)
 
 
-class _Size(NamedTuple):
-    """The reports of one size. `evidence` and `account` are of the median one."""
+class _Reports(NamedTuple):
+    """The reports of one worker count. `evidence` and `account` are of the median one."""
 
     evidence: Evidence
     account: Account
@@ -49,15 +44,15 @@ class _Size(NamedTuple):
         """A stream that was cut short has the wrong time."""
         return [
             each.model_copy(update={"severity": "unsound"}) if each.code == Code.TRUNCATED else each
-            for each in (*self.evidence.findings, *self.account.findings)
+            for each in trial_findings(self.evidence, self.account)
         ]
 
 
-def _size(traces: Sequence[Trace], baseline: Account | None) -> _Size:
+def _reports(traces: Sequence[Trace], baseline: Account | None) -> _Reports:
     evidence = list(map(Evidence, traces))
     accounts = [account(each, baseline) for each in evidence]
     median = lower_median_index([each.seconds for each in accounts])
-    return _Size(evidence[median], accounts[median], accounts)
+    return _Reports(evidence[median], accounts[median], accounts)
 
 
 def _loss(now: Account, baseline: Account) -> Loss:
@@ -70,26 +65,26 @@ def _loss(now: Account, baseline: Account) -> Loss:
     return replace(lost, causes=causes, groups=groups)
 
 
-def _point(size: _Size, base: _Size) -> Point:
-    trace, lost = size.evidence.trace, _loss(size.account, base.account)
-    findings = [each for each in size.findings if each.code not in ABOUT_THE_STREAMS]
+def _point(reports: _Reports, base: _Reports) -> Point:
+    trace, lost = reports.evidence.trace, _loss(reports.account, base.account)
+    findings = [each for each in reports.findings if each.code not in ABOUT_THE_STREAMS]
     findings += [each for each in base.findings if each.severity == "unsound"]
-    findings += [ONE_REPORT] * (len(size.accounts) == 1)
-    repeats = [_loss(each, base.account) for each in size.accounts]
-    ideal_error = standard_error(base.seconds) * base.account.slots / size.account.slots
+    findings += [ONE_REPORT] * (len(reports.accounts) == 1)
+    repeats = [_loss(each, base.account) for each in reports.accounts]
+    ideal_error = standard_error(base.seconds) * base.account.slots / reports.account.slots
     verdict, reason = scaling_verdict(lost, repeats, ideal_error, findings)
     sound = all(each.severity != "unsound" for each in findings)
     causes = shares(lost.causes, lost.groups, thresholds.LISTED_CAUSE * trace.seconds) * sound
     quoted = leading_causes(causes, thresholds.QUOTED_OF_LOSS * lost.seconds)
     if causes and causes[0].cause == Cause.UNEXPLAINED and verdict == Verdict.UNKNOWN:
         reason += f" {SLOWER_TASKS}"
-    what_if = WhatIf(size.evidence, size.account)
-    cures = remedies(verdict, causes, what_if, RunContext(device="unknown")) if sound else ()
+    what_if = WhatIf(reports.evidence, reports.account)
+    found = remedies(verdict, causes, what_if, RunContext(device="unknown")) if sound else ()
     interval = None
-    if size is not base:
-        interval = ratio_interval(base.seconds, size.seconds, thresholds.SPEEDUP_CONFIDENCE)
+    if reports is not base:
+        interval = ratio_interval(base.seconds, reports.seconds, thresholds.SPEEDUP_CONFIDENCE)
     return Point(
-        workers=trace.size,
+        workers=trace.worker_count,
         status="ok",
         seconds=trace.seconds,
         speedup=lost.speedup,
@@ -98,15 +93,15 @@ def _point(size: _Size, base: _Size) -> Point:
         lost_seconds=lost.seconds,
         loss={k: s if sound and k not in NOT_IN_STREAMS else None for k, s in lost.classes.items()},
         slots=trace.slots,
-        trial_seconds=tuple(size.seconds),
-        spread=spread(size.seconds),
+        trial_seconds=tuple(reports.seconds),
+        spread=spread(reports.seconds),
         speedup_low=interval[0] if interval else None,
         speedup_high=interval[1] if interval else None,
         tasks=len(trace["tasks"]),
         causes=causes,
         evidence=(reason,) if verdict == Verdict.NONE else (reason, *quoted),
-        advice=next(iter(cures), None),
-        remedies=cures,
+        advice=next(iter(found), None),
+        remedies=found,
         findings=tuple(dict.fromkeys(findings)),
     )
 
@@ -128,14 +123,14 @@ def _require_one_job(traces: Mapping[str, Trace]) -> None:
                 )
 
 
-def _by_size(traces: Mapping[str, Trace]) -> list[list[Trace]]:
+def _by_worker_count(traces: Mapping[str, Trace]) -> list[list[Trace]]:
     names: dict[int, list[str]] = {}
     for name, trace in traces.items():
-        names.setdefault(trace.size, []).append(name)
+        names.setdefault(trace.worker_count, []).append(name)
     if len(names) == 1:
         raise InputError(
             f"All {len(traces)} reports are of {plural(next(iter(names)), 'worker')}, so they show "
-            "no scaling. Add one of another size, or explain each alone."
+            "no scaling. Add one of another worker count, or explain each alone."
         )
     for workers, (first, *others) in names.items():
         for other in (each for each in others if traces[each].slots != traces[first].slots):
@@ -153,28 +148,22 @@ def _by_size(traces: Mapping[str, Trace]) -> list[list[Trace]]:
 
 
 def explain_scaling(traces: Mapping[str, Trace]) -> ScalingExplanation:
-    """By file. Reports of one size are repeats. Raises InputError unless they are of one job."""
-    smallest, *larger = _by_size(traces)
+    """By file. Reports of one worker count are repeats. Raises InputError unless they are of one job."""
+    smallest, *larger = _by_worker_count(traces)
     _require_one_job(traces)
-    base = _size(smallest, None)
-    sizes = [base, *(_size(each, base.account) for each in larger)]
-    findings = [f for size in sizes for f in size.findings if f.code in ABOUT_THE_STREAMS]
-    counts = [len(size.evidence.start) for size in sizes]
+    base = _reports(smallest, None)
+    measured = [base, *(_reports(each, base.account) for each in larger)]
+    findings = [f for reports in measured for f in reports.findings if f.code in ABOUT_THE_STREAMS]
+    counts = [len(reports.evidence.start) for reports in measured]
     if max(counts) > thresholds.GROWTH * min(counts):
-        findings.append(
-            Finding(
-                code=Code.GRAPH_CHANGES,
-                message=f"The reports have from {min(counts):,} to {max(counts):,} tasks.",
-                fix="These figures hold only if every size worked on the same data.",
-            )
-        )
+        findings.append(graph_changes(min(counts), max(counts)))
     series = Series(
         workload="The job",
         device="unknown",
-        transport="ucx" if sizes[-1].evidence.trace.info.workers[0].speaks_ucx else "tcp",
+        transport="ucx" if measured[-1].evidence.trace.info.workers[0].speaks_ucx else "tcp",
         scaling="strong",
         shuffle="unknown",
-        points=tuple(_point(size, base) for size in sizes),
+        points=tuple(_point(reports, base) for reports in measured),
     )
     return ScalingExplanation(
         sources=tuple(traces), series=(series,), findings=tuple(dict.fromkeys(findings))

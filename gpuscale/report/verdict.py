@@ -7,16 +7,17 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account
 from gpuscale.analysis.results import CauseShare, GpuUsage
 from gpuscale.analysis.stats import standard_error
-from gpuscale.core.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
+from gpuscale.core.causes import GOOD_EFFICIENCY, LOSS_CLASSES, Cause, Kind
 from gpuscale.core.finding import Finding
 from gpuscale.core.verdicts import Bottleneck, Verdict
 from gpuscale.report.loss import Loss
+from gpuscale.report.wording import verdicts as wording
 
 
 def _unsound(findings: Sequence[Finding]) -> tuple[str, str] | None:
     for finding in findings:
         if finding.severity == "unsound":
-            return Verdict.UNKNOWN, f"The evidence is unsound. {finding.message}"
+            return Verdict.UNKNOWN, wording.unsound(finding)
     return None
 
 
@@ -27,29 +28,20 @@ def scaling_verdict(
     if unsound := _unsound(findings):
         return unsound
     if median.efficiency >= GOOD_EFFICIENCY - thresholds.ROUNDING:
-        return Verdict.NONE, f"Efficiency is {median.efficiency:.0%}, so little is lost."
+        return Verdict.NONE, wording.efficient(median.efficiency)
     error = math.hypot(standard_error([each.seconds for each in repeats]), ideal_error)
     noise = thresholds.STANDARD_ERRORS * error
     if median.seconds <= noise:
-        return Verdict.UNKNOWN, (
-            f"The loss of {median.seconds:.2f} s is within the noise of the repeats "
-            f"({noise:.2f} s)."
-        )
+        return Verdict.UNKNOWN, wording.within_noise(median.seconds, noise)
     (top, most), (second, runner_up) = sorted(median.classes.items(), key=lambda i: -i[1])[:2]
     if top == Kind.UNEXPLAINED:
-        return (
-            Verdict.UNKNOWN,
-            f"The evidence does not cover {most:.2f} s, the largest part of the loss.",
-        )
+        return Verdict.UNKNOWN, wording.unexplained(most)
     leads = [each.classes[top] - each.classes[second] for each in repeats]
     within_noise = most - runner_up < thresholds.STANDARD_ERRORS * standard_error(leads)
     repeats_disagree = min(leads) <= 0 and within_noise
     if runner_up >= thresholds.CLOSE * most or (runner_up > 0 and repeats_disagree):
-        return Verdict.MIXED, (
-            f"Of {median.seconds:.2f} s lost, {LABELS[top]} ({most:.2f} s) and {LABELS[second]} "
-            f"({runner_up:.2f} s) cannot be told apart."
-        )
-    return top, f"Of {median.seconds:.2f} s lost, {most:.2f} s went to {LABELS[top]}."
+        return Verdict.MIXED, wording.mixed(median.seconds, {top: most, second: runner_up})
+    return top, wording.lost_to(median.seconds, top, most)
 
 
 def single_verdict(account: Account, findings: Sequence[Finding]) -> tuple[str, str]:
@@ -58,12 +50,10 @@ def single_verdict(account: Account, findings: Sequence[Finding]) -> tuple[str, 
         return unsound
     shares = {k: v / (account.seconds * account.slots) for k, v in account.classes.items()}
     if shares[Kind.USEFUL] >= GOOD_EFFICIENCY - thresholds.ROUNDING:
-        return Verdict.NONE, f"The workers computed for {shares[Kind.USEFUL]:.0%} of the run."
+        return Verdict.NONE, wording.one_run(shares[Kind.USEFUL])
     top = max(LOSS_CLASSES, key=shares.__getitem__)
-    return Verdict.UNKNOWN if top == Kind.UNEXPLAINED else top, (
-        f"The workers computed for {shares[Kind.USEFUL]:.0%} of the run; "
-        f"{shares[top]:.0%} went to {LABELS[top]}."
-    )
+    reason = wording.one_run(shares[Kind.USEFUL], top, shares[top])
+    return Verdict.UNKNOWN if top == Kind.UNEXPLAINED else top, reason
 
 
 def step_verdict(seconds: float, loss: dict[str, float], findings: Sequence[Finding]) -> str:
@@ -82,19 +72,14 @@ def step_verdict(seconds: float, loss: dict[str, float], findings: Sequence[Find
 def leading_causes(causes: Sequence[CauseShare], least: float) -> tuple[str, ...]:
     """A sentence for each of the leading causes."""
     lines = []
-    for share in [each for each in causes if each.kind != Kind.USEFUL and each.seconds >= least][
-        :3
-    ]:
-        named = list(share.groups.items())[:3]
-        groups = ", ".join(f"'{name}' {s:.2f} s" for name, s in named)
-        line = f"{share.seconds:.2f} s ({LABELS[share.kind]}): {CAUSES[share.cause].phrase}"
-        line += f"; tasks: {groups}" if groups else ""
-        if (offset := sum(s for _, s in named) - share.seconds) >= thresholds.OFFSET_SECONDS:
-            line += f", less {offset:.2f} s gained in others"
+    leading = [each for each in causes if each.kind != Kind.USEFUL and each.seconds >= least]
+    for share in leading[:3]:
+        groups = dict(list(share.groups.items())[:3])
+        in_tasks = sum(groups.values()) - share.seconds
+        in_tasks *= in_tasks >= thresholds.OFFSET_SECONDS
         net = sum(each.seconds for each in causes if each.kind == share.kind)
-        if net < thresholds.OFFSET_SHARE * share.seconds:
-            line += f"; {share.seconds - net:.2f} s was gained elsewhere in that class"
-        lines.append(line + ".")
+        in_class = (share.seconds - net) * (net < thresholds.OFFSET_SHARE * share.seconds)
+        lines.append(wording.cause(share, groups, in_tasks, in_class))
     return tuple(lines)
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 from gpuscale.analysis.evidence.transport import transport_used
 from gpuscale.core.errors import InputError
 from gpuscale.core.files.places import cache_dir
+from gpuscale.core.finding import UCX_NOTICE
 from gpuscale.core.hardware import Ceilings, Link, OnWorkers
 from gpuscale.core.progress import Progress
 from gpuscale.core.spec import Spec
 from gpuscale.core.trace import Trace
-from gpuscale.run.clusters.environment import UCX_NOTICE
+from gpuscale.report.wording.symptoms import finding_of
 from gpuscale.run.driver.calibration_loads import CalibrationLoads, loads_for
 from gpuscale.run.driver.process import Drivers
 from gpuscale.run.preflight import machine
@@ -55,7 +56,7 @@ def calibrate(spec: Spec, storage: Path | None, nbytes: int | None, progress: Pr
     with Drivers() as drivers:
         resources = survey(spec, machine.hardware(), drivers)
         preflight(resources, machine.versions())
-        workers, loads = resources.sizes[-1], _loads(resources, nbytes)
+        workers, loads = resources.worker_counts[-1], _loads(resources, nbytes)
         notes = [f"{name} was skipped: {why}" for name, why in resources.transports.items() if why]
         where = OnWorkers(device=resources.device, stand_in=resources.stand_in)
         found: dict[str, object] = {}
@@ -71,8 +72,9 @@ def calibrate(spec: Spec, storage: Path | None, nbytes: int | None, progress: Pr
             traces = driver.remote(TIMEOUT_SECONDS).calibration.record_links(message)
             for (source, target), trace in traces.items():
                 links.append(_link(transport, source, target, message, trace))
-                used, warning = transport_used(trace, transport, spec.ucx)
-                notes += [f"{transport} {source} to {target} ({used}): {warning}"] * bool(warning)
+                used, wrong = transport_used(trace, transport, spec.ucx)
+                if wrong:
+                    notes.append(f"{transport} {source} to {target} ({used}): {finding_of(wrong)}")
             folder = str(storage.absolute())
             found = found or driver.remote(TIMEOUT_SECONDS).calibration.measure_worker(
                 folder, loads

@@ -14,6 +14,9 @@ from gpuscale.core.files.atomic import write_text
 from gpuscale.core.finding import Finding
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import StoredRun
+from gpuscale.core.sentences import (
+    error_text,
+)
 from gpuscale.core.setting import Setting
 from gpuscale.core.spec import Spec
 from gpuscale.core.typed import plain
@@ -46,7 +49,7 @@ def with_setting(values: dict[str, Any], setting: str, value: Any) -> dict[str, 
 
 
 def _target(run: StoredRun, workload: str | None, workers: int | None) -> tuple[Series, Point]:
-    """The largest size of the series that has a change to try, or else that lost most."""
+    """The largest worker count of the series that has a change to try, or else that lost most."""
     points = [
         (series, point)
         for series in build_report(run).series
@@ -83,7 +86,7 @@ def compare_sides(before: StoredRun, after: StoredRun, setting: str) -> Comparis
 class Candidate(NamedTuple):
     setting: str
     value: Any
-    advice: Advice | None = None
+    remedy: Advice | None = None
 
 
 def _candidates(remedies: Iterable[Advice]) -> list[Candidate]:
@@ -122,7 +125,7 @@ def with_secrets(run: StoredRun, secrets: Mapping[str, Any]) -> Spec:
 def _values(
     run: StoredRun, stored: Spec, series: Series, point: Point, by_function: bool
 ) -> dict[str, Any]:
-    """The run's config, cut down to one workload and size."""
+    """The run's config, cut down to one workload and worker count."""
     if stored.scaling == "weak":
         raise InputError(
             "tune repeats a strong-scaling run, and this one is weak. Sweep twice and use compare."
@@ -166,13 +169,17 @@ def search(
             break
         each = queue.pop(0)
         known = {"setting": each.setting, "value": each.value}
-        known["promised_seconds"] = each.advice and each.advice.gain_seconds
+        known["promised_seconds"] = each.remedy and each.remedy.gain_seconds
         try:
             comparison, remedies = attempt({s.setting: s.value for s in steps if s.kept}, each)
         except GpuscaleError as error:
             if not steps:
                 raise
-            steps.append(TuningStep(**known, measured_seconds=None, kept=False, result=str(error)))
+            steps.append(
+                TuningStep(
+                    **known, measured_seconds=None, kept=False, result=error_text(str(error))
+                )
+            )
             continue
         first, point = first or comparison, comparison.series[0].points[0]
         differs = any(finding.code == Code.ANSWER_DIFFERS for finding in comparison.findings)
@@ -184,7 +191,7 @@ def search(
                 result="a different answer" if differs else point.result,
             )
         )
-        if steps[-1].kept:  # The job is now another, with remedies and promises of its own.
+        if steps[-1].kept:  # The job is now another, with remedies of its own.
             tried = [(step.setting, step.value) for step in steps]
             queue = [new for new in _candidates(remedies) if new[:2] not in tried]
     assert first is not None
@@ -219,7 +226,7 @@ def tune(
     require_repeatable(run, run.info.spec)
     (series, point), stored = _target(run, workload, workers), run.info.spec
     candidates = _first_candidates(run, point, change)
-    setting, value, advice = candidates[0]
+    setting, value, remedy = candidates[0]
     if setting.startswith("gpu.") and not (series.device == "gpu" and stored.cluster.local):
         raise InputError(
             f"{setting} applies only to GPU workers that gpuscale starts, and {run.path} has none."
@@ -264,8 +271,8 @@ def tune(
         workers=point.workers,
         setting=setting,
         value=_shown(setting, value),
-        reason=advice.text if advice else "You asked for this change.",
-        expected_gain_seconds=advice.gain_seconds if advice else None,
+        reason=remedy.text if remedy else "You asked for this change.",
+        expected_gain_seconds=remedy.gain_seconds if remedy else None,
         observed_gain_seconds=result.before_seconds - result.after_seconds,
         helped=result.result == "faster",
         comparison=comparison,

@@ -9,8 +9,7 @@ import gpuscale
 from gpuscale.api.runs import Run
 from gpuscale.core.finding import Finding
 from gpuscale.core.units import money
-from gpuscale.render.answers import what_size
-from gpuscale.render.notebook import in_python
+from gpuscale.render.answers import how_many_workers
 from tests.corpus.reading import folder, stored
 from tests.helpers import STORED_RUN
 
@@ -66,30 +65,13 @@ def test_what_does_not_fit_is_counted_and_a_serious_warning_stays():
     ("name", "advice"),
     [
         ("even_on_8", "Use 8 workers, the largest"),
-        ("straggler", "Use 2 workers: no larger size keeps 80%"),
+        ("straggler", "Use 2 workers: no larger worker count keeps 80%"),
         ("more_workers_than_cores", "on this machine"),
-        ("short", "No size is recommended"),
+        ("short", "No worker count is recommended"),
     ],
 )
 def test_the_size_to_use(name, advice):
-    assert advice in what_size(gpuscale.load(folder(name)).series[0])
-
-
-@pytest.mark.parametrize(
-    ("flags", "python"),
-    [
-        ("Use --repeats 3 or more.", "Use repeats=3 or more."),
-        ("Continue it with --resume.", "Continue it with resume=True."),
-        ("Sweep with --device cpu.", 'Sweep with device="cpu".'),
-        ("Give --price, or --startup.", "Give price=..., or startup=..."),
-        ("Try --set gpu.rmm_pool_size=off, or", 'Try gpu={"rmm_pool_size": "off"}, or'),
-        ("Add --param cured=true.", 'Add params={"cured": True}.'),
-        ("`gpuscale tune` can try it.", "`gpuscale.tune(run)` can try it."),
-        ("a.py:3 `run('x --out y')` waits.", "a.py:3 `run('x --out y')` waits."),
-    ],
-)
-def test_a_notebook_names_arguments_and_not_flags(flags, python):
-    assert in_python(flags) == python
+    assert advice in how_many_workers(gpuscale.load(folder(name)).series[0])
 
 
 def test_money_has_cents_and_no_exponent():

@@ -41,7 +41,7 @@ def test_every_slot_second_is_booked_once_and_the_loss_adds_up(paper, other, wor
     base = account(other.trace)
     now = account(paper.trace, base, work, bins=7)
     assert sum(now.causes.values()) == pytest.approx(10 * now.slots)
-    assert min(now.causes.values()) > -1e-9 and not now.findings
+    assert min(now.causes.values()) > -1e-9 and not now.symptoms
     assert now.timeline.sum(axis=2) == pytest.approx(1)
     lost = loss(now, base, work)
     assert sum(lost.classes.values()) == pytest.approx(lost.seconds, abs=1e-6)

@@ -243,6 +243,6 @@ def test_a_worker_has_slots_only_while_it_is_there():
     paper.task(0, 0, 10)
     paper.task(1, 2, 5, submitted=2)
     booked = account(paper.trace, bins=10)
-    assert (booked.slots, booked.findings, paper.trace.slots) == (1.4, (), 2)
+    assert (booked.slots, booked.symptoms, paper.trace.slots) == (1.4, (), 2)
     assert (booked.classes["useful"], booked.classes["scheduling"]) == pytest.approx((13, 1))
     assert booked.timeline[1].sum(axis=1).tolist() == [0, 0, 1, 1, 1, 1, 0, 0, 0, 0]

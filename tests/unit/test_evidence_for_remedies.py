@@ -11,8 +11,8 @@ from gpuscale.capture.recording.arguments import of_columns, reads_of_each, word
 from gpuscale.core.snapshot import DataInfo
 from gpuscale.core.trace import Trace, table
 from gpuscale.remedies import RunContext
+from gpuscale.report.changes import compared_lines
 from gpuscale.report.explain import explain
-from gpuscale.report.promises import compared_lines
 from gpuscale.report.results import Line, Point
 from tests.paper import Paper
 

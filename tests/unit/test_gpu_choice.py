@@ -120,7 +120,7 @@ def test_a_dask_that_rapids_does_not_pin_fails(nvml, doctor, monkeypatch):
 def test_the_client_takes_a_gpu_of_the_sweep_or_in_exclusive_mode_its_own(resources):
     assert resources("mixed", gpu={"devices": "2,3"}).client_device == "2"
     exclusive = resources("exclusive", workers=[1, 2, 3])
-    assert (exclusive.sizes, exclusive.worker_devices, exclusive.client_device) == (
+    assert (exclusive.worker_counts, exclusive.worker_devices, exclusive.client_device) == (
         (1, 2),
         ["0", "1"],
         "2",

@@ -1,11 +1,15 @@
 """The Python interface: its types and docstrings."""
 
 import inspect
+import pickle
 from importlib import resources
 
 import pytest
 
 import gpuscale
+from gpuscale.api.results import FromRecord
+from gpuscale.report.results import Explanation, Report
+from gpuscale.studies.live.results import LiveState
 from tests.helpers import STORED_RUN
 
 
@@ -17,8 +21,22 @@ def test_results_have_types_of_their_own():
     }
     for kind, result in results.items():
         assert type(result) is kind and isinstance(result, gpuscale.Result)
-        assert set(result.to_dict()) - {"warnings"} <= set(dir(result))
+        assert set(result.to_dict()) <= set(dir(result)) and str(result) == repr(result)
+        assert pickle.loads(pickle.dumps(result)).render("json") == result.render("json")
     assert resources.files("gpuscale").joinpath("py.typed").is_file()
+
+
+@pytest.mark.parametrize(
+    ("kind", "record"),
+    [(gpuscale.Run, Report), (gpuscale.Recording, Explanation), (gpuscale.Live, LiveState)],
+)
+def test_a_result_whose_record_comes_later_declares_its_attributes_alike(kind, record):
+    expected = {name: field.annotation for name, field in record.model_fields.items()}
+    for name, member in inspect.getmembers(record, lambda each: isinstance(each, property)):
+        if not name.startswith(("_", "model_")):
+            expected[name] = member.fget.__annotations__["return"]
+    assert inspect.get_annotations(kind).items() >= expected.items()
+    assert all(isinstance(vars(kind)[name], FromRecord) for name in expected)
 
 
 @pytest.mark.parametrize("name", gpuscale.__all__)

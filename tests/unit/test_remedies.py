@@ -3,6 +3,7 @@
 import pytest
 
 import gpuscale
+from gpuscale.api.results import Plain
 from gpuscale.core.snapshot import DataInfo
 from gpuscale.remedies import RunContext
 from gpuscale.report.explain import explain
@@ -68,4 +69,4 @@ def test_a_bottleneck_says_how_it_differs_from_the_verdict():
         assert "The verdict covers only the time lost by adding workers" in text
     latest = explain(stored("two_partitions").trace(point.trial))
     state = LiveState(workload="w", device="cpu", rounds=1, settings={}, latest=latest, tried=())
-    assert "The bottleneck counts useful work too" in gpuscale.Result(state).render()
+    assert "The bottleneck counts useful work too" in Plain(state).render()

@@ -1,4 +1,4 @@
-"""Books the ledger's slot-seconds a second time: by task group, step and line of the user's code."""
+"""Counts the ledger's slot-seconds a second time: by task group, step and line of the user's code."""
 
 from dataclasses import dataclass
 

@@ -27,7 +27,7 @@ class ClusterSlots:
         self.blocked: dict[Cause, Floats] = {}
         self.under_way = np.zeros(0)
         """Things that a spare slot may be waiting for: running and blocked slots, and the client."""
-        self.fetch_blame = np.zeros(tasks)
+        self.fetch_weights = np.zeros(tasks)
         """By task: slot-seconds idle while its inputs were in flight."""
         self.waited_for = np.zeros(0)
         """By task: slot-seconds of spare slots that waited for it."""
@@ -43,7 +43,7 @@ class ClusterSlots:
             return
         ready, start = self.evidence.graph.ready, self.evidence.start
         weights = self.grid.integral(ratio(level, self.grid.level(ready, start)), ready, start)
-        self.ledger.blame(cause, self.grid.total(level), weights)
+        self.ledger.attribute(cause, self.grid.total(level), weights)
 
 
 def load_imbalance(slots: ClusterSlots) -> None:
@@ -90,7 +90,7 @@ def waiting_for_blocked_slots(slots: ClusterSlots) -> None:
     for cause, level in slots.blocked.items():
         slots.ledger.add_level(cause, passed := level * each)
         if cause in (Cause.TRANSFER, Cause.CORE_WAIT):
-            slots.ledger.blame(cause, slots.grid.total(level + passed), slots.fetch_blame)
+            slots.ledger.attribute(cause, slots.grid.total(level + passed), slots.fetch_weights)
         else:
             slots.blame_queued_tasks(cause, level + passed)
 
@@ -111,7 +111,7 @@ def waiting_for_running_tasks(slots: ClusterSlots) -> None:
     if (counted := waited.sum()) > 0:  # Equal unless tasks overlapped beyond their threads.
         waited *= grid.total(each * slots.running) / counted
 
-    def book(cause: Cause, share: Floats) -> None:
+    def count(cause: Cause, share: Floats) -> None:
         ledger.add_tasks(cause, waited * share)
         if ledger.drawing:
             ledger.draw(cause, each * grid.level(evidence.start, evidence.stop, share))
@@ -121,11 +121,11 @@ def waiting_for_running_tasks(slots: ClusterSlots) -> None:
         cause = Cause(str(name))
         if excess.any() and evidence.inside[cause].any():
             share = ratio(evidence.inside[cause], evidence.duration)
-            book(cause, share := share * excess.to_numpy()[ledger.group])
+            count(cause, share := share * excess.to_numpy()[ledger.group])
             rest = np.maximum(rest - share, 0)
     for cause, mask in _shape(evidence).items():
         if mask.any():
-            book(cause, rest * mask)
+            count(cause, rest * mask)
 
 
 CLUSTER_RULES: tuple[Callable[[ClusterSlots], None], ...] = (

@@ -4,9 +4,9 @@ import numpy as np
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account.attribution import Attribution
+from gpuscale.analysis.results import Symptom
 from gpuscale.core.causes import CLASSES, Cause
 from gpuscale.core.codes import Code
-from gpuscale.core.finding import Finding
 from gpuscale.core.intervals import Floats, Grid, ratio
 from gpuscale.core.trace import Trace
 
@@ -56,26 +56,20 @@ class Ledger:
         if self.lines:
             self.lines.add_tasks(cause, seconds)
 
-    def blame(self, cause: Cause, seconds: float, weights: Floats) -> None:
-        """Name the groups behind seconds that are already booked."""
+    def attribute(self, cause: Cause, seconds: float, weights: Floats) -> None:
+        """Name the groups behind seconds that are already counted."""
         if (total := weights.sum()) > 0:
             self.groups[cause] += self.by_group(weights) * seconds / total
             if self.lines:
                 self.lines.add_tasks(cause, weights * seconds / total)
 
-    def check(self) -> tuple[Finding, ...]:
-        """Nothing if every slot-second was booked once. A run must still open if one was not."""
-        booked, room = sum(self.causes.values()), thresholds.LEDGER_TOLERANCE * self.slot_seconds
-        if abs(booked - self.slot_seconds) <= room and min(self.causes.values()) >= -room:
+    def check(self) -> tuple[Symptom, ...]:
+        """Nothing if every slot-second was counted once. A run must still open if one was not."""
+        counted, room = sum(self.causes.values()), thresholds.LEDGER_TOLERANCE * self.slot_seconds
+        if abs(counted - self.slot_seconds) <= room and min(self.causes.values()) >= -room:
             return ()
-        finding = Finding(
-            code=Code.UNBALANCED_ACCOUNT,
-            severity="unsound",
-            message=f"The account does not balance: it holds {booked:.6g} of the trial's "
-            f"{self.slot_seconds:.6g} slot-seconds.",
-            fix="This is a fault in gpuscale. Please report it, with the run folder.",
-        )
-        return (finding,)
+        facts = {"counted": counted, "slot_seconds": self.slot_seconds}
+        return (Symptom(Code.UNBALANCED_ACCOUNT, facts),)
 
     def timeline(self) -> Floats | None:
         if not self.drawing:

@@ -11,8 +11,8 @@ from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES, ClusterSlots
 from gpuscale.analysis.account.ledger import Ledger
 from gpuscale.analysis.account.worker_rules import WORKER_RULES, ClusterState, WorkerSlots
 from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.results import Symptom
 from gpuscale.core.causes import Cause, Kind, by_class
-from gpuscale.core.finding import Finding
 from gpuscale.core.intervals import Floats, Grid, ratio, spans
 from gpuscale.core.trace import Trace, counts_over_time
 
@@ -26,7 +26,7 @@ class Account:
     slots: float
     """On average, if workers came or went."""
     causes: dict[str, float]
-    """Slot-seconds by cause. They sum to seconds * slots, or `findings` says that they do not."""
+    """Slot-seconds by cause. They sum to seconds * slots, or `symptoms` says that they do not."""
     groups: pd.DataFrame
     """Slot-seconds by task group (rows) and cause, where a group can be named."""
     inside: pd.DataFrame
@@ -43,7 +43,7 @@ class Account:
     """Share of slots that ran a task, by worker and time bin."""
     waited_for: NDArray[np.float32]
     """By task: the slot-seconds for which idle slots waited for it."""
-    findings: tuple[Finding, ...]
+    symptoms: tuple[Symptom, ...]
     by_line: ByLine | None = None
 
     @property
@@ -90,7 +90,7 @@ def _draw_worker(evidence: Evidence, ledger: Ledger, slots: WorkerSlots) -> None
 
 
 def _book_worker(state: ClusterState, worker: int, total: ClusterSlots, kept: Floats) -> None:
-    """Book the worker's blocked slots, add the rest to `total`, and fill in its part of `kept`."""
+    """Count the worker's blocked slots, add the rest to `total`, and fill in its part of `kept`."""
     evidence, ledger, grid = total.evidence, total.ledger, total.grid
     slots = WorkerSlots(state, worker)
     for rule in WORKER_RULES:
@@ -103,7 +103,9 @@ def _book_worker(state: ClusterState, worker: int, total: ClusterSlots, kept: Fl
     total.spare += slots.spare
     total.queued += slots.queued
     fetches = slots.fetches[slots.fetches["task"] >= 0]
-    np.add.at(total.fetch_blame, fetches["task"], grid.integral(slots.fetch_rate, *spans(fetches)))
+    np.add.at(
+        total.fetch_weights, fetches["task"], grid.integral(slots.fetch_rate, *spans(fetches))
+    )
     start, stop = evidence.start[slots.tasks], evidence.stop[slots.tasks]
     weight = np.ones(len(grid.widths)) if slots.crowding is None else slots.crowding
     kept[slots.tasks] = ratio(grid.integral(weight, start, stop), stop - start)
@@ -161,6 +163,6 @@ def account(
         timeline=ledger.timeline(),
         occupied=ledger.occupied if bins else None,
         waited_for=slots.waited_for.astype(np.float32),
-        findings=ledger.check(),
+        symptoms=ledger.check(),
         by_line=ledger.lines.result(ledger.causes) if ledger.lines else None,
     )

@@ -13,8 +13,8 @@ from gpuscale.analysis.evidence.source import Source
 from gpuscale.analysis.evidence.stages import Graph, Stages, graph_of, stages_of
 from gpuscale.analysis.evidence.symptoms import starved_loops, symptoms
 from gpuscale.analysis.evidence.task_lines import TaskLines
+from gpuscale.analysis.results import Symptom
 from gpuscale.core.causes import Cause
-from gpuscale.core.finding import Finding
 from gpuscale.core.intervals import Floats, spans
 from gpuscale.core.thinning import thinned
 from gpuscale.core.trace import Trace
@@ -86,6 +86,5 @@ class Evidence:
         return Source(self.trace)
 
     @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        """What the trial cannot show, and what its account alone would not."""
+    def symptoms(self) -> tuple[Symptom, ...]:
         return tuple(symptoms(self.trace, self.device))

@@ -72,7 +72,7 @@ def run_queue_wait(trace: Trace, body: Floats, cpu: Floats) -> Floats:
     guess = np.zeros(len(body))
     crowded = cores and trace.slots > cores
     if cores and crowded and cpu.sum() > thresholds.FULL_CORES_ESTIMATED * cores * trace.seconds:
-        # No run-queue counter here. The cores were full, so time off a core was spent waiting.
+        # No run-queue counter here. The cores were full, so off-CPU time was spent waiting.
         guess = np.minimum(body - cpu, cpu * (trace.slots / cores - 1))
     return np.clip(np.where(np.isnan(measured), guess, measured), 0, body)
 
@@ -188,7 +188,7 @@ def name_setup(trace: Trace, seconds: Seconds) -> None:
 
 
 def name_collective_waits(trace: Trace, seconds: Seconds, cpu: Floats) -> None:
-    """Off a core, a collective's task waits: for a peer that has more work, or else for the link."""
+    """While off-CPU, a collective's task waits: for a peer that has more work, or else for the link."""
     seconds |= {cause: np.zeros(len(cpu)) for cause in (Cause.IMBALANCE, Cause.COLLECTIVE)}
     for tasks in (each for each in collectives(trace) if len(each) > 1):
         waited = np.maximum(seconds[Cause.COMPUTE][tasks] - cpu[tasks], 0)

@@ -1,4 +1,4 @@
-"""Findings about one trace that the account alone would not show."""
+"""What one trace shows that its account alone would not."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,21 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.results import Symptom
 from gpuscale.core.codes import Code
-from gpuscale.core.finding import STAND_IN, Finding
 from gpuscale.core.intervals import spans, union_seconds
 from gpuscale.core.local_scheduler import local_scheduler
 from gpuscale.core.trace import Trace
-from gpuscale.core.units import plural
 
 THROTTLES = {8: "hardware", 32: "heat", 64: "heat", 128: "power brake"}
 """Not the power cap, 4: a loaded card such as a T4 runs at it by design."""
-OUTSIDE_TASKS = Finding(
-    code=Code.CLIENT_RUN,
-    message="The job works through client.run, outside Dask's tasks. That work is timed, and "
-    "counts in the speed-up, but what it loses cannot be attributed: it is `unexplained`.",
-    fix="To look inside it, use Nsight Systems or the library's own profiler.",
-)
 
 
 def oversubscribed(trace: Trace) -> bool:
@@ -49,14 +42,10 @@ def starved_loops(trace: Trace) -> float:
     return 0.0
 
 
-def _threads(trace: Trace) -> Iterator[Finding]:
+def _threads(trace: Trace) -> Iterator[Symptom]:
     tasks = trace["tasks"]
     if len(tasks) and tasks["core_wait"].isna().all() and tasks["cpu"].notna().any():
-        yield Finding(
-            code=Code.NO_RUN_QUEUE,
-            message="This system does not report how long threads wait for a core, so contention "
-            "is estimated from thread CPU time.",
-        )
+        yield Symptom(Code.NO_RUN_QUEUE)
     start, stop = spans(tasks)
     in_tasks, cpu = float((stop - start).sum()), float(tasks["cpu"].sum())
     waited = float(tasks["core_wait"].sum())
@@ -65,94 +54,43 @@ def _threads(trace: Trace) -> Iterator[Finding]:
         least, most = (cores * busy for cores in thresholds.GIL_CORES)
         overlapping = in_tasks - waited > thresholds.GIL_TASKS_AT_ONCE * busy
         if overlapping and least < cpu + waited and cpu < most:
-            yield Finding(
-                code=Code.GIL,
-                message=f"Each worker ran {in_tasks / busy:.1f} tasks at once on about one core: "
-                "its threads take turns, probably on the GIL.",
-                fix="Use more workers with threads: 1.",
-            )
+            yield Symptom(Code.GIL, {"tasks_at_once": in_tasks / busy})
     helpers = trace.load_totals[["helper_cpu", "helper_wait"]]
     computing = cpu > thresholds.COMPUTING_SHARE * (in_tasks - waited)
     if computing and helpers.min() > max(thresholds.HELPER_SHARE * cpu, thresholds.HELPER_SECONDS):
-        yield Finding(
-            code=Code.NATIVE_THREADS,
-            message=f"Threads that libraries started inside the tasks computed for "
-            f"{helpers['helper_cpu']:.1f} s and waited {helpers['helper_wait']:.1f} s for a core.",
-            fix="Limit BLAS and OpenMP to one thread (OMP_NUM_THREADS=1). That wins only the time "
-            "that they waste; their work still needs cores.",
-        )
+        facts = {"computed": helpers["helper_cpu"], "waited": helpers["helper_wait"]}
+        yield Symptom(Code.NATIVE_THREADS, facts)
 
 
-def _devices(trace: Trace) -> Iterator[Finding]:
+def _devices(trace: Trace) -> Iterator[Symptom]:
     workers = trace.info.workers
     users = Counter(worker.gpu_uuid for worker in workers if worker.gpu_uuid)
     if shared := {uuid: count for uuid, count in users.items() if count > 1}:
-        yield Finding(
-            code=Code.SHARED_GPU,
-            severity="unsound",
-            message=f"{sum(shared.values())} workers share {plural(len(shared), 'GPU')}: "
-            f"{', '.join(shared)}.",
-            fix="Make no CUDA call before Dask-CUDA has assigned the devices.",
-        )
+        yield Symptom(Code.SHARED_GPU, {"workers": sum(shared.values()), "gpus": list(shared)})
     used = any(w.used_gpu or w.made_device_results or w.peak_gpu_bytes for w in workers)
     if not (used or trace.works_through_client_run):
-        yield Finding(
-            code=Code.GPU_UNUSED,
-            message="The job never used a GPU: these are CPU timings on GPU workers.",
-            fix="Use cuDF or CuPy in the job, or sweep with --device cpu.",
-        )
+        yield Symptom(Code.GPU_UNUSED)
     elif used and not users:
-        yield Finding(
-            code=Code.GPU_UNPROVEN,
-            severity="unsound",
-            message="The CUDA driver could not be asked, so tasks did not wait for their kernels.",
-            fix="Check that libcuda.so.1 loads on the workers.",
-        )
+        yield Symptom(Code.GPU_UNPROVEN)
     reasons = trace["telemetry"]["throttle_reasons"].dropna().astype("int64").to_numpy()
     if named := sorted({name for bit, name in THROTTLES.items() if (reasons & bit).any()}):
-        yield Finding(
-            code=Code.THROTTLED,
-            message=f"A GPU was throttled during the trial ({', '.join(named)}).",
-            fix="Check cooling and power limits before trusting these times.",
-        )
+        yield Symptom(Code.THROTTLED, {"reasons": named})
     if errors := sum(worker.nvlink_errors or 0 for worker in workers):
-        yield Finding(
-            code=Code.NVLINK_ERRORS,
-            message=f"NVLink counted {plural(errors, 'new error')} during the trial, so data "
-            "was sent again.",
-            fix="If every trial has some, the link is faulty: see nvidia-smi nvlink -e.",
-        )
+        yield Symptom(Code.NVLINK_ERRORS, {"errors": errors})
     if any(worker.stand_in for worker in workers):
-        yield STAND_IN
+        yield Symptom(Code.STAND_IN)
 
 
-def symptoms(trace: Trace, device: str) -> list[Finding]:
-    found = [
-        *trace.info.findings,
-        *_threads(trace),
-        *filter(None, [local_scheduler(trace, thresholds.QUOTED_OF_RUN)]),
-    ]
+def symptoms(trace: Trace, device: str) -> Iterator[Symptom]:
+    yield from _threads(trace)
+    if (local := local_scheduler(trace)).share > thresholds.QUOTED_OF_RUN:
+        yield Symptom(Code.LOCAL_SCHEDULER, {"place": local.place})
     if device == "gpu" and not trace.info.stream_only:
-        found.extend(_devices(trace))
+        yield from _devices(trace)
     if trace.works_through_client_run:
-        found.append(OUTSIDE_TASKS)
+        yield Symptom(Code.CLIENT_RUN)
     if trace.seconds < thresholds.SHORT_SECONDS:
-        found.append(
-            Finding(
-                code=Code.SHORT,
-                message=f"The run is too short to judge: under {thresholds.SHORT_SECONDS} s, "
-                "fixed costs outweigh the work.",
-                fix="Use more data.",
-            )
-        )
+        yield Symptom(Code.SHORT, {"seconds": thresholds.SHORT_SECONDS})
     error = max(worker.clock_error for worker in trace.info.workers)
     if error > thresholds.CLOCK_ERROR * trace.seconds:
-        found.append(
-            Finding(
-                code=Code.CLOCK_SKEW,
-                severity="unsound",
-                message=f"The hosts' clocks could be matched only to within {error * 1e3:.0f} ms.",
-                fix="Run the client nearer to the cluster, or a longer job.",
-            )
-        )
-    return found
+        yield Symptom(Code.CLOCK_SKEW, {"milliseconds": error * 1e3})

@@ -5,9 +5,8 @@ import math
 import pandas as pd
 
 from gpuscale.analysis import thresholds
-from gpuscale.analysis.results import GpuUsage, PairRate
+from gpuscale.analysis.results import GpuUsage, PairRate, Symptom
 from gpuscale.core.codes import Code
-from gpuscale.core.finding import Finding
 from gpuscale.core.intervals import Floats, spans, union_seconds
 from gpuscale.core.spec import UcxOptions
 from gpuscale.core.trace import Trace
@@ -21,19 +20,18 @@ def _counted(trace: Trace, column: str) -> pd.Series:
     return (by_worker.max() - by_worker.min()).reindex(range(len(trace.info.workers)))
 
 
-def _fallback(message: str, fix: str) -> Finding:
-    return Finding(code=Code.TRANSPORT_FALLBACK, message=message, fix=fix)
+def _fallback(case: str, **facts: object) -> Symptom:
+    return Symptom(Code.TRANSPORT_FALLBACK, facts, case)
 
 
-def _unproven(why: str) -> Finding:
-    return Finding(code=Code.TRANSPORT_UNPROVEN, message=f"The transport is not proven: {why}.")
+def _unproven(case: str) -> Symptom:
+    return Symptom(Code.TRANSPORT_UNPROVEN, case=case)
 
 
-def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Finding | None]:
+def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Symptom | None]:
     """The counters see the bytes themselves, so they overrule what UCX's log says."""
     if trace.shuffled_bytes > moved / 2:
-        message = "NVLink was asked for, but a P2P shuffle goes through host memory."
-        return "ucx:tcp", _fallback(message, "Set shuffle: tasks.")
+        return "ucx:tcp", _fallback("p2p_shuffle")
     received = _counted(trace, "nvlink_rx_bytes")
     fetched = trace["transfers"].groupby("worker")["nbytes"].sum()
     seen = received.fillna(0).reindex(fetched.index).clip(upper=fetched)
@@ -42,25 +40,22 @@ def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Fi
     if share >= whole:
         return "nvlink", None
     if share <= none and lanes and "cuda_ipc" not in lanes:
-        message = "NVLink was asked for, but UCX chose no CUDA IPC lane."
-        return "ucx:tcp", _fallback(message, "Run gpuscale doctor, and keep the data on the GPU.")
+        return "ucx:tcp", _fallback("no_cuda_ipc")
     if received.isna().any():
         used = "ucx:cuda_ipc" if lanes else None
-        return used, _unproven("NVML reports no NVLink counters, and CUDA IPC also runs over PCIe")
+        return used, _unproven("no_counters")
     return "nvlink:partly" if share > none else "ucx:no-nvlink", _fallback(
-        f"NVLink was asked for, but its counters saw only {share:.0%} of the bytes moved.",
-        "gpuscale doctor lists the pairs of GPUs that have no NVLink.",
+        "nvlink_unused", share=share
     )
 
 
 def transport_used(
     trace: Trace, asked: str, options: UcxOptions
-) -> tuple[str | None, Finding | None]:
-    """What carried the data, or None where nothing proves it; and a finding if that is wrong."""
+) -> tuple[str | None, Symptom | None]:
+    """What carried the data, or None where nothing proves it; and a symptom if that is wrong."""
     workers = trace.info.workers
     if not workers[0].speaks_ucx:
-        wrong = _fallback(f"{asked} was asked for, but the workers use TCP.", "")
-        return "tcp", None if asked == "tcp" else wrong
+        return "tcp", None if asked == "tcp" else _fallback("tcp", asked=asked)
     moved = float(trace["transfers"]["nbytes"].sum()) + trace.shuffled_bytes * (
         1 - 1 / len(workers)
     )
@@ -70,10 +65,9 @@ def transport_used(
     if asked == "nvlink":
         return _nvlink(trace, lanes, moved)
     if not lanes:
-        return None, _unproven("the workers keep no UCX selection log")
+        return None, _unproven("no_log")
     if "cuda_ipc" in lanes:
-        message = "UCX without CUDA IPC was asked for, but it chose CUDA IPC."
-        return "ucx:cuda_ipc", _fallback(message, "Unset UCX_TLS on the workers.")
+        return "ucx:cuda_ipc", _fallback("cuda_ipc")
     on_loopback = (trace.info.loopback_bytes or 0) > moved / 2
     used = "ucx:tcp"
     if any(lane.startswith(("rc", "dc", "ud")) for lane in lanes):
@@ -81,11 +75,9 @@ def transport_used(
     elif lanes & SHARED_MEMORY and not on_loopback:
         used = "ucx:shared-memory"
     if options.infiniband and used != "ucx:infiniband":
-        message = "InfiniBand was asked for, but UCX did not choose it."
-        return used, _fallback(message, "The UCX wheel has no InfiniBand module; use a system UCX.")
+        return used, _fallback("no_infiniband")
     if options.shared_memory and used == "ucx:tcp":
-        message = "Shared memory was asked for, but UCX fell back to TCP."
-        return used, _fallback(message, "Set UCX_MM_ERROR_HANDLING=y, or leave it unset.")
+        return used, _fallback("no_shared_memory")
     return used, None
 
 

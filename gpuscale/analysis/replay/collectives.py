@@ -1,4 +1,4 @@
-"""The time of a collective at another size. It has one task for each worker, so no graph repeats."""
+"""The time of a collective at another worker count. It has one task for each worker, so no graph repeats."""
 
 from dataclasses import dataclass
 

@@ -174,9 +174,9 @@ class _Cluster:
             self.read(task)
         else:
             self.set_up.add((setup, worker))
-            on_core, off_core = self.model.setups[setup]
+            on_core, off_cpu = self.model.setups[setup]
             self.cpu[task] += on_core
-            self.clock.at(self.clock.now + off_core, self.read, task)
+            self.clock.at(self.clock.now + off_cpu, self.read, task)
 
     def read(self, task: int) -> None:
         self.wait("storage", task, self.read_done)

@@ -122,8 +122,8 @@ class WhatIf:
     def _by_account(self, change: Change) -> float:
         """What is saved inside tasks counts as if it were spread evenly."""
         evidence, account = self.evidence, self.account
-        off_core = evidence.duration - evidence.trace["tasks"]["cpu"].fillna(0).to_numpy()
-        saved = np.maximum(change.work * evidence.duration, change.waiting * off_core).sum()
+        off_cpu = evidence.duration - evidence.trace["tasks"]["cpu"].fillna(0).to_numpy()
+        saved = np.maximum(change.work * evidence.duration, change.waiting * off_cpu).sum()
         if Cause.DISPATCH not in change.causes:
             saved += np.mean(change.overhead) * account.causes[Cause.DISPATCH]
         if np.any(change.together):  # The slots that waited for each round can run the next.

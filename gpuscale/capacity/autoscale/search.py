@@ -21,6 +21,10 @@ from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.intervals import union_seconds
+from gpuscale.core.sentences import (
+    option,
+    sentence,
+)
 
 STEPS = 100
 MAX_TICKS = 200_000
@@ -191,7 +195,11 @@ def plan_autoscale(
         )
         findings = [
             *findings,
-            Finding(code=Code.OVERLOADED, message=message, fix="Raise --ceiling."),
+            Finding(
+                code=Code.OVERLOADED,
+                message=message,
+                fix=sentence("Give a larger ", option("ceiling"), " than that."),
+            ),
         ]
     adaptive, gaps = adaptive_settings(best.policy, service) if best else (None, ())
     return AutoscalePlan(

@@ -12,7 +12,7 @@ from gpuscale.core.spec import MAX_WORKERS
 from gpuscale.report.results import PredictedSeries, Report, Series
 
 FURTHEST = 4
-"""How many times the largest measured size is predicted: the accuracy benchmark goes that far."""
+"""How many times the largest measured worker count is predicted: the accuracy benchmark goes that far."""
 
 
 def chosen_series(report: Report, workload: str | None) -> list[Series]:
@@ -28,7 +28,7 @@ def chosen_series(report: Report, workload: str | None) -> list[Series]:
             f"{report.run} has no such measurement. It measured: {names or 'nothing'}."
         )
     if series[0].scaling == "weak":
-        raise InputError(f"{report.run} is weak scaling, so its sizes ran different jobs.")
+        raise InputError(f"{report.run} is weak scaling, so its worker counts ran different jobs.")
     return series
 
 
@@ -61,21 +61,21 @@ def measurements_of(report: Report, series: Series, label: str) -> list[Measurem
     ]
 
 
-def sizes_to_predict(series: Series) -> list[int]:
-    """A smaller size than any measured may not hold the data, and more GPUs than one machine has
+def counts_to_predict(series: Series) -> list[int]:
+    """A smaller worker count than any measured may not hold the data, and more GPUs than one machine has
     would talk over a network that was never measured.
     """
-    sizes = [point.workers for point in series.measured]
-    most = FURTHEST * max(sizes, default=0)
-    most = min(most, max([GPUS_OF_A_MACHINE, *sizes]) if series.device == "gpu" else MAX_WORKERS)
+    counts = [point.workers for point in series.measured]
+    most = FURTHEST * max(counts, default=0)
+    most = min(most, max([GPUS_OF_A_MACHINE, *counts]) if series.device == "gpu" else MAX_WORKERS)
     wanted = {2**power for power in range(11)} | {point.workers for point in series.points}
-    return sorted(n for n in wanted if sizes and min(sizes) < n <= most and n not in sizes)
+    return sorted(n for n in wanted if counts and min(counts) < n <= most and n not in counts)
 
 
 def predicted_like(
     measured: Sequence[Measurement], prediction: PredictedSeries
 ) -> Iterator[Measurement]:
-    """Each starts as slowly as the next larger measured size, or else as the largest."""
+    """Each starts as slowly as the next larger measured worker count, or else as the largest."""
     for point in prediction.points if prediction.trusted else ():
         like = next((each for each in measured if each.workers > point.workers), measured[-1])
         rates = dict.fromkeys(("throughput", "jobs_per_hour"), 3600 / point.seconds)
@@ -87,6 +87,8 @@ def why_not_predicted(series: Series, prediction: PredictedSeries) -> list[Findi
     if prediction.trusted:
         return []
     why = next(f.message for f in reversed(prediction.findings))
-    why = "A size failed." if series.failures else why
-    message = f"No other size of {series.workload} over {series.transport} is predicted. {why}"
+    why = "A worker count failed." if series.failures else why
+    message = (
+        f"No other worker count of {series.workload} over {series.transport} is predicted. {why}"
+    )
     return [Finding(code=Code.BEYOND_MEASURED, message=message, severity="note")]

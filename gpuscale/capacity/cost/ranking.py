@@ -1,4 +1,4 @@
-"""What each size costs, and which instance to rent."""
+"""What each worker count costs, and which instance to rent."""
 
 import re
 from collections import Counter
@@ -20,15 +20,24 @@ from gpuscale.capacity.cost.results import (
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import MAYBE_WEAK, STAND_IN, Finding
 from gpuscale.core.hardware import Gpu
+from gpuscale.core.sentences import (
+    option,
+    paragraph,
+    sentence,
+)
 from gpuscale.core.units import listed, money, plural
 
 MOST_SERIES = 3
 """Of many series, the summary names so many."""
 PREDICTED_CHOICE = Finding(
     code=Code.BEYOND_MEASURED,
-    message="The choice was predicted, not measured. A limit that first binds at its size cannot "
-    "be seen, and in our benchmark one such range in four missed.",
-    fix="Run that size once before a long rental, or give --measured-only.",
+    message="The choice was predicted, not measured. A limit that is first reached at its worker "
+    "count cannot be seen, and in our benchmark one such range in four missed.",
+    fix=sentence(
+        "Run that worker count once before a long rental, or give ",
+        option("measured_only", True),
+        ".",
+    ),
 )
 
 
@@ -178,7 +187,7 @@ def _unmeasured(instance: Instance, measurements: Sequence[Measurement], needs: 
 def _candidates(
     measurements: Sequence[Measurement], catalogue: Catalogue, needs: Needs
 ) -> Iterator[Candidate]:
-    """Each instance once, with the size that serves best on it."""
+    """Each instance once, with the worker count that serves best on it."""
     for measured in measurements:
         if (price := _own_price(measured, needs)) and measured.seconds:
             yield _judged(measured, None, price, needs)
@@ -199,8 +208,8 @@ def _candidates(
 def _value_for_money(points: Sequence[CostPoint]) -> str:
     priced = [point for point in points if point.throughput_per_dollar]
     if not priced:
-        fix = "Give --price, or sweep on the GPUs to be rented."
-        return f"No price applies to these workers. {fix} {_efficiencies(points)}"
+        fix = sentence("Give ", option("price"), ", or sweep on the GPUs to be rented.")
+        return paragraph(["No price applies to these workers.", fix, _efficiencies(points)])
     sentences, several = [], len({point.source for point in points}) > 1
     value = max(
         priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
@@ -225,17 +234,17 @@ def _value_for_money(points: Sequence[CostPoint]) -> str:
 
 
 def _efficiencies(points: Sequence[CostPoint]) -> str:
-    """A series of one size has none."""
+    """A series of one worker count has none."""
     largest = {point.source: point for point in sorted(points, key=lambda each: each.workers)}
-    sizes = Counter(point.source for point in points)
+    counts = Counter(point.source for point in points)
     parts = [
         f"{largest[name].efficiency:.0%} at {plural(largest[name].workers, 'worker')}"
-        + f" for {name}" * (len(sizes) > 1)
-        for name, count in sizes.items()
+        + f" for {name}" * (len(counts) > 1)
+        for name, count in counts.items()
         if count > 1
     ]
     if not parts:
-        return "No series has two sizes, so no efficiency is known."
+        return "No series has two worker counts, so no efficiency is known."
     more = f" The other {len(parts) - MOST_SERIES} series are in the tables."
     shown = parts if len(parts) <= MOST_SERIES + 1 else parts[:MOST_SERIES]
     return f"Efficiency is {listed(shown)}." + more * (shown != parts)
@@ -273,17 +282,17 @@ def plan_cost(
         notes.append(Finding(code=Code.SPOT, message=message))
     if meeting and meeting[0].predicted:
         notes.append(PREDICTED_CHOICE)
-    sentence = recommendation(ranked, needs, not measurements[0].from_table)
+    choice = recommendation(ranked, needs, not measurements[0].from_table)
     value = _value_for_money(points) if one_job else _efficiencies(points)
-    value += f" {MAYBE_WEAK}" * (MAYBE_WEAK in findings)
+    weak = str(MAYBE_WEAK) if MAYBE_WEAK in findings else ""
     return CostPlan(
         points=points,
         predicted=tuple(each for each in priced if each.low_seconds is not None),
         candidates=tuple(ranked),
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
-        recommendation=sentence,
-        summary=" ".join([*map(str, read_first), *filter(None, [sentence]), value]),
+        recommendation=choice,
+        summary=paragraph([*map(str, read_first), choice or "", value, weak]),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

@@ -7,6 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from gpuscale.core.base import Record, Settings
 from gpuscale.core.finding import Flagged
+from gpuscale.core.sentences import (
+    Prose,
+)
 from gpuscale.core.spec import Count, Duration, Pause, Positive, Size
 
 
@@ -42,7 +45,7 @@ class Catalogue(Settings):
 
 
 class Measurement(Record):
-    """One size of one series or table, as planning needs it."""
+    """One worker count of one series or table, as planning needs it."""
 
     source: str
     device: str
@@ -56,14 +59,14 @@ class Measurement(Record):
     cost_per_hour: float | None = None
     data_bytes: int | None = None
     work: float = 1.0
-    """How many times the smallest size's work it did."""
+    """How many times the smallest worker count's work it did."""
     jobs_per_hour: float | None = None
     """None if a table gives only a throughput, and not of jobs."""
     throughput_unit: str = ""
     deviation: float | None = None
     """The standard deviation of its repeats, as a share of their mean."""
     range_seconds: tuple[float, float] | None = None
-    """Only a size that was predicted, not measured, has one."""
+    """Only a worker count that was predicted, not measured, has one."""
     of_hardware: bool = False
     """Whether its series is told from the table's others only by the machine."""
     of_gpus: bool = False
@@ -104,7 +107,7 @@ class CostPoint(Record):
     """The standard deviation of its repeats, as a share of their mean."""
     low_seconds: float | None = None
     high_seconds: float | None = None
-    """The range of a predicted size."""
+    """The range of a predicted worker count."""
 
 
 class Candidate(Record):
@@ -123,7 +126,7 @@ class Candidate(Record):
     device: str | None = None
     deviation: float | None = None
     predicted: bool = False
-    """Its size was not measured. It meets the limits only if the slow end of its range does."""
+    """Its worker count was not measured. It meets the limits only if the slow end of its range does."""
     low_seconds: float | None = None
     high_seconds: float | None = None
     low_cost: float | None = None
@@ -136,10 +139,10 @@ class CostPlan(Flagged):
     candidates: tuple[Candidate, ...]
     choice: Candidate | None
     fallback: Candidate | None
-    summary: str
+    summary: Prose
     needs: Needs
     catalogue_date: str | None
     recommendation: str | None = None
     """The sentence of the summary that names the choice."""
     predicted: tuple[CostPoint, ...] = ()
-    """Sizes that were not measured. `points` has only those that were."""
+    """Worker counts that were not measured. `points` has only those that were."""

@@ -5,6 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from gpuscale.capacity.cost.results import Candidate, CostPlan, CostPoint
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import STAND_IN
+from gpuscale.core.sentences import (
+    forms,
+    in_python,
+)
 from gpuscale.core.units import money, plural
 from gpuscale.core.words import MISSING, number, percent
 from gpuscale.render.blocks import Block, Table, Text
@@ -51,7 +55,7 @@ def rate_text(value: float | None, grouping: str = "") -> str:
     return number(value, grouping + (".3g" if (value or 0) < 10 else ".1f"))
 
 
-def _sizes(caption: str, points: Sequence[CostPoint]) -> Table:
+def _points_table(caption: str, points: Sequence[CostPoint]) -> Table:
     hours = "worker-hours" if points[0].device == "unknown" else "GPU-hours"
     short = any(0 < (point.seconds or 0) < 0.1 for point in points)
     return _filled(
@@ -72,19 +76,31 @@ def _sizes(caption: str, points: Sequence[CostPoint]) -> Table:
     )
 
 
+def _opening(plan: CostPlan) -> Iterator[Text]:
+    """The summary, in which all up to the recommendation stands out."""
+    if not plan.recommendation:
+        yield Text(plan.summary, "lead")
+        return
+    (lead, _, rest), (_, _, python) = (
+        form(plan.summary).partition(plan.recommendation) for form in (str, in_python)
+    )
+    yield Text(lead + plan.recommendation, "lead")
+    yield from [Text(forms(rest.strip(), python.strip()))] * bool(rest)
+
+
 def cost_blocks(plan: CostPlan) -> Iterator[Block]:
-    lead, sentence, rest = plan.summary.partition(plan.recommendation or plan.summary)
-    yield Text(lead + sentence, "lead")
-    yield from [Text(rest.strip())] * bool(rest)
+    yield from _opening(plan)
     if plan.fallback:
         name, cost = candidate_name(plan, plan.fallback), money(plan.fallback.total_cost)
         yield Text(f"Fallback, the next best that meets your limits: {name}, at {cost}.")
     for source, device in dict.fromkeys((point.source, point.device) for point in plan.points):
         units = ". Throughput is warm jobs an hour; start-up counts in the cost of a job"
         caption = origin_of(plan, source, device) + ("" if _from_table(plan) else units)
-        yield _sizes(caption, [point for point in plan.points if point.source == source])
+        yield _points_table(caption, [point for point in plan.points if point.source == source])
         if predicted := [point for point in plan.predicted if point.source == source]:
-            yield _sizes(f"Predicted, not measured, from {measured_on(source, device)}", predicted)
+            yield _points_table(
+                f"Predicted, not measured, from {measured_on(source, device)}", predicted
+            )
     if plan.candidates:
         prices = f"; prices of {plan.catalogue_date}" if plan.catalogue_date else ""
         origin = "stand-ins, not GPUs" if STAND_IN in plan.findings else "the same device"

@@ -7,6 +7,10 @@ from gpuscale.capacity.cards import card_called
 from gpuscale.capacity.logs.results import Collective
 from gpuscale.core.finding import Check
 from gpuscale.core.hardware import Topology
+from gpuscale.core.sentences import (
+    option,
+    sentence,
+)
 from gpuscale.core.units import plural
 
 LARGE_MESSAGE = 2**27
@@ -31,11 +35,18 @@ def _limit(run: Collective, topology: Topology, link: float | None) -> _Limit | 
     if link:
         return _Limit(link, "the given link", OF_A_DIRECT_LINK, f"{LOOK_AT_NCCL}.")
     if not run.ranks:
-        return "the log does not list its GPUs, so give their link's rate with --link"
+        return sentence(
+            "the log does not list its GPUs, so give their link's rate with ", option("link")
+        )
     if run.hosts != 1:
-        return "the log does not give the network's rate, so give a host's, as in --link 400Gbit/s"
+        return sentence(
+            "the log does not give the network's rate, so give a host's, as in ",
+            option("link", "400Gbit/s"),
+        )
     if not (card := card_called(run.gpu or "")):
-        return "the card is not in the table, so give its link's rate with --link"
+        return sentence(
+            "the card is not in the table, so give its link's rate with ", option("link")
+        )
     unjoined = topology.gpus > 1 and len(topology.pairs_without_nvlink) == len(topology.pairs)
     if card.nvlink and not unjoined:
         # On a board with no switch a GPU's links are divided among its peers.
@@ -64,9 +75,11 @@ def _speed(run: Collective, topology: Topology, link: float | None) -> Check:
         isinstance(limit, str) and large and (run.hosts or 1) == 1 and 0 < peak < SLOW_IN_A_MACHINE
     ):
         expected = f"at least {SLOW_IN_A_MACHINE / 1e9:.3g} GB/s, if the GPUs are in one machine"
-        return Check.judging(name, False, expected, f"{observed}; {limit}", f"{LOOK_AT_NCCL}.")
+        return Check.judging(
+            name, False, expected, sentence(observed, "; ", limit), f"{LOOK_AT_NCCL}."
+        )
     if isinstance(limit, str):
-        return Check.judging(name, None, expected, f"{observed}; {limit}", "")
+        return Check.judging(name, None, expected, sentence(observed, "; ", limit), "")
     least = limit.healthy_share * limit.bytes_per_second
     expected = (
         f"at least {least / 1e9:.3g} GB/s, of the {limit.bytes_per_second / 1e9:.3g} GB/s that "

@@ -20,6 +20,10 @@ from gpuscale.capacity.sizing.sharding import COUNTS, least_gpus, shardings
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding, no_effect
+from gpuscale.core.sentences import (
+    option,
+    sentence,
+)
 from gpuscale.core.units import estimated_money, gigabytes, listed, plural, rounded
 
 USABLE_SHARE = 0.9
@@ -83,7 +87,7 @@ def _findings(request: SizeRequest, card: Card, shape: Shape) -> Iterator[Findin
     if request.tokens and untimed:
         yield doubt(
             "No time is estimated: generating is limited by memory bandwidth and by the batch.",
-            "Give --sustained-tflops from a measurement.",
+            sentence("Give ", option("sustained_tflops"), " from a measurement."),
         )
     if request.precision in ("bf16", "fp8") and request.precision not in card.tflops:
         yield doubt(f"The {card.name} cannot compute in {request.precision}.", "Use fp16 there.")
@@ -98,7 +102,7 @@ def _findings(request: SizeRequest, card: Card, shape: Shape) -> Iterator[Findin
         yield doubt(
             f"A dense transformer of that shape has about {dense / 1e9:.3g}B parameters, not "
             f"{request.parameters / 1e9:.3g}B.",
-            "Check --layers and --hidden. A mixture of experts is not modelled.",
+            "Check the layers and the hidden size. A mixture of experts is not modelled.",
         )
     if request.sequence > 3 * shape.hidden and not untimed:
         yield doubt(
@@ -132,10 +136,8 @@ def _summary(sizing: Sizing) -> str:
             )
             text += f" It fits on {least} with {best.name}."
         else:
-            cure = "Lower the batch or the sequence length" + ", or recompute" * (
-                work == "Training"
-            )
-            text += f" Not even {COUNTS[-1]:,} would hold it. {cure}."
+            fix = "Lower the batch or the sequence length" + ", or recompute" * (work == "Training")
+            text += f" Not even {COUNTS[-1]:,} would hold it. {fix}."
     if sizing.gpu_hours:
         parts = [f"{rounded(sizing.gpu_hours)} GPU-hours"]
         if sizing.days and choice:

@@ -67,13 +67,13 @@ def _size_changed(workers: Sequence[WorkerInfo], recomputed: int) -> Finding:
     joined = sum(worker.joined > 0 for worker in workers)
     left = sum(worker.left is not None for worker in workers)
     message = (
-        f"The cluster's size changed: {joined} joined and {left} left, so it had between "
+        f"The number of workers changed: {joined} joined and {left} left, so it had between "
         f"{min(counts)} and {plural(max(counts), 'worker')}. Each counts only while it was there."
     )
     message += f" {plural(recomputed, 'result')} left too, and had to be computed again." * bool(
         recomputed
     )
-    fix = "Remedies and predictions need a fixed size: scale the cluster, and wait for its workers."
+    fix = "Remedies and predictions need a fixed worker count: scale the cluster, and wait for its workers."
     return Finding(code=Code.SIZE_CHANGED, message=message, fix=fix)
 
 
@@ -90,8 +90,8 @@ def _membership(
         message = f"{plural(len(raw.lost), 'worker')} died, and {whose} events were lost."
         yield _unsound(Code.WORKER_DIED, message, "See the workers' logs.")
     elif gone:
-        message = f"{plural(len(gone), 'worker')} left or died, so this is not the size asked for."
-        yield _unsound(Code.WORKER_DIED, message, "Keep the cluster's size fixed during a sweep.")
+        message = f"{plural(len(gone), 'worker')} left or died, so this is not the worker count asked for."
+        yield _unsound(Code.WORKER_DIED, message, "Keep the worker count fixed during a sweep.")
     elif recomputed and not changed:
         message = f"{plural(recomputed, 'task')} had to be computed twice."
         yield _unsound(Code.RECOMPUTED, message, "Their results were lost; see the workers' logs.")
@@ -108,14 +108,14 @@ def _strays(raw: RawEvents) -> Iterator[Finding]:
         yield _unsound(
             Code.STRAY_TASKS,
             f"{plural(strays, 'task')} ran on workers outside the {len(expected)} being measured.",
-            "Keep the cluster's size fixed and its other users away.",
+            "Keep the worker count fixed and its other users away.",
         )
     beyond = sum(stop - start for start, stop, reached in raw.job_runs if reached - expected)
     if beyond > CLIENT_RUN_SHARE * (raw.stop - raw.start):
         yield _unsound(
             Code.STRAY_TASKS,
             f"client.run reached workers outside the {len(expected)} being measured.",
-            "It cannot be confined: sweep on clusters of just that size, as gpuscale's own are.",
+            "It cannot be confined: sweep on clusters of just those workers, as gpuscale's own are.",
         )
 
 

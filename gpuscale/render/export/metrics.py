@@ -13,10 +13,10 @@ from gpuscale.report.results import Point, Report
 
 METRICS = {
     "efficiency_ratio": "Speed-up over the ideal one; with no baseline, the useful share of the time.",
-    "speedup_ratio": "Speed against that of the smallest size.",
+    "speedup_ratio": "Speed against that of the smallest worker count.",
     "duration_seconds": "Time of one run of the job.",
     "lost_seconds": "Seconds of the run that were lost, by class.",
-    "failed": "1 if the job failed or timed out at this size.",
+    "failed": "1 if the job failed or timed out at this worker count.",
     "unsound": "1 if the evidence cannot be trusted. Efficiency and loss are then left out.",
     "finished_timestamp_seconds": "When the sweep ended.",
     "live_rounds": "Rounds that the live session has run.",

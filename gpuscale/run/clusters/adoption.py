@@ -17,7 +17,7 @@ from distributed.deploy import Cluster, LocalCluster
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import GpuscaleError
-from gpuscale.core.finding import Finding
+from gpuscale.core.finding import SET_THE_CLUSTER, Finding
 from gpuscale.privacy.secrets import redact
 
 _ENDS = ("close", "shutdown")
@@ -219,7 +219,7 @@ class Adoption:
     def findings(self) -> tuple[Finding, ...]:
         if self.overridden:
             message = f"These calls of the script were overridden: {', '.join(self.overridden)}."
-            fix = "The cluster is the sweep's: set it with --workers, --threads, --memory-limit or --set."
+            fix = SET_THE_CLUSTER
             return (Finding(code=Code.OVERRIDDEN, message=message, fix=fix),)
         what = "got the sweep's cluster" if self.made else "made no client, so it used the sweep's"
         return (Finding(code=Code.OVERRIDDEN, message=f"The script {what}.", severity="note"),)

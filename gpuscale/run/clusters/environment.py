@@ -8,7 +8,6 @@ from gpuscale.run.clusters import loopback
 
 VERBOSE = "GPUSCALE_VERBOSE"
 """Set for a driver whose cluster is to log all that it does, and not only its warnings."""
-UCX_NOTICE = "UCX listens on every network interface, as --expose-ucx allows."
 
 
 def ucx_lanes(spec: Spec, device: str, transport: str) -> str:

@@ -11,7 +11,7 @@ from gpuscale.run.workloads.jobs import Job
 
 _SPOILED = (Code.WORKER_DIED, Code.RECOMPUTED)
 NO_TASK = "The job ran no task on the cluster."
-USE_DASK = 'It must compute with Dask, and not with scheduler="threads" or another local one.'
+USE_DASK = 'The job must compute with Dask, and not with scheduler="threads" or another local one.'
 
 
 def _spoiled(trace: Trace | None) -> str | None:
@@ -20,9 +20,10 @@ def _spoiled(trace: Trace | None) -> str | None:
 
 
 def _idle(trace: Trace, job: Job) -> str:
-    why = local_scheduler(trace, least=0)
-    if job.script or why:
-        return f"{NO_TASK} {why or USE_DASK}"
+    if (local := local_scheduler(trace)).share:
+        return f"{NO_TASK} {local.place or 'It'} computes with a local scheduler. {USE_DASK}"
+    if job.script:
+        return f"{NO_TASK} {USE_DASK}"
     return (
         f"{NO_TASK} Return Dask collections or futures, or compute "
         "with `client`; start no cluster of your own, and keep no results between calls."

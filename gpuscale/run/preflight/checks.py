@@ -35,7 +35,7 @@ def _fit(room: int | None, data_bytes: int, workers: int) -> Check:
         "room for twice the decoded data on the smallest cluster",
         f"{format_bytes(data_bytes)} of data, "
         f"{'unknown' if room is None else format_bytes(room)} of memory on {plural(workers, 'worker')}",
-        "A job that holds all its data will spill there, and larger sizes will look superlinear.",
+        "A job that holds all its data will spill there, and larger worker counts will look superlinear.",
     )
 
 

@@ -19,7 +19,7 @@ def least_free(gpus: Sequence[Gpu]) -> int | None:
 
 
 def plan_memory(options: GpuOptions, gpus: Sequence[Gpu]) -> GpuMemory:
-    """The same for every size of a sweep, so that sizes differ in nothing but their workers."""
+    """The same throughout a sweep, so that its clusters differ in nothing but their number of workers."""
     free = least_free(gpus)
     # Under --ignore-checks a card may be nearly full; it still gets a pool that fits.
     usable = None if free is None else max(free - CONTEXT_BYTES, free // 2)

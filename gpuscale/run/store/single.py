@@ -1,4 +1,4 @@
-"""Stores one recording as an ordinary run, with one size and one trial."""
+"""Stores one recording as an ordinary run, with one worker count and one trial."""
 
 import contextlib
 import shlex
@@ -34,7 +34,7 @@ def _info(
     transport = "ucx" if workers[0].speaks_ucx else "tcp"
     stand_in = device == "gpu" and any(worker.stand_in for worker in workers)
     seen = {
-        "workers": min(trace.size, MAX_WORKERS),
+        "workers": min(trace.worker_count, MAX_WORKERS),
         "threads": min(workers[0].threads, 1024),
         "memory_limit": workers[0].memory_limit or None,
         "device": device,
@@ -52,7 +52,7 @@ def _info(
         stand_in=stand_in,
         transport=transport,
         shuffle=shuffle,
-        points=(PointPlan(workers=trace.size, devices=devices),),
+        points=(PointPlan(workers=trace.worker_count, devices=devices),),
     )
     elsewhere = any(worker.host not in (None, hardware.host) for worker in workers)
     stored, hidden = without_secrets(Spec.model_validate(seen | dict(settings)))
@@ -89,7 +89,7 @@ def store_once(
     trace = redact_trace(trace, secrets)
     trial = Trial(
         series=0,
-        workers=trace.size,
+        workers=trace.worker_count,
         round=0,
         kind="interrupted" if trace.partial and not failure else "timed",
         first=True,

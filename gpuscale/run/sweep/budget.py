@@ -15,38 +15,38 @@ class _Seen(NamedTuple):
     """Worker-seconds."""
 
 
-def by_value(sizes: Sequence[int]) -> list[int]:
-    """The verdict needs the largest and the smallest size. The others only shape the curve."""
-    return list(dict.fromkeys([sizes[-1], sizes[0], *reversed(sizes)]))
+def by_value(worker_counts: Sequence[int]) -> list[int]:
+    """The verdict needs the largest and the smallest worker count. The others only shape the curve."""
+    return list(dict.fromkeys([worker_counts[-1], worker_counts[0], *reversed(worker_counts)]))
 
 
 class Budget:
-    """`sizes` are those that can run, for each series. With no budget, everything is affordable."""
+    """`worker_counts` are those that can run, for each series. With no budget, everything is affordable."""
 
     def __init__(
         self,
         spec: Spec,
-        sizes: Sequence[Sequence[int]],
+        worker_counts: Sequence[Sequence[int]],
         began: float,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.spec, self.clock = spec, clock
         self.deadline = began + (spec.budget or math.inf)
         self.startup = 0.0
-        self.seen: list[dict[int, _Seen]] = [{} for _ in sizes]
+        self.seen: list[dict[int, _Seen]] = [{} for _ in worker_counts]
         self.owed = {
             (series, workers)
-            for series, own in enumerate(sizes)
+            for series, own in enumerate(worker_counts)
             for workers in (by_value(own)[:2] if own else ())
         }
-        """The sizes that a verdict needs, and that have no timed trial yet."""
+        """The worker counts that a verdict needs, and that have no timed trial yet."""
         self.any_timed = False
 
     def saw(self, series: int, workers: int, seconds: float, in_tasks: float) -> None:
         self.seen[series][workers] = _Seen(seconds, in_tasks)
 
     def paid(self, series: int, workers: int, timed: bool = True) -> None:
-        """The size has a timed trial, or will get none."""
+        """The worker count has a timed trial, or will get none."""
         self.owed.discard((series, workers))
         self.any_timed |= timed
 
@@ -55,15 +55,15 @@ class Budget:
         seen, strong = self.seen[series], self.spec.scaling == "strong"
         if not seen:
             return 0.0
-        size = min((each for each in seen if each >= workers), default=max(seen))
-        longer = seen[size].in_tasks * max(1 / workers - 1 / size, 0) * strong
-        return seen[size].seconds + longer
+        nearest = min((each for each in seen if each >= workers), default=max(seen))
+        longer = seen[nearest].in_tasks * max(1 / workers - 1 / nearest, 0) * strong
+        return seen[nearest].seconds + longer
 
     def _first_time(self, series: int, workers: int) -> float:
         return self.startup + (self.spec.warmup + 1) * self._trial_seconds(series, workers)
 
     def _left(self, series: int, workers: int) -> float:
-        """Less what the verdict's own sizes will need, unless this is one of them."""
+        """Less what the verdict's own worker counts will need, unless this is one of them."""
         left = self.deadline - self.clock()
         if (series, workers) in self.owed:
             return left

@@ -1,4 +1,4 @@
-"""The data and the arguments that each job gets at each size."""
+"""The data and the arguments that each job gets at each worker count."""
 
 import difflib
 import hashlib
@@ -32,13 +32,13 @@ from gpuscale.run.workloads.source import Source
 
 @dataclass(frozen=True)
 class Inputs:
-    """A job with its snapshot. `sizes` are the worker counts that will run."""
+    """A job with its snapshot. `worker_counts` are those that will run."""
 
     spec: Spec
     job: Job
     parameters: dict[str, bool]
     manifest: Manifest | None
-    sizes: tuple[int, ...]
+    worker_counts: tuple[int, ...]
     setup: "Inputs | None" = None
 
     @property
@@ -51,10 +51,10 @@ class Inputs:
         return fingerprint(digest, job.outline + first.outline)
 
     def files(self, workers: int) -> int | None:
-        """How many of the snapshot's files this size reads; None is all."""
+        """How many of the snapshot's files this worker count reads; None is all."""
         if self.spec.scaling == "strong" or not self.job.builtin or not self.manifest:
             return None
-        return len(self.manifest.files) * workers // self.sizes[-1]
+        return len(self.manifest.files) * workers // self.worker_counts[-1]
 
     def data(self, workers: int) -> DataInfo | None:
         if not self.manifest:
@@ -148,7 +148,7 @@ def check_parameters(
             raise InputError(f"For weak scaling, {job.name} must name `workers` and grow with it.")
 
 
-def _check_fit(spec: Spec, job: Job, manifest: Manifest, sizes: tuple[int, ...]) -> None:
+def _check_fit(spec: Spec, job: Job, manifest: Manifest, worker_counts: tuple[int, ...]) -> None:
     builtin, source = job.builtin, redact(manifest.source)
     if spec.page_cache == "cold" and ("://" in manifest.root or not can_evict()):
         raise InputError(f"page_cache: cold needs local files on Linux, and the data is {source}.")
@@ -167,10 +167,12 @@ def _check_fit(spec: Spec, job: Job, manifest: Manifest, sizes: tuple[int, ...])
             f"{source} is not one. Leave out --data."
         )
     unit = manifest.recipe.files if manifest.recipe and builtin.shape == "square" else 1
-    if spec.scaling == "weak" and any(len(manifest.files) * n % (sizes[-1] * unit) for n in sizes):
+    if spec.scaling == "weak" and any(
+        len(manifest.files) * n % (worker_counts[-1] * unit) for n in worker_counts
+    ):
         raise InputError(
             f"Weak scaling gives each worker an equal share, and the {len(manifest.files)} files "
-            f"of {source} do not divide among {', '.join(map(str, sizes))} workers."
+            f"of {source} do not divide among {', '.join(map(str, worker_counts))} workers."
         )
 
 
@@ -185,8 +187,8 @@ def find_snapshots(
     resources: Resources, jobs: list[Job], progress: Progress
 ) -> dict[Job, Manifest | None]:
     """Make or verify the data of each job that can run."""
-    spec, sizes = resources.spec, resources.sizes
-    copies = sizes[-1] // sizes[0] if spec.scaling == "weak" else 1
+    spec, worker_counts = resources.spec, resources.worker_counts
+    copies = worker_counts[-1] // worker_counts[0] if spec.scaling == "weak" else 1
     if spec.data and spec.dataset:
         raise InputError("Give either data (your own files) or dataset (a recipe), not both.")
     recipes = [load_recipe(name) for name in spec.dataset]
@@ -198,7 +200,7 @@ def find_snapshots(
             )
     made: dict[object, Manifest] = {}
     found: dict[Job, Manifest | None] = {}
-    for job in (job for job in jobs if not resources.job_skip_reason(job, sizes[0])):
+    for job in (job for job in jobs if not resources.job_skip_reason(job, worker_counts[0])):
         recipe = next((r for r in recipes if not job.builtin or r.shape == job.builtin.shape), None)
         if job.builtin and not recipe:
             recipe = _default_recipe(resources, job.builtin, copies)
@@ -216,6 +218,6 @@ def find_snapshots(
         else:
             found[job] = None
             continue
-        _check_fit(spec, job, manifest, sizes)
+        _check_fit(spec, job, manifest, worker_counts)
         found[job] = manifest
     return found

@@ -29,10 +29,10 @@ class ClusterSession:
 
     @property
     def priority(self) -> tuple[bool, int]:
-        """Within a budget. A resumed sweep first runs the sizes that have no time yet."""
-        size = (self.series, self.workers, "timed")
-        timed = any((t.series, t.workers, t.kind) == size for t in self.sweep.done)
-        return timed, by_value(self.sweep.sizes[self.series]).index(self.workers)
+        """Within a budget. A resumed sweep first runs the worker counts that have no time yet."""
+        key = (self.series, self.workers, "timed")
+        timed = any((t.series, t.workers, t.kind) == key for t in self.sweep.done)
+        return timed, by_value(self.sweep.worker_counts[self.series]).index(self.workers)
 
     @property
     def label(self) -> str:
@@ -41,9 +41,9 @@ class ClusterSession:
 
 
 def interleaved(sessions: Sequence[ClusterSession]) -> list[ClusterSession]:
-    """Round by round, every other one backwards, so that steady drift favours no size.
+    """Round by round, every other one backwards, so that steady drift favours no worker count.
 
-    Within a budget, each round begins with the sizes that teach most.
+    Within a budget, each round begins with the worker counts that teach most.
     """
     order = []
     for turn in sorted({session.round for session in sessions}):
@@ -74,8 +74,8 @@ def script_notices(sessions: Sequence[ClusterSession]) -> Iterator[str]:
     for session in sessions:
         if (job := session.sweep.plan.inputs[session.series].job).script:
             runs[job.name] += len(session.kinds)
-            size = (session.sweep, session.series, session.workers)
-            further.setdefault(job.name, {})[size] = protocol.most_further(session.sweep.spec)
+            key = (session.sweep, session.series, session.workers)
+            further.setdefault(job.name, {})[key] = protocol.most_further(session.sweep.spec)
     for name, count in runs.items():
         most = count + sum(further[name].values())
         times = plural(count, "time") + f", or up to {most} if its times are noisy" * (most > count)

@@ -15,7 +15,7 @@ from gpuscale.capture.probes.gpu_memory import OWN_ALLOCATORS
 from gpuscale.capture.programs.scripts import checked_packages
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import GpuscaleError, InputError
-from gpuscale.core.finding import STAND_IN, Check, Finding
+from gpuscale.core.finding import SHRINK_THE_POOL, STAND_IN, UCX_NOTICE, Check, Finding
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import PointPlan, RunInfo, SeriesPlan
 from gpuscale.core.spec import Spec
@@ -23,7 +23,6 @@ from gpuscale.core.typed import Expected
 from gpuscale.privacy.hidden import require_secrets, secrets_of, without_secrets
 from gpuscale.privacy.secrets import redact
 from gpuscale.report.selection import measure
-from gpuscale.run.clusters.environment import UCX_NOTICE
 from gpuscale.run.driver.process import Drivers
 from gpuscale.run.preflight import machine
 from gpuscale.run.store.calibrations import saved_ceilings
@@ -151,7 +150,7 @@ def _pool_in_the_way(resources: Resources, imported: set[str]) -> Iterator[Findi
             code=Code.POOL_IN_THE_WAY,
             message=f"The job imports {' and '.join(libraries)}, which cannot use the "
             f"{format_bytes(resources.memory.pool_bytes)} that the RMM pool takes of each GPU.",
-            fix="Turn the pool off with --set gpu.rmm_pool_size=off, or make it smaller.",
+            fix=SHRINK_THE_POOL,
         )
 
 
@@ -167,11 +166,13 @@ def make_plan(
     drivers.secrets.add(secret for job in (*jobs, first) if job for secret in job.secrets())
     resources = survey(spec, machine.hardware(), drivers)
     preflight(resources, versions)
-    if spec.scaling == "weak" and any(size % resources.sizes[0] for size in resources.sizes):
+    if spec.scaling == "weak" and any(
+        count % resources.worker_counts[0] for count in resources.worker_counts
+    ):
         raise InputError(
-            f"For weak scaling, workers {resources.sizes} must be multiples of the first."
+            f"For weak scaling, workers {resources.worker_counts} must be multiples of the first."
         )
-    reasons = {job.name: resources.job_skip_reason(job, resources.sizes[0]) for job in jobs}
+    reasons = {job.name: resources.job_skip_reason(job, resources.worker_counts[0]) for job in jobs}
     if all(reasons.values()):
         raise InputError(f"Nothing can run here. {jobs[0].name}: {reasons[jobs[0].name]}")
     # The drivers do their imports while the data is hashed.
@@ -189,17 +190,19 @@ def make_plan(
     spec, setup = with_expected_params(spec, expected), None
     resources = replace(resources, spec=spec)
     if first:
-        setup = Inputs(spec, first, takes, next(iter(manifests.values()), None), resources.sizes)
+        setup = Inputs(
+            spec, first, takes, next(iter(manifests.values()), None), resources.worker_counts
+        )
     check_parameters(spec, parameters, setup)
     inputs = [
-        Inputs(spec, job, parameters[job], manifests.get(job), resources.sizes, setup)
+        Inputs(spec, job, parameters[job], manifests.get(job), resources.worker_counts, setup)
         for job in jobs
     ]
     for each in (each for each in inputs if each.job in manifests):
-        call = each.call(resources.device, resources.sizes[0])
+        call = each.call(resources.device, resources.worker_counts[0])
         loaders[each.job].remote(LOAD_SECONDS).runner.check_arguments(call)
     pairs = [(each, transport) for each in inputs for transport in resources.transports]
-    smallest = (each.data(resources.sizes[0]) for each in inputs)
+    smallest = (each.data(resources.worker_counts[0]) for each in inputs)
     data_bytes = max((data.uncompressed_bytes for data in smallest if data), default=0)
 
     imported = {name for job in jobs for name in job.imports}

@@ -1,4 +1,4 @@
-"""Which trials a size gets, and on which clusters."""
+"""Which trials a worker count gets, and on which clusters."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -25,7 +25,7 @@ def with_default_protocol(values: dict[str, Any], resumed: Spec | None = None) -
 
 
 def planned(spec: Spec, done: Sequence[Trial] = ()) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each round of one size, with the kinds of the trials that it still lacks."""
+    """Each round of one worker count, with the kinds of the trials that it still lacks."""
     rounds = min(spec.rounds, spec.repeats)
     for turn in range(rounds):
         had = [trial.kind for trial in done if trial.round == turn]
@@ -38,12 +38,12 @@ def planned(spec: Spec, done: Sequence[Trial] = ()) -> Iterator[tuple[int, tuple
 
 
 def further(spec: Spec, timed: int) -> tuple[str, ...]:
-    """The trials of one more cluster, for a size that has so many timed. Empty at the limit."""
+    """The trials of one more cluster, for a worker count that has so many timed. Empty at the limit."""
     more = min(STEP, (spec.max_repeats or 0) - timed)
     return ("warmup",) * spec.warmup + ("timed",) * more if more > 0 else ()
 
 
 def most_further(spec: Spec, timed: int = 0) -> int:
-    """How many trials a size can get beyond those planned, and the timed ones that it has."""
+    """How many trials a worker count can get beyond those planned, and the timed ones that it has."""
     counts = range(max(spec.repeats, timed), spec.max_repeats or 0, STEP)
     return sum(len(further(spec, count)) for count in counts)

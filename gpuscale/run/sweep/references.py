@@ -39,6 +39,6 @@ class References:
             except GpuscaleError as error:
                 driver.close()
                 why = f"its reference failed. {error}"
-        message = f"The answers of {name} are compared only between sizes: {why}"
+        message = f"The answers of {name} are compared only between worker counts: {why}"
         self.findings.append(Finding(code=Code.NO_REFERENCE, message=message))
         return None

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
-from gpuscale.core.finding import Check, Finding
+from gpuscale.core.finding import ASK_FOR_GPUS, Check, Finding
 from gpuscale.core.hardware import Gpu, GpuMemory, Hardware
 from gpuscale.core.spec import Spec
 from gpuscale.run.clusters.loopback import why_not_confined
@@ -34,7 +34,7 @@ MAYBE_GPUS = Finding(
     code=Code.MAYBE_GPU_WORKERS,
     message="The workers' hosts have a CUDA driver, but the workers were not started by "
     "Dask-CUDA, so they count as CPU workers.",
-    fix="If they are meant to use GPUs, give --device gpu.",
+    fix=ASK_FOR_GPUS,
 )
 
 
@@ -71,7 +71,7 @@ class Resources:
         return gpu_workload_skip_reason(job.builtin.shape, 1)
 
     @property
-    def sizes(self) -> tuple[int, ...]:
+    def worker_counts(self) -> tuple[int, ...]:
         return tuple(count for count in self.spec.workers if not self.skip_reason(count))
 
     @property
@@ -85,8 +85,8 @@ class Resources:
 
     @cached_property
     def worker_devices(self) -> list[str]:
-        """Those that some size will use."""
-        return list(dict.fromkeys(each for n in self.sizes for each in self.devices_for(n)))
+        """Those that some worker count will use."""
+        return list(dict.fromkeys(each for n in self.worker_counts for each in self.devices_for(n)))
 
     @property
     def client_device(self) -> str:
@@ -112,7 +112,7 @@ class Resources:
 
     def checks(self, versions: dict[str, str], data_bytes: int | None = None) -> list[Check]:
         checks = run_checks(
-            self.hardware, versions, self.gpus, data_bytes, self.sizes[0], self.memory
+            self.hardware, versions, self.gpus, data_bytes, self.worker_counts[0], self.memory
         )
         return [*checks, *filter(None, [visible_devices_check(self.spec, self.hardware)])]
 
@@ -197,7 +197,7 @@ def require_runnable(resources: Resources) -> Resources:
         raise InputError(
             "Nothing can run here. " + " ".join(map(str, resources.transports.values()))
         )
-    if not resources.sizes:
+    if not resources.worker_counts:
         raise InputError(
             f"Nothing can run here. {resources.skip_reason(resources.spec.workers[0])}"
         )

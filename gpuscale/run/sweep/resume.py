@@ -60,7 +60,7 @@ def _changes(old: RunInfo, new: RunInfo, given: Spec) -> list[str]:
         if same(was.job_digest, series.job_digest) is False:
             changes.append(f"the code of the job {series.workload} changed")
         if [p.skipped for p in was.points] != [p.skipped for p in series.points]:
-            changes.append("the sizes that can run here changed")
+            changes.append("the worker counts that can run here changed")
         elif [p.data for p in was.points] != [p.data for p in series.points]:
             changes.append(f"the data of {series.workload} changed")
     machines = [

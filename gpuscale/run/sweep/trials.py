@@ -86,10 +86,10 @@ class Sweep:
         self.cluster_failure: Outcome | None = None
         sources = {each.manifest.source for each in plan.inputs if each.manifest}
         self.stamps = {source: list_files(source).stamps for source in sources}
-        self.sizes = [
+        self.worker_counts = [
             [p.workers for p in each.points if not p.skipped] for each in plan.info.series
         ]
-        self.budget = Budget(self.spec, self.sizes, began)
+        self.budget = Budget(self.spec, self.worker_counts, began)
         for trial in done:
             if trial.kind == "timed" or trial.status != "ok":
                 self.budget.paid(trial.series, trial.workers, timed=False)
@@ -100,26 +100,26 @@ class Sweep:
         """The planned trials that have not run."""
         return [
             ClusterSession(self, index, workers, turn, kinds)
-            for index, sizes in enumerate(self.sizes)
-            for workers in sizes
+            for index, counts in enumerate(self.worker_counts)
+            for workers in counts
             if (index, workers) not in self.failed
             for done in [[t for t in self.done if (t.series, t.workers) == (index, workers)]]
             for turn, kinds in protocol.planned(self.spec, done)
         ]
 
     def further_sessions(self) -> list[ClusterSession]:
-        """One more cluster for each size that is not settled."""
+        """One more cluster for each worker count that is not settled."""
         if not self.spec.max_repeats:
             return []
         run = open_run(self.writer.folder)
         turn = max([self.spec.rounds - 1, *(trial.round for trial in run.trials.values())]) + 1
         sessions = []
-        for index in (each for each in range(len(self.sizes)) if not self._stopped(each)):
+        for index in (each for each in range(len(self.worker_counts)) if not self._stopped(each)):
             room = {
-                size.workers: kinds
-                for size in counted(run, index)
-                if self.budget.affords_cluster(index, size.workers)
-                and (kinds := protocol.further(self.spec, len(size.trials)))
+                point.workers: kinds
+                for point in counted(run, index)
+                if self.budget.affords_cluster(index, point.workers)
+                and (kinds := protocol.further(self.spec, len(point.trials)))
             }
             for workers in room.keys() & unsettled(run, index) if room else ():
                 sessions.append(ClusterSession(self, index, workers, turn, room[workers]))
@@ -181,9 +181,7 @@ class Sweep:
                     driver.close()
             hangs = hangs + 1 if status == "timeout" else 0
             if hangs == MOST_HANGS:
-                reason = (
-                    f"Not run: the {hangs} workloads before it hung on this size and transport."
-                )
+                reason = f"Not run: the {hangs} workloads before it hung on this worker count and transport."
                 self.cluster_failure = Outcome("failed", reason)
 
     def _trials(
@@ -234,7 +232,7 @@ class Sweep:
                 self._require_same_data(session)
             own_fault = outcome.writes or (outcome.status == "failed" and outcome.traceback)
             if kind == "dask_report" and not own_fault:
-                # Only an exception of the job's own counts against the size. It is the last trial.
+                # Only an exception of the job's own counts against the worker count. It is the last trial.
                 self._keep_dask_report(session, outcome, progress)
                 return "ok" if outcome.status == "ok" else "failed"
             facts: dict[str, Any] = {"first": place == 0, "wall_seconds": time.monotonic() - began}
@@ -365,8 +363,10 @@ def run_sweeps(
             sessions = interleaved([each for sweep in sweeps for each in sweep.further_sessions()])
             if not sessions:
                 break
-            sizes = worker_counts(sorted({session.workers for session in sessions}))
-            progress.note(f"More repeats at {sizes}: the times are noisy, or the verdict is close.")
+            counts = worker_counts(sorted({session.workers for session in sessions}))
+            progress.note(
+                f"More repeats at {counts}: the times are noisy, or the verdict is close."
+            )
             progress.extend(sum(len(session.kinds) for session in sessions))
     return [open_run(folder) for folder in folders]
 

@@ -4,7 +4,7 @@ from gpuscale.core.base import Record
 from gpuscale.core.hardware import OnWorkers
 
 
-class PlannedSize(Record):
+class PlannedPoint(Record):
     workload: str
     transport: str
     workers: int
@@ -21,9 +21,9 @@ class PlannedSize(Record):
 
 
 class TrialPlan(OnWorkers):
-    """Its seconds and cost are predicted, and None unless every size has run before."""
+    """Its seconds and cost are predicted, and None unless every worker count has run before."""
 
-    sizes: tuple[PlannedSize, ...]
+    sizes: tuple[PlannedPoint, ...]
     trials: int
     most_trials: int
     seconds: float | None

@@ -20,7 +20,7 @@ from gpuscale.run.sweep import protocol
 from gpuscale.run.sweep.plan import jobs_of
 from gpuscale.run.sweep.resources import Resources, local_resources, require_runnable
 from gpuscale.run.workloads.jobs import Job
-from gpuscale.studies.dry_run.results import PlannedSize, TrialPlan
+from gpuscale.studies.dry_run.results import PlannedPoint, TrialPlan
 
 NEWEST_RUNS = 30
 SAME_WORK = {"params", "data", "dataset", "script_args", "setup", "scaling", "threads", "shuffle"}
@@ -53,21 +53,21 @@ def _trials_in(run: StoredRun, job: Job, device: str, transport: str, workers: i
     ]
 
 
-def _size(
+def _planned(
     resources: Resources,
     job: Job,
     transport: str,
     workers: int,
     earlier: Sequence[StoredRun],
     resumed: StoredRun | None,
-) -> PlannedSize:
+) -> PlannedPoint:
     spec, key = resources.spec, (job, resources.device, transport, workers)
     name: dict[str, Any] = {"workload": job.name, "transport": transport, "workers": workers}
     done = _trials_in(resumed, *key) if resumed else []
     skipped = resources.transports[transport] or resources.skip_reason(workers)
     skipped = skipped or resources.job_skip_reason(job, workers)
     if skipped := skipped or "It has failed." * any(trial.status != "ok" for trial in done):
-        return PlannedSize(**name, skipped=skipped)
+        return PlannedPoint(**name, skipped=skipped)
     rounds = [kinds for _, kinds in protocol.planned(spec, done)]
     kinds = [kind for each in rounds for kind in each]
     timed = sum(trial.kind == "timed" for trial in done)
@@ -82,8 +82,8 @@ def _size(
             if job.script:  # Each trial starts a process, and on this machine a cluster.
                 first = [trial.wall_seconds for trial in trials if trial.wall_seconds] or first
             startup = max(statistics.median_low(first or [0]) - seconds, 0)
-            return PlannedSize(**name, seconds=seconds, startup_seconds=startup, run=str(run.path))
-    return PlannedSize(**name)
+            return PlannedPoint(**name, seconds=seconds, startup_seconds=startup, run=str(run.path))
+    return PlannedPoint(**name)
 
 
 Rental = Callable[[Gpu, int], tuple[str, float] | None]
@@ -93,8 +93,11 @@ Rental = Callable[[Gpu, int], tuple[str, float] | None]
 def _price(
     resources: Resources, price: float | None, rental: Rental
 ) -> tuple[str | None, float | None]:
-    """The largest size is paid for during the whole sweep."""
-    workers, gpus = resources.sizes[-1], resources.hardware.gpus_of(resources.worker_devices)
+    """The largest worker count is paid for during the whole sweep."""
+    workers, gpus = (
+        resources.worker_counts[-1],
+        resources.hardware.gpus_of(resources.worker_devices),
+    )
     if price or not gpus or resources.stand_in:
         return None, price and price * workers
     return rental(gpus[0], len(resources.hardware.gpus)) or (None, None)
@@ -121,13 +124,13 @@ def plan_trials(
     elif spec.out:
         require_unused(Path(spec.out).expanduser())
     earlier = list(_earlier_runs(resources, resumed))
-    sizes = [
-        _size(resources, job, transport, workers, earlier, resumed)
+    points = [
+        _planned(resources, job, transport, workers, earlier, resumed)
         for job in jobs
         for transport in resources.transports
         for workers in spec.workers
     ]
-    running = [each for each in sizes if each.most_trials]
+    running = [each for each in points if each.most_trials]
     seconds = most = None
     if all(each.seconds for each in running):
         starts = [(each, each.startup_seconds or 0, each.seconds or 0) for each in running]
@@ -142,9 +145,9 @@ def plan_trials(
     return TrialPlan(
         device=resources.device,
         stand_in=resources.stand_in,
-        sizes=tuple(sizes),
-        trials=sum(each.trials for each in sizes),
-        most_trials=sum(each.most_trials for each in sizes),
+        sizes=tuple(points),
+        trials=sum(each.trials for each in points),
+        most_trials=sum(each.most_trials for each in points),
         seconds=seconds,
         most_seconds=most,
         budget_seconds=spec.budget,

@@ -3,6 +3,11 @@
 from collections.abc import Iterator
 
 from gpuscale.core.finding import STAND_IN
+from gpuscale.core.sentences import (
+    option,
+    paragraph,
+    sentence,
+)
 from gpuscale.core.units import duration, listed, money, plural, worker_counts
 from gpuscale.core.words import number
 from gpuscale.render.blocks import Block, Table, Text
@@ -12,7 +17,7 @@ from gpuscale.studies.dry_run.results import TrialPlan
 def _time(plan: TrialPlan) -> str:
     if plan.seconds is None:
         text = (
-            "The time is not known, because not every size has run here before. A trial may take "
+            "The time is not known, because not every worker count has run here before. A trial may take "
             f"up to the timeout of {duration(plan.timeout_seconds)}."
         )
     else:
@@ -27,16 +32,20 @@ def _time(plan: TrialPlan) -> str:
     if plan.budget_seconds:
         text += " That is over the budget." * ((plan.seconds or 0) > plan.budget_seconds)
         return (
-            f"{text} The largest and the smallest size run first, and no trial starts that is "
+            f"{text} The largest and the smallest worker count run first, and no trial starts that is "
             f"expected to end after {duration(plan.budget_seconds)}."
         )
-    return text + " --budget limits the time." * (plan.seconds is None)
+    return paragraph([text, option("budget"), "limits the time."]) if plan.seconds is None else text
 
 
 def _cost(plan: TrialPlan) -> str:
     if plan.cost_per_hour is None:
-        return "The cost is not known. Give --price, the price of one worker for an hour."
-    payer = f"The catalogue's {plan.instance}" if plan.instance else "The largest size"
+        return sentence(
+            "The cost is not known. Give ",
+            option("price"),
+            ", the price of one worker for an hour.",
+        )
+    payer = f"The catalogue's {plan.instance}" if plan.instance else "The largest worker count"
     text = f"{payer} costs {money(plan.cost_per_hour)} an hour"
     if plan.cost is not None:
         return f"{text}, so this is predicted to cost about {money(plan.cost)}."
@@ -76,8 +85,8 @@ def trial_plan_blocks(plan: TrialPlan) -> Iterator[Block]:
         ],
     )
     skipped: dict[str, set[int]] = {}
-    for size in (each for each in plan.sizes if each.skipped):
-        skipped.setdefault(str(size.skipped), set()).add(size.workers)
+    for point in (each for each in plan.sizes if each.skipped):
+        skipped.setdefault(str(point.skipped), set()).add(point.workers)
     for reason, sizes in skipped.items():
         yield Text(f"Skipped at {worker_counts(sorted(sizes))}: {reason}")
     yield Text("The job's code, params and data are checked when the sweep starts.")

@@ -11,7 +11,7 @@ from gpuscale.studies.layout.results import LayoutResult
 
 
 def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) -> list[LayoutResult]:
-    """Fastest first. Each run is given by its largest size."""
+    """Fastest first. Each run is given by its largest worker count."""
     figures = {}
     for name, (point, _) in runs.items():
         assert point.data and point.seconds and point.first_task_seconds is not None

@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 
 from gpuscale.core.causes import CAUSES, LABELS
+from gpuscale.core.sentences import (
+    forms,
+    sentence,
+)
 from gpuscale.core.units import listed
 from gpuscale.core.words import number, scaled
 from gpuscale.render.blocks import Block, Table, Text
@@ -31,7 +35,7 @@ def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
     yield from (Text(_why_slower(result)) for result in study.results if result.measurably_slower)
     yield Table(
         f"Measured on {study.counted(study.workers)}; ranks in brackets. "
-        "I/O loss is lost scaling, so it is zero in a study of one size",
+        "I/O loss is lost scaling, so it is zero in a study of one worker count",
         (
             "layout",
             "cache",
@@ -62,7 +66,11 @@ def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
     else:
         settings = study.layouts[study.winner].model_dump(exclude_none=True)
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in settings.items())
-        yield Text(f"To store data that way: gpuscale snapshot rewrite DATA --out NEW {flags}")
+        how = forms(
+            f"gpuscale snapshot rewrite DATA --out NEW {flags}",
+            'call layout again with rewrite="NEW".',
+        )
+        yield Text(sentence("To store data that way: ", how))
 
 
 def layout_charts(study: LayoutStudy) -> Iterator[Chart]:

@@ -147,12 +147,12 @@ class LiveLoop:
             tried=tuple(map(self._with_its_gain, self.tried)),
         )
 
-    def _size_problem(self, sizes: tuple[int, ...]) -> str | None:
-        if sizes[1:]:
+    def _count_problem(self, counts: tuple[int, ...]) -> str | None:
+        if counts[1:]:
             return "Give one count."
         most = self.inputs.spec.workers[0] + psutil.virtual_memory().available // WORKER_BYTES
-        too_many = f"This machine has memory for about {most}." if sizes[0] > most else None
-        return self.resources.skip_reason(sizes[0]) or too_many
+        too_many = f"This machine has memory for about {most}." if counts[0] > most else None
+        return self.resources.skip_reason(counts[0]) or too_many
 
     def chosen(self) -> str:
         return settings_text(self.settings(self.inputs))
@@ -160,8 +160,8 @@ class LiveLoop:
     def hint(self) -> str:
         """Changes that this job and this machine would take."""
         spec, names = self.inputs.spec, set(self.inputs.parameters)
-        sizes = (size for size in (spec.workers[0] * 2, spec.workers[0] // 2) if size)
-        works = [f"workers={size}" for size in sizes if not self._size_problem((size,))][:1]
+        counts = (count for count in (spec.workers[0] * 2, spec.workers[0] // 2) if count)
+        works = [f"workers={count}" for count in counts if not self._count_problem((count,))][:1]
         on_p2p = shuffle_method(spec, self.resources.device) == "p2p"
         works.append(f"shuffle={'tasks' if on_p2p else 'p2p'}")
         params = sorted(names - {"source", "**", PREPARED, *GIVEN})
@@ -178,7 +178,7 @@ class LiveLoop:
         values = merged(self.inputs.spec.model_dump(), own | {"params": params})
         spec, setup = validated(Spec, values, "live"), self.inputs.setup
         check_parameters(spec, {self.inputs.job: self.inputs.parameters}, setup)
-        if problem := self._size_problem(spec.workers):
+        if problem := self._count_problem(spec.workers):
             raise InputError(f"workers is {plain(changes['workers'])}. {problem}")
         for name in params.keys() - self.inputs.parameters.keys():
             if "**" not in self.inputs.parameters:

@@ -1,11 +1,11 @@
-"""After a change of code: the time of each line before and after, and whether the promise held."""
+"""After a change of code: the time of each line before and after, and what each remedy saved."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 from gpuscale.analysis import thresholds
 from gpuscale.core.trace import Trace
-from gpuscale.report.results import ComparedLine, Line, Point, Promise
+from gpuscale.report.results import ComparedLine, Line, Point, RemedyOutcome
 
 Place = tuple[object, ...]
 
@@ -56,7 +56,7 @@ def compared_lines(
     yield from sorted(changed, key=lambda each: each.after_seconds - each.before_seconds)
 
 
-def promises(before: Point, after: Point) -> Iterator[Promise]:
+def remedy_outcomes(before: Point, after: Point) -> Iterator[RemedyOutcome]:
     """One for each remedy of the first run. One that the second run gets too was not applied."""
     won, still = (
         (before.seconds or 0) - (after.seconds or 0),
@@ -65,4 +65,4 @@ def promises(before: Point, after: Point) -> Iterator[Promise]:
     for remedy in before.remedies:
         kept = won >= max(remedy.low or 0, thresholds.MOSTLY * (remedy.gain_seconds or 0))
         result = "still advised" if remedy.code in still else "kept" if kept else "missed"
-        yield Promise.model_validate({"remedy": remedy, "won_seconds": won, "result": result})
+        yield RemedyOutcome.model_validate({"remedy": remedy, "won_seconds": won, "result": result})

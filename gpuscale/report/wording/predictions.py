@@ -1,0 +1,84 @@
+"""Why a prediction is missing, untrusted or wide, and the limits that it rests on."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.replay import ReplayModel
+from gpuscale.core.codes import Code
+from gpuscale.core.errors import InputError
+from gpuscale.core.finding import Finding
+
+_SWEEP = "Sweep those worker counts instead."
+UNSEEN = Finding(
+    code=Code.UNSEEN_LIMITS,
+    message="A limit that is first reached above the measured worker counts (storage, a link, "
+    "memory) cannot be seen, so the truth may be slower than the range.",
+)
+NOTHING_MEASURED = Finding(
+    code=Code.NOTHING_MEASURED, message="No worker count of this series ran cleanly."
+)
+RESIZED = Finding(
+    code=Code.SIZE_CHANGED,
+    message="Workers joined or left during the run, so it is not a measurement of one worker count.",
+    fix="Run it with a fixed number of workers.",
+)
+NO_GRAPH = Finding(
+    code=Code.CLIENT_RUN,
+    message="The job works through client.run, so there is no graph of that work to replay.",
+    fix=_SWEEP,
+)
+GRAPH_CHANGES = Finding(
+    code=Code.GRAPH_CHANGES,
+    message="The graph changes with the number of workers, so the graph at another worker count "
+    "is not known.",
+    fix="Sweep with fixed data and partitions to predict.",
+)
+ONE_COUNT = Finding(
+    code=Code.ONE_SIZE,
+    message="One worker count was measured, so nothing is known of links or shared storage.",
+    fix="Measure at least two.",
+)
+CORES_NEVER_SHORT = "no measured run had more workers than cores"
+RING_ASSUMED = "a collective's exchange is taken to grow as a ring's does"
+SPILL_TREND_ASSUMED = "spilling is taken to follow its trend"
+
+
+def poor_replay(error: float) -> Finding:
+    message = f"The replay misses a measured time by {error:.0%}, which is too much to trust it."
+    return Finding(code=Code.POOR_REPLAY, message=message, fix=_SWEEP)
+
+
+def not_predicted(failed: int, ruled_out: range) -> str:
+    side = " or a larger one" * (ruled_out[-1] > failed) + " or a smaller one" * (
+        ruled_out[0] < failed
+    )
+    return f"No time is predicted for that worker count{side}."
+
+
+def limits(model: ReplayModel, exchange_seconds: float) -> Iterator[str]:
+    link = model.link
+    yield f"the scheduler takes {model.scheduler_cpu * 1e3:.2f} ms a task"
+    if math.isfinite(model.cores):
+        yield f"the measured machine has {model.cores:g} cores"
+        yield f"an idle worker is taken to use {thresholds.STANDING_LOAD:g} of a core"
+    names = {"storage": "storage", "blocked": "something that the tasks share"}
+    for resource, tasks in model.capacity.items():
+        yield f"{names[resource]} keeps up with {tasks:.1f} tasks at a time"
+    if math.isfinite(link.bytes_per_second):
+        rate = link.shared_bytes_per_second if link.shared else link.bytes_per_second
+        yield f"links carry {rate / 1e6:,.1f} MB/s {'in all' if link.shared else 'each'}"
+    yield from (f"each worker sets up for {sum(each):.2f} s" for each in model.setups)
+    if client := sum(model.client.values()):
+        yield f"the client alone takes {client:.2f} s"
+    if exchange_seconds:
+        yield f"collectives exchange data for {exchange_seconds:.2f} s on {model.workers} workers"
+    if link.message_seconds > link.latency:
+        yield f"a small result costs its sender {link.message_seconds * 1e3:.0f} ms"
+
+
+def not_removable(name: str, causes: Sequence[str]) -> InputError:
+    return InputError(
+        f"Cannot remove {name!r}. Name io, communication, scheduling, memory, contention, "
+        f"or a cause: {', '.join(causes)}."
+    )
