@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gpuscale.api.kinds import AutoscalePlan, CostPlan, LayoutStudy
-from gpuscale.api.sources import Source, measured_in, reading_of, readings_of, why_not_one_job
+from gpuscale.api.sources import Source, measured_in, readings_of, why_not_one_job
 from gpuscale.capacity.autoscale.demand import SHAPES, shaped
 from gpuscale.capacity.autoscale.results import Policy, Service
 from gpuscale.capacity.autoscale.search import plan_autoscale
@@ -14,6 +14,7 @@ from gpuscale.capacity.cost.catalogue import load_catalogue
 from gpuscale.capacity.cost.ranking import plan_cost
 from gpuscale.capacity.cost.results import Measurement, Needs
 from gpuscale.capacity.tables.demand import read_demand
+from gpuscale.capacity.tables.table import Reading
 from gpuscale.config.settings import validated
 from gpuscale.config.spec_files import read_config
 from gpuscale.core.base import Settings
@@ -90,7 +91,7 @@ def plan(
     if not sources:
         raise InputError("plan needs a run or a table.")
     wanted = validated(Needs, needs, "plan")
-    reading = reading_of(decimal, sheet, columns, where)
+    reading = Reading(decimal, sheet, columns or {}, where or {})
     measurements, findings, origins = measured_in(
         sources, workload, reading, scaling, not measured_only
     )
@@ -208,7 +209,7 @@ def autoscale(
     rules = {key: settings.pop(key) for key in Policy.model_fields if key in settings}
     scenario = validated(_Scenario, settings, "autoscale")
     reading, of_demand = readings_of(
-        source, demand not in SHAPES, reading_of(decimal, sheet, columns, where)
+        source, demand not in SHAPES, Reading(decimal, sheet, columns or {}, where or {})
     )
     measured, findings, origins = (
         measured_in([source], workload, reading) if source is not None else ([], [], {})

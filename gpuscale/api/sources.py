@@ -1,9 +1,9 @@
 """The measurements in what `plan` and `autoscale` are given: runs, or a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -17,9 +17,9 @@ from gpuscale.capacity.cost.measurements import (
     why_not_predicted,
 )
 from gpuscale.capacity.cost.results import Measurement
-from gpuscale.capacity.tables.columns import read_table
 from gpuscale.capacity.tables.demand import DEMAND
-from gpuscale.capacity.tables.sheets import Reading, content_of
+from gpuscale.capacity.tables.table import Reading
+from gpuscale.capacity.tables.timings import read_timings
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
@@ -37,17 +37,6 @@ class Sourced(NamedTuple):
     findings: list[Finding]
     origins: dict[str, tuple[RunInfo, SeriesPlan]]
     """The run and series behind each source of the measurements. A table has none."""
-
-
-def reading_of(
-    decimal: str | None,
-    sheet: str | None,
-    columns: Mapping[str, str] | None,
-    where: Mapping[str, Any] | None,
-) -> Reading:
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal is {decimal!r}, but should be '.' or ','.")
-    return Reading(decimal, sheet, columns or {}, {k: str(v) for k, v in (where or {}).items()})
 
 
 def _is_run(source: Source | None) -> bool:
@@ -72,19 +61,6 @@ def readings_of(
     }
     ours = {name: header for name, header in given.columns.items() if name not in theirs}
     return replace(given, columns=ours), replace(plain, columns=theirs)
-
-
-def _in_table(
-    table: Source, workload: str | None, reading: Reading, scaling: str | None
-) -> tuple[list[Measurement], list[Finding]]:
-    if scaling not in (None, "strong", "weak"):
-        raise InputError(f"scaling is {scaling!r}, but should be strong or weak.")
-    if workload:
-        reading = replace(reading, where={**reading.where, "workload": workload})
-    if isinstance(table, pd.DataFrame):
-        text = table.to_csv(index=any(table.index.names))
-        return read_table(text, "The data frame", replace(reading, decimal="."), scaling)
-    return read_table(content_of(str(table), "table"), str(table), reading, scaling)
 
 
 def _predicted(
@@ -135,7 +111,10 @@ def measured_in(
     if not all(map(_is_run, sources)):
         if len(sources) > 1:
             raise InputError("Give one table, or one or more runs.")
-        return Sourced(*_in_table(sources[0], workload, reading, scaling), {})
+        if workload:
+            reading = replace(reading, where={**reading.where, "workload": workload})
+        table = sources[0] if isinstance(sources[0], pd.DataFrame) else str(sources[0])
+        return Sourced(*read_timings(table, reading, scaling), {})
     if scaling or reading != Reading(reading.decimal):
         raise InputError("--where, --column, --sheet and --scaling are for a table, not a run.")
     runs = [

@@ -9,10 +9,6 @@ from hypothesis import strategies as st
 import gpuscale
 from gpuscale import InputError
 from gpuscale.api.views import result_parts
-from gpuscale.capacity.tables.columns import read_table
-from gpuscale.capacity.tables.demand import parse_demand
-from gpuscale.capacity.tables.sheets import Reading
-from gpuscale.capacity.tables.timings import parse_timings
 from gpuscale.capture.task_streams import parse_task_stream
 from gpuscale.config.settings import validated
 from gpuscale.config.yaml import parse_yaml
@@ -21,6 +17,7 @@ from gpuscale.core.spec import Spec
 from gpuscale.report.explain import explain
 from gpuscale.run.preflight.topology import parse_topology
 from tests import gpu_logs as made
+from tests.tables import parse_demand, parse_timings
 from tests.unit.test_explain import ROWS, bokeh_0, bokeh_3, columns
 from tests.unit.test_plan import TABLE
 from tests.unit.test_preflight import TOPO
@@ -62,7 +59,7 @@ PARSERS = {
     **{name: (text, log) for name, text in LOGS.items()},
     "any table": (
         "nodes,a_time,b_time,1 GPU\n1,8,9,3\n2,5,6,2\n",
-        lambda text: read_table(text, "f", Reading(), None)[0],
+        lambda text: parse_timings(text, "f")[0],
     ),
     "config": (CONFIG, lambda text: validated(Spec, parse_yaml(text, "f"), "f").repeats),
     "timings": (TABLE, lambda text: all(m.throughput > 0 for m in parse_timings(text, "f")[0])),

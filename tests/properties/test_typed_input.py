@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuscale import InputError
-from gpuscale.capacity.tables.demand import parse_demand
-from gpuscale.capacity.tables.timings import parse_timings
+from tests.tables import parse_demand, parse_timings
 from tests.unit.test_params import received
 
 TEXTS = st.text() | st.text("0123456789.:e-+_*[]{},# NOnotrue~")

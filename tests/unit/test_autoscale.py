@@ -6,8 +6,8 @@ from distributed.deploy import Adaptive
 
 import gpuscale
 from gpuscale.capacity.autoscale.search import Judge
-from gpuscale.capacity.tables.demand import parse_demand
 from tests.helpers import STORED_RUN, codes
+from tests.tables import parse_demand
 
 SPIKE = {"service_time": "4s", "rate": 0.5, "slo": "20s", "demand": "spike", "duration": "1h"}
 

@@ -5,8 +5,8 @@ import gpuscale
 from gpuscale.capacity.cost.catalogue import load_catalogue
 from gpuscale.capacity.cost.ranking import plan_cost
 from gpuscale.capacity.cost.results import Measurement, Needs
-from gpuscale.capacity.tables.timings import parse_timings
 from tests.helpers import STORED_RUN
+from tests.tables import parse_timings
 
 TABLE = "gpus,throughput,cost\n1,1000,1.0\n2,1800,2.0\n4,3200,4.2\n"
 

@@ -1,6 +1,7 @@
 """Tables of timings and of demand, as people keep them."""
 
 import datetime
+import re
 import shlex
 import zipfile
 
@@ -9,10 +10,11 @@ import pandas as pd
 import pytest
 
 import gpuscale
-from gpuscale.capacity.tables.demand import parse_demand, read_demand
-from gpuscale.capacity.tables.timings import parse_timings
+from gpuscale.capacity.tables.demand import read_demand
+from gpuscale.capacity.tables.table import Reading
 from tests.corpus.reading import folder
 from tests.helpers import FIXTURES, codes
+from tests.tables import parse_demand, parse_timings
 
 TABLES = FIXTURES / "tables"
 
@@ -124,9 +126,9 @@ def test_a_throughput_is_read_in_its_unit(tmp_path):
 
 
 def test_midnight_and_milliseconds_since_1970():
-    night = read_demand(TABLES / "midnight.csv", None)
+    night = read_demand(TABLES / "midnight.csv", Reading())
     assert (night.times, night.rates) == ((0, 1800, 3600, 5400, 7200), (0.2, 0.5, 0.1, 0.05))
-    assert read_demand(TABLES / "epoch_ms.csv", None).times == (0, 60, 120, 180)
+    assert read_demand(TABLES / "epoch_ms.csv", Reading()).times == (0, 60, 120, 180)
 
 
 @pytest.mark.parametrize(
@@ -199,14 +201,17 @@ def test_tables_in_a_workbook(cli):
     assert len(gpuscale.plan("two.xlsx", sheet="june").points) == 1
 
 
-def test_input_past_a_limit_is_refused(cli, tmp_path):
+def test_input_past_a_limit_is_refused(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuscale.capacity.tables.grids.MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("gpuscale.capacity.tables.timings.MAX_ROWS", 300)
     with zipfile.ZipFile("large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/sharedStrings.xml", bytes(2**25 + 1))
-    (tmp_path / "rows.csv").write_text("gpus,seconds\n" + "1,1\n" * 250_001)
+        archive.writestr("xl/sharedStrings.xml", bytes(1001))
+    (tmp_path / "rows.csv").write_text("gpus,seconds\n" + "1,1\n" * 301)
+    (tmp_path / "across.csv").write_text("model,1 GPU,2 GPUs\n" + "a,8s,5s\n" * 151)
     (tmp_path / "wide.csv").write_text("gpus,seconds" + ",x" * 999 + "\n1,1" + ",1" * 999)
     series = "".join(f"s{n},{size},1\n" for n in range(101) for size in (1, 2))
     (tmp_path / "series.csv").write_text(f"step,gpus,seconds\n{series}")
-    for name in ("large.xlsx", "rows.csv", "wide.csv", "series.csv"):
+    for name in ("large.xlsx", "rows.csv", "across.csv", "wide.csv", "series.csv"):
         assert "the limit of" in cli("plan", name).err
     (tmp_path / "text.xlsx").write_text("gpus,seconds\n1,1")
     assert "not a readable workbook" in cli("plan", "text.xlsx").err
@@ -292,11 +297,12 @@ def test_a_demand_by_the_days_of_the_week():
     [
         ("Nodes,Elapsed\n1,8\n2,5", 1),
         ("n_procs;trial;train_time_ms\n1;1;7900\n1;2;8100\n2;1;5000\n2;2;5000", 1),
-        ("nodes,ranks,time_total\n1,4,8\n2,8,5", 1),
+        ("ranks,time_total\n4,8\n8,5", 1),
+        ("nodes,duration_sec\n1,8\n2,5", 1),
+        ("Run time on 8 GPUs\n# driver 550\n# cuda 12\n# dask 2026\nnodes,seconds\n1,8\n2,5", 1),
         ("nodes,ranks,seconds\n1,2,8\n1,4,5\n", 1),
         ("epoch,workers,wall_sec\n1,1,7\n2,1,9\n1,2,5\n2,2,5", 1),
         ("|GPUs|small|large|\n|1|0 min 8 sec|0 hours 8 seconds|\n|2|0 days 5 s|5 s|", 2),
-        ("nodes,gpus,seconds\n1,4,8\n2,4,5", 1),
         ("threads,tcp_time_s,tcp_time_std,ucx_time_s,speedup\n1,8,1,8,1\n2,5,1,5,1.6", 2),
         ("|model|threads|wall (s)|\n|-|-|-|\n|a|1|8|\n|a|2|5|\n|b|1|8|\n|b|2|5|", 2),
     ],
@@ -309,20 +315,74 @@ def test_other_peoples_headers_load_unchanged(tmp_path, text, series):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("text", "answer"),
     [
-        "1,8\n2,5",
-        "p\tscore\n1\t100\n2\t160",
-        "gpus,tcp,ucx\n1,8,9\n2,5,9",
-        "nodes,threads,runtime\n1,1,8\n2,1,5\n1,4,4\n2,4,2.5",
-        "| model | 1 GPU | 2 GPUs |\n|---|---|---|\n| resnet | 8 | 5 |",
+        ("1,8\n2,5", 0),
+        ("p\tscore\n1\t100\n2\t160", 1),
+        ("gpus,tcp,ucx\n1,8,9\n2,5,9", 0),
+        ("nodes,threads,runtime\n1,1,8\n2,1,5\n1,4,4\n2,4,2.5", 0),
+        ("| model | 1 GPU | 2 GPUs |\n|---|---|---|\n| resnet | 8 | 5 |", 0),
     ],
 )
-def test_a_refusal_prints_flags_that_load_the_table(cli, tmp_path, text):
+def test_a_refusal_prints_flags_that_load_the_table(cli, tmp_path, text, answer):
     (tmp_path / "t.csv").write_text(text)
-    flags = shlex.split(cli("plan", "t.csv").err.partition("it loads with: ")[2])
-    points = cli("plan", "t.csv", *flags, "--format", "json").json()["points"]
+    answers = re.findall(r"(?:--column [\w=]+ ?)+", cli("plan", "t.csv").err)
+    points = cli("plan", "t.csv", *answers[answer].split(), "--format", "json").json()["points"]
     assert [point["efficiency"] for point in points[:2]] == pytest.approx([1, 0.8])
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "workers"),
+    [
+        ("nodes,ranks,time_total\n1,4,8\n2,8,5", "ranks", [4, 8]),
+        ("nodes,ranks,time_total\n1,4,8\n2,8,5", "nodes", [1, 2]),
+        ("nodes,gpus,seconds\n1,4,8\n2,4,5", "nodes", [1, 2]),
+    ],
+)
+def test_which_of_two_counts_is_the_workers_is_asked(tmp_path, text, header, workers):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(gpuscale.InputError, match=f"--column workers={header}"):
+        gpuscale.plan("t.csv")
+    points = gpuscale.plan("t.csv", columns={"workers": header}).points
+    assert [p.workers for p in points] == workers and [p.seconds for p in points] == [8, 5]
+    assert [p.efficiency for p in points] == pytest.approx([1, 0.8])
+
+
+def test_sheets_of_unusual_headers_are_asked_about_too():
+    workbook("t.xlsx", a=[["nodes", "time"], [1, 8], [2, 5]], b=[["nodes", "time"], [1, 9], [2, 6]])
+    with pytest.raises(gpuscale.InputError, match="--sheet 'a'"):
+        gpuscale.plan("t.xlsx")
+    assert [p.seconds for p in gpuscale.plan("t.xlsx", sheet="b").points] == [9, 6]
+
+
+@pytest.mark.parametrize("counted", ["gpus", "nodes"])
+@pytest.mark.parametrize(
+    ("header", "unit"),
+    [
+        ("ms", 1e-3),
+        ("ms_per_step", 1e-3),
+        ("time_ms_total", 1e-3),
+        ("time / ms", 1e-3),
+        ("time/s", 1),
+        ("time per epoch (min)", 60),
+        ("hours", 3600),
+    ],
+)
+def test_a_times_unit_is_read_anywhere_in_its_header(counted, header, unit):
+    assert seconds_in(f"{counted},{header}\n1,8\n2,5") == pytest.approx([8 * unit, 5 * unit])
+
+
+def test_a_rate_that_a_flag_names_keeps_its_unit():
+    demand = parse_demand("t,hits_per_min\n0,30\n60,6", "d.csv", columns={"rate": "hits_per_min"})
+    assert demand.rates == (0.5, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [("1-02:03:04", 93784), ("1 day, 2:03:04", 93784), ("1m30,5s", 90.5), ("1 hr 3 mins", 3780)],
+)
+def test_lengths_of_time_as_schedulers_and_people_write_them(cell, seconds):
+    assert seconds_in(f"gpus;time\n1;{cell}") == [seconds]
 
 
 def test_a_refusal_prints_the_flags_that_choose_a_series(cli, tmp_path):

@@ -1,154 +1,139 @@
-"""Finds the sizes and timings of a table whose headers are not the ones that `tables.py` expects.
+"""Which columns of a table are the worker count, the timings and the cost."""
 
-It reads the table if the headers leave no doubt. Otherwise it refuses, with flags that load it.
-"""
-
-import contextlib
 import re
-import shlex
-from dataclasses import replace
-from itertools import islice, product
 
-from gpuscale.capacity.cost.results import Measurement
-from gpuscale.capacity.tables.grid import (
-    Grid,
-    grid_of,
-    leads,
-    size_columns,
-    timing_columns,
-    timing_kind,
-)
-from gpuscale.capacity.tables.headers import UnknownColumns, words
-from gpuscale.capacity.tables.series import COUNT, MAX_SERIES
-from gpuscale.capacity.tables.sheets import Content, Reading, Sheet, grids_of
-from gpuscale.capacity.tables.timings import TIMINGS, timings_of
-from gpuscale.core.codes import Code
+from gpuscale.capacity.tables.cells import DURATION, PER, TIME_UNIT
+from gpuscale.capacity.tables.table import COUNTED, SPREAD, Name, Table, flags, words
 from gpuscale.core.errors import InputError
-from gpuscale.core.finding import Finding
-from gpuscale.core.units import listed
 
-Timings = tuple[list[Measurement], list[Finding]]
-MOST_TRIED = 12
-_THE_TIME = re.compile(
+MAX_TIMING_COLUMNS = 12
+PER_WORKER = rf"{PER}(?:gpu|worker)\b"
+COUNT = re.compile(
+    rf"^((#|n|num|number|no|nb|total|mpi|omp|openmp|cpu|of) ?)*({COUNTED})( count| used| [np])?$"
+)
+_A_RATE = rf"\b[rq]p[smh]$|\b[a-z]+{PER}{TIME_UNIT}({PER_WORKER})?$"
+TIMINGS = {
+    "workers": Name(
+        r"(# ?|n ?|num ?|number of |no |nb |total )?(workers?|gpus?)( count)?$|world size$",
+        COUNT.pattern,
+    ),
+    "cost": Name(r"((hourly |total |run |job )?(cost|price)|usd|\$)(?![a-z])", unit=rf"{PER}.*"),
+    "seconds": Name(
+        r"((wall |run |elapsed |total |exec |execution |step |epoch |job )?(clock )?"
+        r"(time|runtime|duration|elapsed)|wall ?(clock|time))"
+        rf"(?=$|( in | |{PER})({TIME_UNIT}|hh? mm( ss)?|mm? ss)$)|(?=(sec(ond)?s?|minutes|hours)$)",
+        r"time(?!stamp|out)|elapsed|duration|latency|\b(wall|secs?|seconds|minutes|hours|ms|s)\b",
+    ),
+    "throughput": Name(
+        rf"throughput(?![a-z])|(?={_A_RATE})",
+        rf"throughput|flops|bandwidth|\b([rqfi]ps|gbps)\b|{PER}(\w+ )?(s|sec|second|min|h|hour)\b",
+        rf"{_A_RATE}|\w+{PER}\w+ {TIME_UNIT}$",
+    ),
+    "startup": Name(r"start ?up( time)?(?![a-z])"),
+    "size": Name(
+        r"n ?bytes$|(data |dataset |input |problem )size\b|size$|(n ?|num |total )?(rows|bytes|samples)$"
+        rf"|(size|rows|bytes|samples)(?={PER_WORKER}$)"
+    ),
+}
+_DERIVED = re.compile(
+    rf"{SPREAD.pattern}|speed ?up|efficiency|ideal|ratio(?!n)|%|\b(min|id|seed|repeats?|trial|start|end)\b"
+)
+_WHOLE_TIME = re.compile(
     r"[# ]*((mean|avg|average|median|wall|total|elapsed|clock) ?)+(time)? ?\W?\w{0,7}\W?"
 )
 """Beside such a column, other times are its parts."""
 
 
-def _flags(columns: dict[str, str], decimal: str | None = None) -> str:
-    flags = [word for pair in columns.items() for word in ("--column", "=".join(pair))]
-    return shlex.join(flags + (["--decimal", decimal] if decimal else []))
+def _varying(table: Table) -> list[int]:
+    """The columns of small whole numbers that are not all the same."""
+    whole = re.compile(r"[1-9]\d{0,5}([.,]0+)?( ?[a-z]+)?").fullmatch
+    samples = {at: set(table.sample(at)) for at, header in enumerate(table.header) if header}
+    return [at for at, cells in samples.items() if len(cells) > 1 and all(map(whole, cells))]
 
 
-class _Search:
-    def __init__(self, content: Content, source: str, reading: Reading, scaling: str | None):
-        self.content, self.source, self.reading, self.scaling = content, source, reading, scaling
+def _workers(table: Table) -> list[int]:
+    """A column `gpus` that never varies may be those of each node, so other counts compete with it."""
+    usual = list(filter(table.has_numbers, table.usual("workers")))
+    if "workers" in table.chosen:
+        return table.usual("workers")
+    if any(len(set(table.sample(at))) > 1 for at in usual):
+        return usual
+    return usual + [at for at in _varying(table) if COUNT.match(words(table.header[at]))]
 
-    def load(self, columns: dict[str, str], decimal: str | None = None) -> Timings:
-        reading = replace(
-            self.reading,
-            columns={**columns, **self.reading.columns},
-            decimal=self.reading.decimal or decimal,
+
+def _kinds(table: Table, workers: int) -> dict[int, str]:
+    """Each column of measurements, and whether its header or cells say `seconds` or `throughput`."""
+    found = {}
+    for at, header in enumerate(table.header):
+        text, cells = words(re.sub(r"[(\[]min[)\]]", "", header)), table.sample(at)
+        if text and cells and at != workers and not (COUNT.match(text) or _DERIVED.search(text)):
+            timed = all(
+                c.count(":") == 2 or (DURATION.fullmatch(c) and c[-1] != "m") for c in cells
+            )
+            kinds = (n for n in ("throughput", "seconds") if re.search(TIMINGS[n].other, text))
+            found[at] = next(kinds, "seconds" * timed)
+    return found
+
+
+def _unusual(table: Table, workers: int, rates: list[int]) -> tuple[list[int], list[int]]:
+    """The columns of times and of throughputs. One of each together show whether the work grew."""
+    kinds = _kinds(table, workers)
+    times = [at for at in kinds if kinds[at] == "seconds"] or table.usual("seconds")
+    other_rates = [at for at in kinds if kinds[at] == "throughput"]
+    whole = [at for at in times if _WHOLE_TIME.fullmatch(words(table.header[at]))]
+    return whole or times, other_rates if not times or len(times + other_rates) == 2 else rates
+
+
+def _question(table: Table, counts: list[int]) -> InputError:
+    """With flags for the likeliest columns, which the user has to check."""
+    fix = "Name them, as with --column workers=HEADER --column seconds=HEADER."
+    if counts and (kinds := _kinds(table, counts[0])):
+        timing = table.header[max(kinds, key=lambda at: bool(kinds[at]))]
+        workers = {"workers": table.header[counts[0]]}
+        fix = (
+            f"If {timing!r} is a time, give {flags('--column', workers | {'seconds': timing})}; "
+            f"if it is a throughput, give {flags('--column', workers | {'throughput': timing})}"
         )
-        return timings_of(Sheet(self.content, self.source, TIMINGS, reading), self.scaling)
-
-    def _given(self, name: str) -> list[str]:
-        return [
-            header.lower() for key, header in self.reading.columns.items() if key.lower() == name
-        ]
-
-    def sizes(self, grid: Grid) -> list[str]:
-        given = list(map(words, self._given("workers")))
-        return [name for name in grid.header if words(name) in given] or size_columns(grid)
-
-    def timings(self, grid: Grid, size: str) -> list[tuple[str, str]]:
-        given = [(kind, name) for kind in ("seconds", "throughput") for name in self._given(kind)]
-        return given[:1] or list(timing_columns(grid, size))
-
-    def by_usual_names(self, grid: Grid) -> Timings | None:
-        """Several columns of times are a series each."""
-        counts = [
-            n for n in self.sizes(grid) if COUNT.fullmatch(words(n)) or self._given("workers")
-        ]
-        counts = [
-            name for name in counts if not re.search("gpu|worker", counts[0]) or name == counts[0]
-        ]
-        counts = [one for one in counts[:8] if all(leads(grid, one, each) for each in counts[:8])]
-        if not counts:
-            return None
-        told = self._given("seconds") or self._given("throughput")
-        named = [
-            each for each in self.timings(grid, counts[0]) if told or timing_kind(grid, each[1])
-        ]
-        # A time and a rate together show whether the work grew.
-        both = dict(named) if sorted(kind for kind, _ in named) == ["seconds", "throughput"] else {}
-        named = [each for each in named if each[0] == "seconds"] or named
-        named = [each for each in named if _THE_TIME.fullmatch(words(each[1]))] or named
-        if not 0 < len(named) <= MOST_TRIED:
-            return None
-        found, findings = list[Measurement](), list[Finding]()
-        for kind, name in named:
-            measured, said = self.load({"workers": counts[0], kind: name} | both)
-            for each in measured if named[1:] else ():
-                source = name if each.source == "worker" else f"{name}, {each.source}"
-                flags = f"{_flags({kind: name})} {each.flags}".strip()
-                found.append(each.model_copy(update={"source": source, "flags": flags}))
-            found += [] if named[1:] else measured
-            findings += (f for f in said if not (named[1:] and f.code == Code.IGNORED_COLUMNS))
-        if len({each.source for each in found}) > MAX_SERIES:
-            return None
-        message = (
-            f"{counts[0]!r} was taken for the number of workers, and "
-            f"{listed([repr(name) for _, name in named])} for the "
-            f"{'time' if named[0][0] == 'seconds' else 'throughput'}."
-        )
-        note = Finding(code=Code.TABLE_READING, message=message, fix="Choose others with --column.")
-        return found, list(
-            dict.fromkeys([*findings, *[note] * (not (told and self._given("workers")))])
-        )
-
-    def flags_that_load(self, grid: Grid) -> str | None:
-        pairs = ((size, each) for size in self.sizes(grid) for each in self.timings(grid, size))
-        for (size, (kind, name)), decimal in product(islice(pairs, MOST_TRIED), (None, ".")):
-            with contextlib.suppress(InputError):
-                self.load(columns := {"workers": size, kind: name}, decimal)
-                return _flags(columns, decimal)
-        return None
+    headless = " has no header, and so" * (table.header[0] == "column1")
+    return InputError(
+        f"{table.source}{headless} does not say which columns are the worker count and the timing. "
+        f"It has: {table.headers}. {fix}"
+    )
 
 
-def _one_size_each(found: Timings) -> bool:
-    return len({each.source for each in found[0]}) == len(found[0])
+def _costs(table: Table, timed: bool) -> list[int]:
+    """A run's cost gives a price only with its time and above zero, and yields to a stated price."""
+    costs = table.usual("cost")
+    usable = (
+        len(costs) == 1 and timed and all(re.search("[1-9]", c) for c in table.sample(costs[0]))
+    )
+    prices = [at for at in costs if not re.match("total|run|job", table.header[at])]
+    return costs if usable or "cost" in table.chosen else prices
 
 
-def read_table(content: Content, source: str, reading: Reading, scaling: str | None) -> Timings:
-    """Raises InputError, which gives the flags that would load the table if there are any."""
-    search, found, refusal = _Search(content, source, reading, scaling), None, None
-    try:
-        found = search.load({})
-        if not _one_size_each(found) or reading.columns:
-            return found
-    except UnknownColumns as error:
-        refusal = error
-    grids = filter(None, map(grid_of, grids_of(content, source, reading.sheet)))
-    grid = next(grids, None)
-    if grid and grid.changed and not found:
-        search.content = {reading.sheet or "": grid.rows}
-    with contextlib.suppress(*([InputError] if found else [UnknownColumns])):
-        # A column `gpus` that never varies may be those of each node.
-        if (
-            grid
-            and (other := search.by_usual_names(grid))
-            and not (found and _one_size_each(other))
-        ):
-            return other
-    if found:
-        return found
-    if not grid:
-        raise refusal or AssertionError
-    if flags := search.flags_that_load(grid):
-        headless = " has no header, and so" * (grid.header[0] == "column1")
-        raise InputError(
-            f"{source}{headless} does not say which columns are the workers and their timing. It has: "
-            f"{', '.join(filter(None, grid.header))[:600]}. If these are right, it loads with: {flags}"
-        )
-    raise refusal or AssertionError
+def timing_columns(table: Table) -> tuple[list[dict[str, int]], bool]:
+    """The named columns for each column of timings, and whether their headers left no doubt.
+
+    The worker count comes first in each, and then the timing.
+    """
+    if not (counts := _workers(table)):
+        raise _question(table, _varying(table))
+    workers = table.only("workers", counts)["workers"]
+    times, rates = table.usual("seconds"), table.usual("throughput")
+    usual = workers in table.usual("workers") and max(len(times), len(rates)) == 1
+    if {"seconds", "throughput"} & set(table.chosen):
+        table.only("seconds", times)
+    elif not usual:
+        times, rates = _unusual(table, workers, rates)
+    if not 0 < len(times or rates) <= MAX_TIMING_COLUMNS:
+        raise _question(table, counts)
+    shared = table.only("throughput", rates) if times else {}
+    shared |= table.only("cost", _costs(table, bool(times)))
+    shared |= table.only("startup", table.usual("startup")) | table.only(
+        "size", table.usual("size")
+    )
+    kind, timings = ("seconds", times) if times else ("throughput", rates)
+    timings = [at for at in timings if at not in shared.values()] or timings
+    for at in timings:
+        table.only(kind, [each for each in timings if table.header[each] == table.header[at]])
+    return [{"workers": workers, kind: at} | shared for at in timings], usual

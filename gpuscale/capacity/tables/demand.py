@@ -4,85 +4,80 @@ import re
 from pathlib import Path
 
 from gpuscale.capacity.autoscale.results import Demand
-from gpuscale.capacity.tables.sheets import Cell, Reading, Sheet
-from gpuscale.capacity.tables.times import instants, per
-from gpuscale.core.codes import Code
+from gpuscale.capacity.tables.cells import JOBS, PER, SHORT_RATES, TIME_UNIT, Cell
+from gpuscale.capacity.tables.headers import read_table
+from gpuscale.capacity.tables.instants import instants
+from gpuscale.capacity.tables.rows import Rows, how_read
+from gpuscale.capacity.tables.table import Name, Reading
 from gpuscale.core.errors import InputError
-from gpuscale.core.finding import Finding
 
-JOBS = r"jobs?|req(?:uest)?s?|quer(?:y|ies)|tasks?|calls?|inferences?|arrivals?|runs?"
-"""What a worker serves one at a time."""
+MAX_ROWS = 1_000_000
 DEMAND = {
-    "time": r"time ?stamp|date ?time|date/time|time|ts$|t$|epoch|elapsed|offset"
-    r"|(?P<unit>seconds?|minutes?|hours?)",
-    "date": r"date$|day$",
-    "rate": rf"(arrival |request |job )?rate|demand|load|(?P<unit>[rq]p[smh]|({JOBS})(?= ?(per\b|/)))",
+    "time": Name(
+        r"(time ?stamp|date[ /]?time|time|ts$|t$|epoch|elapsed|offset)(?![a-z])"
+        r"|(?=(seconds?|minutes?|hours?)\b)"
+    ),
+    "date": Name(r"date$|day$"),
+    "rate": Name(
+        rf"((arrival |request |job )?rate|demand|load)(?![a-z])|(?=[rq]p[smh]\b|{JOBS}{PER})",
+        unit=rf"{PER}{TIME_UNIT}$|\b[rq]p[smh]$",
+    ),
 }
-SHORT_RATES = {f"{kind}p{per}": f"jobs/{per}" for kind in "rq" for per in "smh"}
 
 
-def _rate(sheet: Sheet, cell: Cell) -> float:
-    rate, unit = sheet.number(cell)
+def _rate(cell: Cell) -> float:
+    rate, unit = cell.number()
     if rate < 0:
-        raise sheet.refuse(cell, "it should be 0 or more.")
-    unit = unit or cell.header_unit
-    return rate / per(
-        sheet, cell, re.sub(rf"^(in )?({JOBS})\b", "", SHORT_RATES.get(unit, unit)), 1
-    )
+        raise cell.refuse("it should be 0 or more.")
+    unit = unit or cell.unit
+    return rate / cell.seconds_in(re.sub(rf"^(in )?{JOBS}\b", "", SHORT_RATES.get(unit, unit)))
 
 
-def _when(cells: dict[str, Cell]) -> Cell:
-    date, time = cells.get("date"), cells.get("time")
-    if date is None or time is None:
-        only = time or cells["date"]
-        return (
-            only._replace(header_unit="day")
-            if date and only.text.isdigit() and len(only.text) < 5
-            else only
+def _whens(rows: Rows) -> list[Cell]:
+    """The date and the time of each row, as one cell."""
+    unit = re.sub(r"\b(utc|gmt|local|unix|epoch|of day)\b", "", rows.units.get("time", ""))
+    rows.units["time"] = unit.strip()
+    dates, times = rows.cells("date"), rows.cells("time")
+    if not (dates and times):
+        return times or [
+            c._replace(unit="day") if re.fullmatch(r"\d{1,4}", c.text) else c for c in dates
+        ]
+    minutes = ":00" * unit.startswith("hour")
+    return [
+        time
+        if re.match(r"\d+[-/.]\d+[-/.]", time.text)
+        else time._replace(
+            text=f"{date.text.removesuffix(' 00:00:00')} {time.text}{minutes}", unit=""
         )
-    if re.match(r"\d+[-/.]\d+[-/.]", time.text):
-        return time
-    clock = f"{time.text}:00" if time.header_unit.startswith("hour") else time.text
-    return time._replace(text=f"{date.text.removesuffix('t00:00:00')} {clock}", header_unit="")
+        for date, time in zip(dates, times, strict=True)
+    ]
 
 
-def demand_of(sheet: Sheet) -> Demand:
+def read_demand(path: str | Path, reading: Reading) -> Demand:
     """Each rate holds until the next row; the last, for as long as the one before it."""
-    if "rate" not in sheet.columns:
+    table, columns = read_table(path, DEMAND, reading, MAX_ROWS), dict[str, int]()
+    for name in DEMAND:
+        columns |= table.only(name, table.usual(name))
+    if "rate" not in columns or len(columns) < 2:
+        missing = "time" if "rate" in columns else "rate"
         raise InputError(
-            f"{sheet.source} needs a column rate. Name yours with --column rate=HEADER."
+            f"{path} needs a column {missing}. It has: {table.headers}. "
+            f"Name yours with --column {missing}=HEADER."
         )
-    whens, rates = [], []
-    for line, row in sheet.lines:
-        cells = sheet.cells(line, row)
-        whens.append(_when(cells))
-        rates.append(_rate(sheet, cells["rate"]))
+    rows = Rows(table, columns)
+    whens, rates = _whens(rows), list(map(_rate, rows.cells("rate")))
     if len(rates) < 2:
-        raise InputError(f"{sheet.source} needs at least two rows, to show how long a rate holds.")
-    times, reading = instants(sheet, whens)
+        raise InputError(f"{path} needs at least two rows, to show how long a rate holds.")
+    times, note = instants(whens)
     points: dict[float, float] = {}
     for cell, time, rate in zip(whens, times, rates, strict=True):
         if time in points:
-            raise sheet.refuse(cell, "give each time once.")
+            raise cell.refuse("give each time once.")
         points[time] = rate
     times = sorted(points)
-    edges = [*times, 2 * times[-1] - times[-2]]
-    notes = [Finding(code=Code.TABLE_READING, message=reading)] if reading else []
-    if sheet.ignored:
-        message = f"These columns of the demand were not used: {', '.join(sheet.ignored)}."
-        notes.append(Finding(code=Code.IGNORED_COLUMNS, message=message))
     return Demand(
-        name=Path(sheet.source).name,
-        times=tuple(time - times[0] for time in edges),
+        name=Path(path).name,
+        times=tuple(time - times[0] for time in (*times, 2 * times[-1] - times[-2])),
         rates=tuple(points[time] for time in times),
-        findings=(*sheet.findings(), *notes),
+        findings=(*rows.findings(), *([how_read(note)] if note else [])),
     )
-
-
-def parse_demand(text: str, source: str, decimal: str | None = None) -> Demand:
-    return demand_of(Sheet(text, source, DEMAND, decimal))
-
-
-def read_demand(path: str | Path, decimal: str | Reading | None) -> Demand:
-    reading = decimal if isinstance(decimal, Reading) else Reading(decimal)
-    return demand_of(Sheet.of_file(path, "demand table", DEMAND, reading))

@@ -1,150 +1,129 @@
-"""Finds the header of a table, and which of its columns is which."""
+"""Finds the table in a file: its sheet or delimiter, and its header."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
 
+import pandas as pd
+
+from gpuscale.capacity.tables import grids
+from gpuscale.capacity.tables.grids import Row, plain
+from gpuscale.capacity.tables.table import (
+    COUNTED,
+    EMPTY,
+    NUMERIC,
+    UNIT_CELL,
+    Name,
+    Reading,
+    Table,
+    is_data,
+    usual_name,
+    words,
+)
 from gpuscale.core.errors import InputError
 
-Row = tuple[int, list[str]]
-_CENTRE = r"mean|avg|average|median|p50"
-SECONDS = {
-    name: seconds
-    for names, seconds in (
-        ("ns nanosecond nanoseconds", 1e-9),
-        ("us μs usec microsecond microseconds", 1e-6),
-        ("ms msec millis millisecond milliseconds", 1e-3),
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours hourly", 3600),
-        ("d day days daily", 86400),
-    )
-    for name in names.split()
-}
-_TIME_UNITS = "|".join(SECONDS)
-_TIMINGS = ("seconds", "throughput")
-SPREAD = re.compile(
-    r"\b(std|stddev|stdev|sd|sem|var|variance|err|error|max|ci\d*|iqr|p\d\d|low|high|units?|lost|count)\b"
-)
-"""A column of these describes another, and is never taken for it."""
+HEADER_WITHIN = 50
+_WORKER_COUNT = re.compile(rf"(?:({COUNTED}|[np]) ?=? ?)?(\d{{1,5}})(?: ?x)?(?: ?({COUNTED}))?")
 
 
-class UnknownColumns(InputError):
-    """The headers do not say which column is which."""
+def _score(row: list[str], names: Mapping[str, Name], reading: Reading) -> int:
+    """0 unless the row names two columns. It is more with the key, and most with its usual name."""
+    chosen = {words(plain(header)): name.lower() for name, header in reading.columns.items()}
+    usual = {chosen.get(words(cell)) or usual_name(cell, names) for cell in row} - {None}
+    named = usual | {n for n in names if any(re.search(names[n].other, words(c)) for c in row)}
+    key = next(iter(names))
+    return 1 + (key in named) + (key in usual) if len(named) > 1 and not is_data(row) else 0
 
 
-class Column(NamedTuple):
-    index: int  # type: ignore[assignment]
-    unit: str
+def _named_header(top: list[Row], names: Mapping[str, Name], reading: Reading) -> tuple[int, int]:
+    """Its score and place. A title may use the same words, so it is the last such row above data."""
+    best = (0, 0)
+    for at, (_, row) in enumerate(top):
+        if best[0] and any(map(NUMERIC.fullmatch, row)):
+            break
+        # A delimiter that splits none of the rows below is only a character of a title.
+        if at + 1 == len(top) or any(len(below) > 1 for _, below in top[at + 1 :]):
+            best = max(best, (_score(row, names, reading), at))
+    return best
 
 
-def words(cell: str) -> str:
-    return " ".join(re.sub(r"[_()\[\],:.-]", " ", cell).split())
+def _counts_across(row: list[str]) -> dict[int, str]:
+    """Headers such as `2 GPUs`, by column. Bare numbers count only if they begin 1, 2 or 2, 4."""
+    found = {at: match for at, cell in enumerate(row) if (match := _WORKER_COUNT.fullmatch(cell))}
+    counts = [each[2] for each in found.values()]
+    doubling = counts[:2] in (["1", "2"], ["2", "4"]) and counts[2:] and 0 not in found
+    named = counts[1:] and any(each[1] or each[3] for each in found.values())
+    return dict(zip(found, counts, strict=True)) if named or doubling else {}
 
 
-def _usable_costs(
-    candidates: Mapping[str, list[Column]], header: list[str], rows: Sequence[Row]
-) -> list[Column]:
-    """A run's cost gives a price only with its time and above zero, and yields to a stated price."""
-    costs = candidates["cost"]
-    prices = [each for each in costs if not re.match("total|run|job", header[each.index])]
-    if prices or len(costs) > 1 or "seconds" not in candidates:
-        return prices
-    cells = (row[costs[0].index] for _, row in rows if len(row) > costs[0].index)
-    return [] if any(re.fullmatch(r"\W?[0.,]+", cell) for cell in cells) else costs
+def _lengthwise(rows: Iterator[Row]) -> Iterator[Row]:
+    """A table with a column for each worker count, as one with a row for each."""
+    line, header = next(rows)
+    counts = _counts_across(header)
+    labels = [at for at in range(len(header)) if at not in counts]
+    counted = "gpus" if "gpu" in " ".join(header) else "workers"
+    yield line, [*(header[at] or "series" * (at == 0) for at in labels), counted, "cells"]
+    for line, row in rows:
+        if len(row) == len(header) and row != header and any(map(NUMERIC.fullmatch, row)):
+            yield from ((line, [*(row[n] for n in labels), counts[at], row[at]]) for at in counts)
 
 
-class Names:
-    """`patterns` match the start of each column's header, and the rest of it is the column's unit.
+def _other_header(top: list[Row], rest: Iterator[Row]) -> tuple[int, Iterator[Row]] | None:
+    """The place of a header of unknown words, and the rows from it on. It is made up if there is none."""
+    for at, (_, row) in enumerate(top):
+        if _counts_across(row):
+            return at, _lengthwise(chain(top[at:], rest))
+        if is_data(row):
+            units = at > 1 and all(c in EMPTY or UNIT_CELL.fullmatch(c) for c in top[at - 1][1])
+            if at and len(top[above := at - 1 - units][1]) >= max(2, len(row) - 1):
+                return above, chain(top[above:], rest)
+            return 0, chain([(0, [f"column{n + 1}" for n in range(len(row))])], top[at:], rest)
+    return None
 
-    A pattern's group `unit` is part of that too. `chosen` names headers outright, by column.
-    """
 
-    def __init__(self, patterns: Mapping[str, str], chosen: Mapping[str, str]) -> None:
-        if wrong := next((name for name in chosen if name not in patterns), None):
-            raise InputError(f"--column sets one of {', '.join(patterns)}, not {wrong!r}.")
-        self.patterns, self.chosen = patterns, chosen
-
-    def _match(self, cell: str) -> tuple[str, str] | None:
-        text = " ".join(
-            re.sub(
-                rf"\b({_CENTRE})\b|(?<=time) per (epoch|step|job|run)\b", " ", words(cell)
-            ).split()
+def read_table(
+    table: str | Path | pd.DataFrame, names: Mapping[str, Name], reading: Reading, max_rows: int
+) -> Table:
+    """From the sheet with the best header, or by the first delimiter that gives one."""
+    if wrong := next((name for name in reading.columns if name.lower() not in names), None):
+        raise InputError(f"--column sets one of {', '.join(names)}, not {wrong!r}.")
+    if isinstance(table, pd.DataFrame):
+        source, reading = "The data frame", replace(reading, decimal=".")
+        found = grids.text_grids(table.to_csv(index=any(table.index.names)), source, max_rows)
+    else:
+        found = grids.file_grids(source := str(table), max_rows)
+    sheets = list(found) if grids.is_workbook(source) else []
+    if reading.sheet:
+        found = {name: found[name] for name in sheets if name.lower() == reading.sheet.lower()}
+        if not found:
+            has = f"It has: {', '.join(sheets)}" if sheets else "--sheet is for an .xlsx workbook"
+            raise InputError(f"{source} has no sheet {reading.sheet!r}. {has}.")
+    tables: dict[int, list[tuple[str, list[Row], Iterator[Row]]]] = {}
+    for name, rest in found.items():
+        score, at = _named_header(top := list(islice(rest, HEADER_WITHIN)), names, reading)
+        if start := (at, chain(top[at:], rest)) if score else _other_header(top, rest):
+            rank = score if sheets else min(score, 1)
+            tables.setdefault(rank, []).append((name, top[: start[0]], start[1]))
+    if not tables:
+        raise InputError(
+            f"{source} has no header row that names at least two of the columns "
+            f"{', '.join(names)}. Name yours, as with --column {next(iter(names))}=HEADER."
         )
-        for name, pattern in self.patterns.items():
-            if found := re.match(rf"(?:{pattern})(?![a-z])", text):
-                return name, f"{found.groupdict().get('unit') or ''} {text[found.end() :]}".strip()
-        return None
-
-    def of(self, cell: str) -> tuple[str, str] | None:
-        """The column that this header names, and its unit."""
-        found = self._match(cell)
-        for name, header in self.chosen.items():
-            if words(cell) == words(header):
-                unit = re.search(
-                    rf"[(\[](.*)[)\]]|(?<!per)[_ ]({_TIME_UNITS})(?:[_ ]({_CENTRE}))?$", cell
-                )
-                stated = (unit[1] or unit[2]) if unit else ""
-                own = found[1] if found and found[0] == name else ""
-                # In `time_total`, what follows the name is no unit.
-                worded = name == "seconds" and not re.fullmatch(
-                    rf"(in )?({_TIME_UNITS})|hh? mm( ss)?|mm? ss", own
-                )
-                return name, stated if worded or not own else own
-        return None if not found or found[0] in self.chosen or SPREAD.search(found[1]) else found
-
-    def header_among(self, rows: Sequence[Row]) -> Row | None:
-        """A title may use the same words; the header is the last such line above numbers."""
-        for index, (line, row) in enumerate(rows):
-            named = {found[0] for found in map(self.of, row) if found}
-            below = next((r for _, r in rows[index + 1 :] if any(c.strip("-: ") for c in r)), [])
-            numbers = any(re.match(r"\W?\d", cell) for cell in below)
-            if len(named) >= 2 and (
-                below == row or numbers or sum(map(bool, map(self.of, below))) < 2
-            ):
-                return line, row
-        return None
-
-    def columns(self, header: list[str], rows: Sequence[Row], source: str) -> dict[str, Column]:
-        """Of several for one name, that which holds numbers, and then that with a plain unit."""
-        for name, wanted in self.chosen.items():
-            if words(wanted) not in map(words, header):
-                raise InputError(
-                    f"{source} has no column {wanted!r} for {name}. It has: {', '.join(header)}."
-                )
-        candidates: dict[str, list[Column]] = {}
-        for index, cell in enumerate(header):
-            least = words(cell).endswith(" min") and f"{words(cell)[:-3]}max" in map(words, header)
-            if (found := self.of(cell)) and not least:
-                candidates.setdefault(found[0], []).append(Column(index, found[1]))
-
-        def holds_numbers(column: Column) -> bool:
-            cells = (row[column.index] for _, row in rows[:100] if len(row) > column.index)
-            return any(re.match(r"\W?\d", cell) for cell in cells)
-
-        def plain(column: Column) -> bool:
-            return bool(re.fullmatch(r"(in )?\w{0,4}|\w+s|.*(/|per ).*", column.unit))
-
-        def of_time(column: Column) -> bool:
-            """In `throughput fp32`, what follows the name is a series, not a unit."""
-            return bool(
-                re.fullmatch(rf"(in )?({_TIME_UNITS})?|[rq]p[smh]|.*(/|per ).*", column.unit)
-            )
-
-        if "cost" in candidates and "cost" not in self.chosen:
-            candidates["cost"] = _usable_costs(candidates, header, rows)
-            candidates = {name: several for name, several in candidates.items() if several}
-        for name, several in candidates.items():
-            for test in (holds_numbers, of_time if name in _TIMINGS else plain):
-                several[:] = filter(test, several) if any(map(test, several)) else several
-            if len(several) > 1:
-                one, other = (header[each.index] for each in several[:2])
-                fix = (
-                    "Rename or remove one"
-                    if one == other
-                    else f"Choose one, as with --column '{name}={other}'"
-                )
-                raise (UnknownColumns if name in _TIMINGS else InputError)(
-                    f"In {source}, both {one!r} and {other!r} could be the column {name}. {fix}."
-                )
-        return {name: only for name, (only,) in candidates.items()}
+    (name, above, rows), *rivals = tables[max(tables)]
+    if sheets and rivals:
+        raise InputError(
+            f"{source} has such a table on each of the sheets {name}, "
+            f"{', '.join(each[0] for each in rivals)}. Choose one, as with --sheet '{name}'."
+        )
+    _, header = next(rows)
+    if any(header[grids.MAX_COLUMNS :]):
+        raise InputError(f"{source} has more than the limit of {grids.MAX_COLUMNS:,} columns.")
+    body = list(islice((each for each in rows if each[1] != header), max_rows + 1))
+    if len(body) > max_rows:
+        raise InputError(f"{source} has more than the limit of {max_rows:,} rows.")
+    if not body:
+        raise InputError(f"{source} has a header but no rows.")
+    titles = [" ".join(row).strip("# ") for _, row in above]
+    return Table(source, names, reading, "" if sheets else name, titles, header, body)
