@@ -249,6 +249,7 @@ def test_the_time_of_a_run_that_failed_does_not_count(header, good, bad):
     [
         "All times in minutes\ngpus,time\n1,2\n2,1",
         "gpus,time\n,min\n1,2\n2,1",
+        "Host,Start time\ndgx01,10:00\n\ngpus,time (min)\n1,2\n2,1",
         "gpus,time,unit\n1,2,min\n2,60,s",
         "gpus,time per epoch (min)\n1,2 ± 0.1\n2,1 ± 0.1",
     ],

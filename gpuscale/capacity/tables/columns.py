@@ -38,6 +38,8 @@ TIMINGS = {
 _DERIVED = re.compile(
     rf"{SPREAD.pattern}|speed ?up|efficiency|ideal|ratio(?!n)|%|\b(min|id|seed|repeats?|trial|start|end)\b"
 )
+_LENGTH_OF_TIME = re.compile(rf"{DURATION.pattern}(?<!m)|.+:.+:.+")
+"""`5m` may also be five million."""
 _WHOLE_TIME = re.compile(
     r"[# ]*((mean|avg|average|median|wall|total|elapsed|clock) ?)+(time)? ?\W?\w{0,7}\W?"
 )
@@ -53,9 +55,9 @@ def _varying(table: Table) -> list[int]:
 
 def _workers(table: Table) -> list[int]:
     """A column `gpus` that never varies may be those of each node, so other counts compete with it."""
-    usual = list(filter(table.has_numbers, table.usual("workers")))
     if "workers" in table.chosen:
         return table.usual("workers")
+    usual = list(filter(table.has_numbers, table.usual("workers")))
     if any(len(set(table.sample(at))) > 1 for at in usual):
         return usual
     return usual + [at for at in _varying(table) if COUNT.match(words(table.header[at]))]
@@ -67,9 +69,7 @@ def _kinds(table: Table, workers: int) -> dict[int, str]:
     for at, header in enumerate(table.header):
         text, cells = words(re.sub(r"[(\[]min[)\]]", "", header)), table.sample(at)
         if text and cells and at != workers and not (COUNT.match(text) or _DERIVED.search(text)):
-            timed = all(
-                c.count(":") == 2 or (DURATION.fullmatch(c) and c[-1] != "m") for c in cells
-            )
+            timed = all(map(_LENGTH_OF_TIME.fullmatch, cells))
             kinds = (n for n in ("throughput", "seconds") if re.search(TIMINGS[n].other, text))
             found[at] = next(kinds, "seconds" * timed)
     return found
@@ -104,11 +104,9 @@ def _question(table: Table, counts: list[int]) -> InputError:
 def _costs(table: Table, timed: bool) -> list[int]:
     """A run's cost gives a price only with its time and above zero, and yields to a stated price."""
     costs = table.usual("cost")
-    usable = (
-        len(costs) == 1 and timed and all(re.search("[1-9]", c) for c in table.sample(costs[0]))
-    )
+    free = any(not re.search("[1-9]", cell) for at in costs for cell in table.sample(at))
     prices = [at for at in costs if not re.match("total|run|job", table.header[at])]
-    return costs if usable or "cost" in table.chosen else prices
+    return costs if "cost" in table.chosen or (len(costs) == 1 and timed and not free) else prices
 
 
 def timing_columns(table: Table) -> tuple[list[dict[str, int]], bool]:
@@ -129,11 +127,10 @@ def timing_columns(table: Table) -> tuple[list[dict[str, int]], bool]:
         raise _question(table, counts)
     shared = table.only("throughput", rates) if times else {}
     shared |= table.only("cost", _costs(table, bool(times)))
-    shared |= table.only("startup", table.usual("startup")) | table.only(
-        "size", table.usual("size")
-    )
+    for name in ("startup", "size"):
+        shared |= table.only(name, table.usual(name))
     kind, timings = ("seconds", times) if times else ("throughput", rates)
     timings = [at for at in timings if at not in shared.values()] or timings
-    for at in timings:
+    for at in timings:  # Each names a series, so no two may have one header.
         table.only(kind, [each for each in timings if table.header[each] == table.header[at]])
     return [{"workers": workers, kind: at} | shared for at in timings], usual

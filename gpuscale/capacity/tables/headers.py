@@ -28,6 +28,10 @@ HEADER_WITHIN = 50
 _WORKER_COUNT = re.compile(rf"(?:({COUNTED}|[np]) ?=? ?)?(\d{{1,5}})(?: ?x)?(?: ?({COUNTED}))?")
 
 
+def _are_units(row: list[str]) -> bool:
+    return all(cell in (*EMPTY, "#", "%", "x") or UNIT_CELL.fullmatch(cell) for cell in row)
+
+
 def _score(row: list[str], names: Mapping[str, Name], reading: Reading) -> int:
     """0 unless the row names two columns. It is more with the key, and most with its usual name."""
     chosen = {words(plain(header)): name.lower() for name, header in reading.columns.items()}
@@ -38,14 +42,16 @@ def _score(row: list[str], names: Mapping[str, Name], reading: Reading) -> int:
 
 
 def _named_header(top: list[Row], names: Mapping[str, Name], reading: Reading) -> tuple[int, int]:
-    """Its score and place. A title may use the same words, so it is the last such row above data."""
-    best = (0, 0)
+    """Its score and place. A title may use the same words, so the last of equals above data wins."""
+    best, above_data = (0, 0), True
     for at, (_, row) in enumerate(top):
-        if best[0] and any(map(NUMERIC.fullmatch, row)):
-            break
         # A delimiter that splits none of the rows below is only a character of a title.
-        if at + 1 == len(top) or any(len(below) > 1 for _, below in top[at + 1 :]):
-            best = max(best, (_score(row, names, reading), at))
+        splits = at + 1 == len(top) or any(len(below) > 1 for _, below in top[at + 1 :])
+        score = _score(row, names, reading) if splits else 0
+        if score > best[0] or (score == best[0] and above_data and not _are_units(row)):
+            best, above_data = (score, at), True
+        elif any(map(NUMERIC.fullmatch, row)):
+            above_data = False
     return best
 
 
@@ -76,7 +82,7 @@ def _other_header(top: list[Row], rest: Iterator[Row]) -> tuple[int, Iterator[Ro
         if _counts_across(row):
             return at, _lengthwise(chain(top[at:], rest))
         if is_data(row):
-            units = at > 1 and all(c in EMPTY or UNIT_CELL.fullmatch(c) for c in top[at - 1][1])
+            units = at > 1 and _are_units(top[at - 1][1])
             if at and len(top[above := at - 1 - units][1]) >= max(2, len(row) - 1):
                 return above, chain(top[above:], rest)
             return 0, chain([(0, [f"column{n + 1}" for n in range(len(row))])], top[at:], rest)

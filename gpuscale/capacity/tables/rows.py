@@ -56,19 +56,16 @@ class Rows:
 
     def _units(self) -> tuple[dict[str, str], list[Row]]:
         """From the header, a row under it or a title; and the rows after that of the units."""
-        table, units, unit_row = self.table, {}, False
-        first = [
-            cell for _, row in table.body[:1] if not re.search(r"\d", "".join(row)) for cell in row
-        ]
+        table, units, has_unit_row = self.table, {}, False
+        first = [] if re.search(r"\d", "".join(table.body[0][1])) else table.body[0][1]
         titled = _UNIT_IN_TITLE.search(" ".join(table.titles))
         for name, at in self.columns.items():
             below = UNIT_CELL.fullmatch("".join(first[at : at + 1]))
             stated = below or (titled if name in ("seconds", "time") else None)
-            units[name] = table.names[name].unit_in(table.header[at]) or (
-                stated[1] if stated else ""
-            )
-            unit_row |= bool(below)
-        return units, table.body[unit_row:]
+            in_header = table.names[name].unit_in(table.header[at])
+            units[name] = in_header or (stated[1] if stated else "")
+            has_unit_row |= bool(below)
+        return units, table.body[has_unit_row:]
 
     def _unit_column(self, name: str) -> int | None:
         """A bare `unit` is that of the measurement."""
@@ -128,24 +125,24 @@ class Rows:
     def findings(self, used: Container[str] = ()) -> Iterator[Finding]:
         """What was not read. `used` has the headers of other columns that were."""
         if rows := sorted(self.left_out):
-            quoted = [
-                f"line {n} ({', '.join(filter(None, row))[:60]})" for n, row in rows[:QUOTED_ROWS]
-            ]
-            for _, group in groupby(
-                enumerate(rows[QUOTED_ROWS:]), lambda each: each[1][0] - each[0]
-            ):
-                first, *more = (line for _, (line, _) in group)
-                quoted.append(f"lines {first}-{more[-1]}" if more else f"line {first}")
             count, name = plural(len(rows), "row"), Path(self.table.source).name
-            message = f"Left out of {name}: {count}, {'; '.join(quoted)}."
+            message = f"Left out of {name}: {count}, {'; '.join(_described(rows))}."
             yield Finding(code=Code.ROWS_LEFT_OUT, message=message)
         filtered = set(map(self.table.index_of, self.table.reading.where))
-        if ignored := [
-            at for each, at in self.others.items() if each not in used and at not in filtered
-        ]:
-            headers = ", ".join(self.table.header[at] for at in ignored)
-            message = f"These columns{' of the demand' * ('rate' in self.columns)} were not used: {headers}."
+        unused = (at for each, at in self.others.items() if each not in used and at not in filtered)
+        if headers := ", ".join(self.table.header[at] for at in unused):
+            of_what = " of the demand" if "rate" in self.columns else ""
+            message = f"These columns{of_what} were not used: {headers}."
             yield Finding(code=Code.IGNORED_COLUMNS, message=message)
+
+
+def _described(rows: list[Row]) -> Iterator[str]:
+    for line, row in rows[:QUOTED_ROWS]:
+        yield f"line {line} ({', '.join(filter(None, row))[:60]})"
+    lines = [line for line, _ in rows[QUOTED_ROWS:]]
+    for _, adjacent in groupby(enumerate(lines), lambda each: each[1] - each[0]):
+        first, *more = (line for _, line in adjacent)
+        yield f"lines {first}-{more[-1]}" if more else f"line {first}"
 
 
 def how_read(

@@ -47,6 +47,13 @@ def _stated_scaling(rows: Rows, at: int, scalings: list[str]) -> str | None:
     return None
 
 
+def _no_faster(series: list[Measurement]) -> bool:
+    """Whether at least four times the workers gain nothing, on what was read as the same work."""
+    least, most = series[0], series[-1]
+    gained = most.throughput > least.throughput
+    return most.workers >= 4 * least.workers and most.work == 1 and not gained
+
+
 def _notes(
     rows: Rows, runs: list[Run], found: list[Measurement], split_by: list[str]
 ) -> Iterator[Finding]:
@@ -55,22 +62,14 @@ def _notes(
     yield from [STAND_IN] * ("true" in rows.other("stand in"))
     if split_by:
         fix = f"Choose one, as with {found[0].flags or '--where COLUMN=VALUE'}."
-        yield how_read(
-            f"The rows are split into series by {listed(split_by)}.", fix, severity="note"
-        )
+        yield how_read(f"The rows are split into series by {listed(split_by)}.", fix, "note")
     if any(each.work != 1 for each in found):
         message = (
             "The data grows with the workers (weak scaling), so throughput counts the work done."
         )
         yield how_read(message, "If it does not, give --scaling strong.")
-    for _, series in groupby(found, lambda each: each.source):
-        least, most = (points := list(series))[0], points[-1]
-        if (
-            most.workers >= 4 * least.workers
-            and most.work == 1
-            and most.throughput <= least.throughput
-        ):
-            yield MAYBE_WEAK
+    if any(_no_faster(list(series)) for _, series in groupby(found, lambda each: each.source)):
+        yield MAYBE_WEAK
     if any(OTHER_CURRENCY.search(f"{rows.header('cost')} {c.text}") for c in rows.cells("cost")):
         yield how_read(
             "The table's prices are not in dollars. They are not converted, though shown with $."
@@ -87,10 +86,8 @@ def _notes(
             f"The workers are the nodes times {per_node!r}, and --price is for one of them."
         )
     if len(runs) > len(found):
-        yield how_read(
-            "Rows of one worker count are taken for repeats, and give their median.",
-            severity="note",
-        )
+        message = "Rows of one worker count are taken for repeats, and give their median."
+        yield how_read(message, severity="note")
     yield from rows.findings({*_SAY_HOW, *split_by, per_node or "", deviation_header(rows)[1]})
 
 
@@ -132,14 +129,12 @@ def read_timings(
         raise InputError(f"scaling is {scaling!r}, but should be strong or weak.")
     table = read_table(source, TIMINGS, reading, MAX_ROWS)
     choices, usual = timing_columns(table)
-    kind = list(choices[0])[1]
+    kind, room = list(choices[0])[1], MAX_SERIES // len(choices)
     headers = [table.header[columns[kind]] for columns in choices]
     found, findings = list[Measurement](), list[Finding]()
     for columns, header in zip(choices, headers, strict=True):
         column = {kind: header} if choices[1:] else {}
-        measured, notes = _timings(
-            Rows(table, columns), scaling, column, MAX_SERIES // len(choices)
-        )
+        measured, notes = _timings(Rows(table, columns), scaling, column, room)
         found += measured
         findings += notes
     if not usual:
