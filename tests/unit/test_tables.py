@@ -171,6 +171,11 @@ def test_a_demand_that_could_be_misread_is_refused(text, words):
         parse_demand(text, "d.csv")
 
 
+def test_seconds_that_may_be_a_spreadsheets_days_get_a_warning():
+    (finding,) = parse_demand("time,rate\n46093.375,1\n46095.5,2", "d.csv").findings
+    assert "spreadsheet's date" in finding.message
+
+
 def workbook(path, **sheets):
     book = openpyxl.Workbook()
     for name, rows in sheets.items():
