@@ -1,9 +1,7 @@
-import contextlib
 import json
 import os
 import re
 import shutil
-from functools import partial
 from types import SimpleNamespace
 
 import pynvml
@@ -11,20 +9,33 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpuscale
-from gpuscale.api.runs import Run
 from gpuscale.cli.main import run as run_command
-from gpuscale.config.spec_files import load_spec
-from gpuscale.core.progress import Progress
-from gpuscale.run.driver.process import Drivers
 from gpuscale.run.preflight import machine
-from gpuscale.run.sweep.trials import run_sweeps
 from tests.fake_driver.fake_nvidia import nvml_functions
 from tests.fake_driver.fake_nvidia.machines import MACHINES
-from tests.helpers import HOSTILE, JOBS, STORED_RUN, need_program
+from tests.helpers import HOSTILE, STORED_RUN, need_program
 
 UNTIMED = {"deadline": None, "suppress_health_check": [HealthCheck.too_slow]}
 settings.register_profile("seeded", derandomize=True, max_examples=60, database=None, **UNTIMED)
 settings.load_profile("seeded")
+# Or each of the hundreds of processes that the tests start would compile gpuscale again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--runslow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_report_header(config):
+    return [] if config.option.runslow else "Slow tests are left out: --runslow runs them too."
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.option.runslow:
+        config.hook.pytest_deselected(
+            items=[each for each in items if each.get_closest_marker("slow")]
+        )
+        items[:] = [each for each in items if not each.get_closest_marker("slow")]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -52,33 +63,6 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(scope="session")
-def drivers(cache):
-    """Starting a driver takes longer than most of these sweeps do."""
-    with Drivers() as shared:
-        yield shared
-
-
-@pytest.fixture
-def shared_drivers(drivers, monkeypatch):
-    """Lends them to the sweeps that commands and the Python interface start."""
-    lend = partial(contextlib.nullcontext, drivers)
-    monkeypatch.setattr("gpuscale.run.sweep.trials.Drivers", lend)
-
-
-@pytest.fixture(scope="session")
-def sweep(drivers, tmp_path_factory):
-    """Runs a real sweep. A name with no colon is in tests/jobs.py."""
-
-    def run(job=None, **settings):
-        values = {"device": "cpu", "workers": [1, 2], "repeats": 1, "warmup": 0, "rounds": 1}
-        values |= {"workload": f"{JOBS}:{job}"} if job else {}
-        values |= {"out": str(tmp_path_factory.mktemp("run"))} | settings
-        return Run(run_sweeps([load_spec(None, values)], Progress(), drivers=drivers)[0])
-
-    return run
-
-
 @pytest.fixture
 def cli(capsys):
     def run(*arguments):
@@ -101,16 +85,24 @@ def client():
         yield c
 
 
-@pytest.fixture
-def browser():
+@pytest.fixture(scope="module")
+def chromium():
+    """Not for the whole session: while Playwright runs, this thread can run no other event loop."""
     from playwright.sync_api import sync_playwright
 
     program = need_program("chromium", "chromium-browser", "google-chrome")
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program) as chromium,
+        playwright.chromium.launch(executable_path=program) as running,
     ):
-        page, problems = chromium.new_page(), []
+        yield running
+
+
+@pytest.fixture
+def browser(chromium):
+    """A new page, which fails its test on an error or a request to another host."""
+    with chromium.new_page() as page:
+        problems = []
         page.on(
             "console", lambda message: message.type == "error" and problems.append(message.text)
         )

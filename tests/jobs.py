@@ -61,11 +61,6 @@ def make_slow():
     return Slow()
 
 
-def slow_transfers():
-    parts = [task(make_slow) for _ in range(8)]
-    return [task(nap, 0.08, *parts) for _ in range(8)]
-
-
 def burn(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
@@ -207,8 +202,8 @@ def with_its_own_cluster():
     return task(nap, 0, len(kept.nthreads()))
 
 
-def through_client_run(client, workers, serial=0.0):
-    return client.run(nap, serial + 1 / workers)
+def through_client_run(client, workers, serial=0.0, shared=1.0):
+    return client.run(nap, serial + shared / workers)
 
 
 def only_sets_up(client):

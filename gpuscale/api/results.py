@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import pandas as pd
-from pydantic import ConfigDict
 
 from gpuscale.api.views import blocks_of, formatted, result_page, result_parts
 from gpuscale.core.base import Record
@@ -128,6 +127,13 @@ class Result:
     def __repr__(self) -> str:
         return as_text(map(for_python, self._brief(self._record)))
 
+    def __eq__(self, other: object) -> bool:
+        """By identity, also where a result is a record, since not every field can be hashed."""
+        return self is other
+
+    def __hash__(self) -> int:
+        return id(self)
+
     def __str__(self) -> str:
         return repr(self)
 
@@ -138,7 +144,6 @@ class Result:
 class Finished(Result, Record):
     """A result that is its record, with the fields of the record class that it also extends."""
 
-    model_config = ConfigDict(defer_build=True)
     _inputs: tuple[object, ...] = ()
     _private: tuple[str | None, ...] = ()
 

@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict
 class Record(BaseModel):
     """Immutable, and the same in Python as in JSON."""
 
-    model_config = ConfigDict(frozen=True, populate_by_name=True, serialize_by_alias=True)
+    model_config = ConfigDict(
+        frozen=True, populate_by_name=True, serialize_by_alias=True, defer_build=True
+    )
 
 
 class Settings(Record):

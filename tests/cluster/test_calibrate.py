@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_calibrated_ceilings_appear_in_later_reports(cli, sweep, monkeypatch, tmp_path):
     monkeypatch.setenv("GPUSCALE_CACHE", str(tmp_path / "cache"))

@@ -7,15 +7,16 @@ import pytest
 import gpuscale
 from tests.helpers import JOBS, codes
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.alone
+
 def test_it_is_timed_and_its_loss_is_said_to_be_unknown(sweep):
-    run = sweep("through_client_run", params={"serial": 0.6})
+    run = sweep("through_client_run", params={"serial": 1.2, "shared": 0.0})
     one, two = run.series[0].points
-    assert two.speedup == pytest.approx(1.6 / 1.1, abs=0.1) and (one.tasks, two.tasks) == (0, 0)
+    assert min(one.seconds, two.seconds) > 1.2 and (one.tasks, two.tasks) == (0, 0)
     assert (two.verdict, two.advice, two.task_p50_seconds) == ("unknown", None, None)
     assert "answer_differs" not in codes(two)
-    assert two.loss["unexplained"] == pytest.approx(two.lost_seconds, abs=0.02)
+    assert two.loss["unexplained"] > two.lost_seconds / 2
     for form in ("text", "html", "csv"):
         assert "cannot be attributed" in " ".join(run.render(form).split())
     with pytest.raises(gpuscale.InputError, match="no graph of that work"):

@@ -4,12 +4,16 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
+
 from gpuscale.config.spec_files import load_spec
 from gpuscale.core.spec import Spec
 from tests.helpers import PAGES, ROOT, code_blocks
 
+pytestmark = pytest.mark.slow
 
-def test_the_manuals_commands_run(cli, shared_drivers, tmp_path, monkeypatch):
+
+def test_the_manuals_commands_run(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUSCALE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("sys.stdin", (tmp_path / "stdin").open("w+"))
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

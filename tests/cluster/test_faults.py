@@ -15,6 +15,8 @@ import gpuscale
 from gpuscale.run.store.runs import open_run
 from tests.helpers import GPUSCALE, JOBS, STORED_RUN, execute, need_namespaces, wait_until
 
+pytestmark = pytest.mark.slow
+
 FLAGS = "--device cpu --workers 1,2 --repeats 3 --rounds 1 --warmup 0 --out run"
 
 
@@ -126,7 +128,7 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
     assert finished == [1, 1, 1, 2, 2, 2]
 
 
-def test_resume_refuses_other_data(sweep, shared_drivers, cli, tmp_path):
+def test_resume_refuses_other_data(sweep, cli, tmp_path):
     (data := tmp_path / "data.csv").write_text("1")
     run = sweep("even", data=str(data), workers=1)
     data.write_text("2")

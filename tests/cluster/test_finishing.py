@@ -16,6 +16,7 @@ def sweep_of(sweep, *names, **settings):
     return sweep(workload=workloads, share_clusters=len(names) > 1, **settings)
 
 
+@pytest.mark.slow
 def test_errors_and_queued_work_fail_a_trial(sweep):
     run = sweep_of(sweep, "half_raise", "persist_without_wait", workers=1)
     raised, queued = (series.points[0] for series in run.series)
@@ -26,6 +27,7 @@ def test_errors_and_queued_work_fail_a_trial(sweep):
     assert queued.seconds is None and run.render().count("distributed.wait") == 1
 
 
+@pytest.mark.slow
 def test_trials_start_alike_and_their_answers_are_compared(sweep, tmp_path):
     names, notes = ("list_column", "answer_changes", "moves", "starts_helpers"), tmp_path / "pids"
     run = sweep_of(sweep, *names, repeats=2, params={"notes": str(notes)}, repeat_writes=True)

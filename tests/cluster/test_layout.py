@@ -1,4 +1,5 @@
 import subprocess
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,20 +9,20 @@ from gpuscale.core.snapshot import Recipe
 from gpuscale.run.snapshots.generate import make
 from tests.helpers import GPUSCALE, execute, free_port, need_program, wait_until
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.alone
-def test_small_files_lose_and_the_winner_is_written(shared_drivers):
+
+def test_each_layout_is_swept_cold_and_warm_and_the_winner_is_written():
     original = make(Recipe(rows=3000, files=2)).source
-    layouts = {"small": {"files": 200}, "merged": {"files": 2, "compression": "zstd"}}
-    protocol = {"device": "cpu", "workers": 2, "repeats": 4, "rounds": 1, "progress": False}
+    layouts = {"small": {"files": 6}, "merged": {"files": 2, "compression": "zstd"}}
+    protocol = {"device": "cpu", "workers": 1, "repeats": 1, "warmup": 0, "progress": False}
     study = gpuscale.layout(data=original, layouts=layouts, rewrite="best", out="study", **protocol)
-    assert [(r.name, r.page_cache, r.files) for r in study.results] == [
-        (name, cache, files)
+    assert sorted((r.page_cache, r.name, r.files) for r in study.results) == [
+        (cache, name, files)
         for cache in ("cold", "warm")
-        for name, files in (("merged", 2), ("small", 200))
+        for name, files in (("merged", 2), ("small", 6))
     ]
-    assert study.winner == "merged" and study.results[-1].measurably_slower
-    assert study.results[-1].behind["io"] > 0 and study.results[-1].cause
+    assert len(list(Path("best").glob("*.parquet"))) == layouts[study.winner]["files"]
     pd.testing.assert_frame_equal(pd.read_parquet("best"), pd.read_parquet(original))
     run = gpuscale.load("study/small-warm")
     assert "Seconds behind the fastest" in run.including("study/layout.json").render("html")

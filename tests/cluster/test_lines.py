@@ -21,7 +21,7 @@ import gpuscale
 from gpuscale.capture.recording.one_run import OneRun
 from tests.helpers import codes
 
-pytestmark = pytest.mark.dask
+pytestmark = [pytest.mark.slow, pytest.mark.dask]
 NAP = 1.0
 
 

@@ -10,6 +10,8 @@ import pytest
 import gpuscale
 from tests.helpers import GPUSCALE, JOBS
 
+pytestmark = pytest.mark.slow
+
 LIVE = [*GPUSCALE, "live", "--workload", f"{JOBS}:even", "--device", "cpu", "--workers", "2"]
 
 
@@ -37,7 +39,6 @@ def test_the_page_shows_what_a_change_won_and_that_the_session_ended(browser):
     browser.goto("about:blank")
 
 
-@pytest.mark.dask
 def test_changes_come_through_a_pipe_and_every_suggestion_works():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(LIVE, text=True, bufsize=1, **pipes) as process:

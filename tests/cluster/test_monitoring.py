@@ -15,6 +15,8 @@ from tests import gpu_logs
 from tests.corpus.reading import folder
 from tests.helpers import JOBS, ROOT, STORED_RUN, execute, free_port, need_program, wait_until
 
+pytestmark = pytest.mark.slow
+
 ALERTS = ROOT / "monitoring/alerts.yml"
 DASHBOARD = json.loads((ROOT / "monitoring/grafana-dashboard.json").read_text())
 

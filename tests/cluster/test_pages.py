@@ -14,6 +14,8 @@ from tests.helpers import HOSTILE, STORED_RUN
 from tests.paper import in_turn
 from tests.unit.test_explain import ROWS, bokeh_2, columns
 
+pytestmark = pytest.mark.slow
+
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 380, "height": 800}
 BRIGHTNESS = """(name) => getComputedStyle(document.body)[name].match(/\\d+/g)
     .slice(0, 3).reduce((sum, each) => sum + each / 3, 0)"""
@@ -201,3 +203,45 @@ def test_an_explanation_names_its_file_unless_it_is_anonymized(show, tmp_path):
     (tmp_path / "payroll.html").write_text(bokeh_2(columns(ROWS)))
     assert bottom(show(gpuscale.explain("payroll.html")).get_by_text("payroll.html")) < 200
     assert "payroll" not in show(gpuscale.explain("payroll.html"), anonymize=True).content()
+
+
+def table_rows(browser, caption):
+    rows = (
+        browser.locator(".caption", has_text=caption).locator("xpath=following::table[1]//tr").all()
+    )
+    return [row.locator("th, td").all_inner_texts() for row in rows]
+
+
+def test_the_gpu_parts_of_the_report_page(show):
+    run = gpuscale.load(folder("gpu_tcp_beside_nvlink"))
+    browser = show(run.including(gpuscale.plan(run)))
+
+    head, one, two = table_rows(browser, "GPU use during")
+    assert head[:4] == ["workers", "utilisation", "peak memory", "reserved"]
+    assert one[:3] == ["1", "-", "8 MB"] and two[:4] == ["2", "50%", "24 MB", "72.1 GB"]
+    topology = table_rows(browser, "Links between GPUs")
+    assert len(topology) == 9 and topology[1][:3] == ["GPU0", "X", "NV2"]
+    browser.get_by_text("Workers 1 to 2 ran on GPU").wait_for()
+    chart = browser.locator("figure.chart", has_text="GPU utilisation, %")
+    low, high = (chart.get_by_text(tick, exact=True).first.bounding_box() for tick in ("40", "60"))
+    tops = [line.bounding_box()["y"] for line in chart.locator("polyline").all()]
+    assert len(tops) == 2 and all(high["y"] + 16 < top < low["y"] for top in tops)
+    head, *prices = table_rows(browser, "Throughput is warm jobs")
+    assert [(row[0], row[head.index("instance")], row[head.index("$/hour")]) for row in prices] == [
+        ("1", "p5.4xlarge", "$6.88"),
+        ("2", "p5.48xlarge", "$55.04"),
+    ]
+    text = browser.locator("body").inner_text()
+    assert "no figure here is a GPU's" in text and "easured on GPU" not in text
+    assert "no figure here is a GPU's. Rent p5" in text and "same device" not in text
+    browser.set_viewport_size({"width": 380, "height": 800})
+    browser.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
+
+    views = (run.predict(), gpuscale.compare(run, run), gpuscale.autoscale(run), gpuscale.plan(run))
+    for shown in (
+        *(view.render() for view in views),
+        run.render("markdown"),
+        run.render(anonymize=True),
+    ):
+        assert "stand-in" in shown.lower() and " on GPU workers" not in shown
+    assert run.to_frame()["stand_in"].all()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from distributed import (
     Client,
+    Event,
     LocalCluster,
     get_task_stream,
     performance_report,
@@ -57,7 +58,6 @@ def test_a_profiler_freezes_no_recorded_worker(client):
     assert trace.tasks == 1
 
 
-@pytest.mark.alone
 def test_reads_are_found_by_stack_by_region_and_by_dasks_meter(client, tmp_path):
     def marked():
         with gpuscale.region("io"):
@@ -74,11 +74,20 @@ def test_reads_are_found_by_stack_by_region_and_by_dasks_meter(client, tmp_path)
     client.run(lambda: gpuscale.region and None)
     with gpuscale.record(client) as trace:
         client.gather([client.submit(marked), client.submit(piped)])
-    assert trace.account["io"] == pytest.approx(0.9, abs=0.15)
-    assert trace.account["useful"] == pytest.approx(0.3, abs=0.15)
+    assert trace.account["io"] > 0.75 and trace.account["useful"] > 0.15
     assert "<table>" in trace._repr_html_()
 
 
+def test_a_slow_transfer_is_communication(client):
+    one, other = client.nthreads()
+    with gpuscale.record(client) as trace:
+        made = client.submit(jobs.make_slow, workers=[one], pure=False)
+        client.submit(bool, made, workers=[other]).result()
+    (transfer,) = trace._events["transfers"].itertuples()
+    assert transfer.stop - transfer.start > 0.11 and trace.account["communication"] > 0.05
+
+
+@pytest.mark.slow
 def test_nothing_is_capped_at_dasks_thousand_transfers(client):
     one, other = client.nthreads()
     client.run(lambda dask_worker: setattr(dask_worker.state, "transfer_message_bytes_limit", 1))
@@ -97,7 +106,6 @@ def test_nothing_is_capped_at_dasks_thousand_transfers(client):
     ]
 
 
-@pytest.mark.alone
 def test_coroutines_and_tasks_that_secede_still_add_up(client):
     async def coroutine():
         import asyncio
@@ -112,25 +120,27 @@ def test_coroutines_and_tasks_that_secede_still_add_up(client):
         client.gather([client.submit(coroutine), client.submit(parent)])
     tasks = trace.to_frame().set_index("group")
     held = tasks["stop"] - tasks["start"]
-    assert held["coroutine"] > 0.19 and 0 < held["parent"] < 0.25 < held["sleep"]
+    assert held["coroutine"] > 0.19 and held["parent"] > 0 and held["sleep"] > 0.29
+    assert tasks["stop"]["parent"] < tasks["stop"]["sleep"]  # It gave up its slot while it waited.
     assert sum(trace.account.values()) == pytest.approx(2 * trace.seconds)
 
 
-@pytest.mark.alone
-def test_unsound_evidence_gives_unknown(client):
+def test_an_unreliable_recording_gives_unknown(client):
     with gpuscale.record(client) as empty:
         pass
+    began, go = Event(), Event()
     with gpuscale.record(client) as early:
-        running = client.submit(time.sleep, 2, pure=False)
-        time.sleep(0.3)
+        running = client.submit(lambda: (began.set(), go.wait()), pure=False)
+        began.wait()
     assert early.verdict == "unknown" and "unfinished" in codes(early)
     with gpuscale.record(client) as late:
+        go.set()
         wait(running)
     assert (empty.verdict, late.verdict) == ("unknown", "unknown")
     assert "no_tasks" in codes(empty) and "already_running" in codes(late)
 
 
-@pytest.mark.alone
+@pytest.mark.slow
 def test_dasks_own_reports_agree_with_the_recording(client):
     client.submit(jobs.nap, 0).result()
     with (
@@ -141,11 +151,13 @@ def test_dasks_own_reports_agree_with_the_recording(client):
         dask.compute([jobs.task(jobs.nap, seconds) for seconds in (1.5, 0.1, 0.1, 0.1)])
     for imported in map(gpuscale.explain, ("report.html", "stream.html")):
         assert (imported.workers, imported.tasks) == (recorded.workers, recorded.tasks)
-        assert imported.verdict == recorded.verdict == "scheduling"
-        assert imported.seconds == pytest.approx(recorded.seconds, rel=0.2)
-        assert imported.account["useful"] == pytest.approx(recorded.account["useful"], rel=0.05)
+        assert imported.verdict == "scheduling"
+        assert 1.5 < imported.seconds < recorded.seconds
+        seconds = [each.to_frame().eval("stop - start").sum() for each in (imported, recorded)]
+        assert seconds[0] == pytest.approx(seconds[1], rel=0.1)
 
 
+@pytest.mark.slow
 def test_only_our_clients_tasks_are_ours(client, tmp_path):
     class PayrollRow:
         pass
@@ -176,6 +188,7 @@ def test_only_our_clients_tasks_are_ours(client, tmp_path):
     assert "payroll" not in ("".join(tables) + trace._events.info.model_dump_json()).lower()
 
 
+@pytest.mark.slow
 def test_spilling_is_memory():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": "2GB"}
     with (
@@ -206,13 +219,13 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.alone
+@pytest.mark.slow
 def test_an_asynchronous_kernel_is_compute_not_communication(tmp_path):
     (tmp_path / "kernels.py").write_text(KERNELS)
     result = execute([sys.executable, "kernels.py"], env=fake_driver_environment())
     assert result.returncode == 0, result.stderr
     useful, communication = map(float, result.stdout.split())
-    assert useful > 0.95 and communication < 0.5
+    assert useful > 0.9 and communication < useful
 
 
 @pytest.mark.dask

@@ -11,6 +11,8 @@ import gpuscale
 from tests.careless_jobs import nap
 from tests.helpers import JOBS, codes, wait_until
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 THREADS = OPTIONS | {"processes": False, "protocol": "tcp://"}
 
@@ -37,7 +39,7 @@ def test_slots_count_only_while_they_exist():
     assert recording.to_frame()["worker"].nunique() == 4 and 1 < recording.mean_slots < 4
     total = sum(recording.account.values())
     assert total == pytest.approx(recording.mean_slots * recording.seconds)
-    assert "size changed" in gpuscale.load(recording.path).render("html")
+    assert "number of workers changed" in gpuscale.load(recording.path).render("html")
     with pytest.raises(gpuscale.InputError, match="joined or left"):
         recording.run.predict(8)
 

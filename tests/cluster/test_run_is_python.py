@@ -15,6 +15,8 @@ import gpuscale
 from tests.helpers import GPUSCALE, execute, wait_until, write
 from tests.programs import CLIENT, PLAIN, WITH_DASK
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = f"""
     import time
     from distributed import Client

@@ -3,8 +3,12 @@ import sys
 import threading
 import time
 
+import pytest
+
 from gpuscale.capture.probes.threads import LoadLog, SchedStats
 from tests.helpers import execute
+
+pytestmark = pytest.mark.slow
 
 STRESS = """
 import gc, os, sys, threading, time

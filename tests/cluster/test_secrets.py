@@ -15,6 +15,8 @@ from gpuscale.core.files.places import cache_dir
 from tests.helpers import CARELESS_JOBS, GPUSCALE, execute, write
 from tests.programs import CLIENT
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 workload: marked_file.py:marked_job
 data: marked_data
@@ -41,9 +43,7 @@ def leaks(text, marks=("PLANTED", "90817263")):
     return [text[max(at - 60, 0) : at + 30] for mark in marks if (at := text.find(mark)) >= 0]
 
 
-def test_no_secret_is_stored_and_nothing_marked_is_shared(
-    cli, tmp_path, monkeypatch, shared_drivers
-):
+def test_no_secret_is_stored_and_nothing_marked_is_shared(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "PLANTED-in-the-environment")
     monkeypatch.setenv("UCX_MARKED", "marked_setting")
     (folder := tmp_path / "marked_folder").mkdir()
@@ -102,7 +102,7 @@ def test_no_secret_is_stored_and_nothing_marked_is_shared(
 
 
 @pytest.mark.parametrize("source", ["flags", "config"])
-def test_params_reach_the_job_as_it_expects_them(cli, tmp_path, shared_drivers, source):
+def test_params_reach_the_job_as_it_expects_them(cli, tmp_path, source):
     typed = {"country": "NO", "zip": "01234", "version": "1.10", "at": "12:30", "glob": "*.csv"}
     typed |= {"day": "2026-05-01", "rate": "2"}
     lines = "".join(f"  {k}: {v}\n" for k, v in (typed | {"glob": "'*.csv'"}).items())

@@ -46,6 +46,7 @@ def graph_size(run, trial):
     return open_run(run.path).trace(trial).finished.sum()
 
 
+@pytest.mark.slow
 def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datasets):
     run = sweep(workload=list(BUILTINS), dataset=datasets, workers=[1, 3], page_cache="cold")
     assert [(p.status, p.reason) for s in run.series for p in s.points] == [("ok", None)] * 16
@@ -54,12 +55,14 @@ def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datas
     assert "Page cache: cold" in " ".join(run.render(details=True).split())
 
 
+@pytest.mark.slow
 def test_a_sort_finds_its_divisions_anew_in_each_trial(sweep, datasets):
     run = sweep(workload="sort", dataset=datasets[0], workers=2, repeats=2)
     assert graph_size(run, 0) == graph_size(run, 1)
     assert open_run(run.path).trace(0).shuffled_bytes > 0
 
 
+@pytest.mark.slow
 def test_weak_scaling_grows_data_and_partitions(sweep, datasets):
     run = sweep(workload=["scan", "matmul"], dataset=datasets[:2], scaling="weak")
     for series in run.series:

@@ -4,6 +4,8 @@ import time
 
 import cupy
 import fake_nvidia
+from distributed import Event
+from fake_nvidia.device import process
 
 
 def holds_200_mb(client):
@@ -16,27 +18,32 @@ def wants_torch(client):
     return holds_200_mb(client)
 
 
-def kernel(seconds, after=0.0):
-    time.sleep(after)
-    return bool(fake_nvidia.launch(seconds))
+def kernel(seconds, ready=None, after_a_copy=False):
+    """Sets `ready` when the array may be fetched."""
+    if after_a_copy:
+        ready.set()
+        while process.done_at < time.monotonic():
+            time.sleep(0.005)
+    fake_nvidia.launch(seconds)
+    if ready and not after_a_copy:
+        ready.set()
 
 
-def _sends_beside(client, kernel_seconds, launch_after, fetch_after):
-    workers = list(client.nthreads())
-    sender, receiver = workers[0], workers[-1]
-    array = client.submit(cupy.ones, 2_000_000, workers=[sender], pure=False)
+def _sends_beside(client, kernel_seconds, after_a_copy):
+    sender, receiver = client.nthreads()
+    array, ready = client.submit(cupy.ones, 2_000_000, workers=[sender], pure=False), Event()
     client.submit(len, array, workers=[sender]).result()
-    beside = client.submit(kernel, kernel_seconds, launch_after, workers=[sender], pure=False)
-    time.sleep(fetch_after)
+    beside = client.submit(kernel, kernel_seconds, ready, after_a_copy, workers=[sender])
+    ready.wait()
     return [beside, client.submit(len, array, workers=[receiver], pure=False)]
 
 
 def kernel_behind_a_copy(client):
-    return _sends_beside(client, 0.01, launch_after=0.4, fetch_after=0)
+    return _sends_beside(client, 0.01, after_a_copy=True)
 
 
 def copy_behind_a_kernel(client):
-    return _sends_beside(client, 1.5, launch_after=0, fetch_after=0.3)
+    return _sends_beside(client, 1.5, after_a_copy=False)
 
 
 def outgrows_the_limit(client):

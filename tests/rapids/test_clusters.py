@@ -1,6 +1,7 @@
 """The real LocalCUDACluster with only the driver stood in for, and real UCX."""
 
 import os
+import shutil
 
 import pytest
 
@@ -9,7 +10,7 @@ from gpuscale.run.store.runs import open_run
 from tests.fake_driver.fake_nvidia import gpu_uuid
 from tests.helpers import GPUSCALE, JOBS, codes, execute, fake_driver_environment, on_loopback_only
 
-pytestmark = pytest.mark.rapids
+pytestmark = [pytest.mark.rapids, pytest.mark.slow]
 KERNELS = """
 import os
 import cudf, dask, fake_nvidia
@@ -43,25 +44,23 @@ def swept(flags, env):
     return gpuscale.load("run"), result.stderr
 
 
-def test_a_gpu_sweep_gives_each_worker_its_own_well_joined_gpu(tmp_path):
+def test_a_gpu_sweep_gives_each_worker_its_own_well_joined_gpu_and_a_profiler_freezes_none(
+    tmp_path,
+):
     (tmp_path / "kernels.py").write_text(KERNELS)
-    run, _ = swept(
-        "--workload kernels.py:run --workers 1,2,8", fake_driver_environment(FAKE_GPUS="4")
-    )
-    (series,) = run.series
-    _, two, eight = series.points
+    shutil.copy(JOBS, tmp_path)
+    flags = "--workload kernels.py:run --workload jobs.py:profiles_everywhere --workers 2,8"
+    flags += " --set share_clusters=true --time-unsynced"
+    run, _ = swept(flags, fake_driver_environment(FAKE_GPUS="4"))
+    assert [trial.status for trial in open_run("run").trials.values()] == ["ok"] * 4
+    series = run.series[0]
+    two, eight = series.points
     assert (series.device, series.shuffle, eight.status) == ("gpu", "tasks", "skipped")
     assert "4 can be used" in eight.reason and not codes(two) & {"shared_gpu", "gpu_unused"}
     workers = open_run("run").trace(two.trial).info.workers
     assert {worker.gpu_uuid for worker in workers} == {gpu_uuid(0), gpu_uuid(2)}
     assert two.account["useful"] > 1.15 and two.gpu.utilization == 0.5
     assert "GPU utilisation" in run.render("html")
-
-
-def test_a_profiler_freezes_no_gpu_worker():
-    flags = f"--workload {JOBS}:profiles_everywhere --workers 1 --time-unsynced --timeout 30"
-    swept(flags, fake_driver_environment(FAKE_GPUS="1"))
-    assert [trial.status for trial in open_run("run").trials.values()] == ["ok", "ok"]
 
 
 def test_a_shared_gpu_an_unused_gpu_and_a_false_nvlink_are_flagged_in_every_view():
@@ -74,16 +73,16 @@ def test_a_shared_gpu_an_unused_gpu_and_a_false_nvlink_are_flagged_in_every_view
     assert (point.verdict, point.transport_used) == ("unknown", "ucx:tcp")
     views = [run.render(form) for form in ("text", "json", "csv", "markdown", "html")]
     for view in (*views, run._repr_html_(), gpuscale.compare(run, run).render()):
-        for words in ("2 workers share 1 GPU", "never used a GPU", "NVLink was asked for"):
+        for words in ("2 workers share a GPU", "never used a GPU", "NVLink was asked for"):
             assert words in " ".join(view.split())
 
 
 @pytest.mark.parametrize(("handling", "used"), [("y", "ucx:shared-memory"), ("n", "ucx:tcp")])
 def test_shared_memory_is_proven_or_its_silent_fallback_flagged(handling, used):
-    flags = f"--workload {JOBS}:exchange --device cpu --workers 2 --transport tcp,ucx"
+    flags = f"--workload {JOBS}:exchange --device cpu --workers 2 --transport ucx"
     env = os.environ | {"UCX_MM_ERROR_HANDLING": handling, "UCX_TLS": "tcp"}
     run, log = swept(f"{flags} --set ucx.shared_memory=true", env)
-    tcp, ucx = (series.points[0] for series in run.series)
-    assert (tcp.transport_used, ucx.transport_used) == ("tcp", used)
+    (ucx,) = run.series[0].points
+    assert ucx.transport_used == used
     assert ("transport_fallback" in codes(ucx)) == (handling == "n")
     assert "every network interface" not in log

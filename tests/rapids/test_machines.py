@@ -16,7 +16,7 @@ from tests.fake_driver.fake_nvidia.machines import GIB, handle_of, mig_uuid
 from tests.helpers import GPUSCALE, codes, execute, fake_driver_environment
 from tests.references import RECIPES
 
-pytestmark = pytest.mark.rapids
+pytestmark = [pytest.mark.rapids, pytest.mark.slow]
 JOBS = Path(__file__).with_name("jobs.py")
 SQUARE = "--workload transpose-sum --dataset square.yaml"
 
@@ -77,6 +77,7 @@ def test_plain_dask_workers_are_gpu_workers_if_the_user_says_so(tmp_path):
     servers = [subprocess.Popen([*dask, *each, *file, *here], env=env) for each in commands]
     (tmp_path / "square.yaml").write_text(RECIPES["square"].model_dump_json())
     sweep = [*GPUSCALE, "sweep", *SQUARE.split(), *file, "--workers", "1", "--repeats", "1"]
+    sweep += ["--warmup", "0"]
     try:
         with Client(scheduler_file="s.json") as client:
             client.wait_for_workers(1, timeout=60)

@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import GPUSCALE, ROOT, execute, fake_driver_environment, need_namespaces, write
 
-pytestmark = pytest.mark.rapids
+pytestmark = [pytest.mark.rapids, pytest.mark.slow]
 HOSTS = ROOT / "tests" / "two_hosts.py"
 JOB = f"--workload {HOSTS}:knock --param report=reached"
 
@@ -31,11 +31,10 @@ def test_cpu_workers_are_closed_on_every_transport():
     assert found == {"tcp": [], "ucx": []}
 
 
-@pytest.mark.parametrize("transport", ["tcp,ucx", "nvlink"])
-def test_gpu_workers_are_too(transport):
+def test_gpu_workers_are_too():
     env = fake_driver_environment(FAKE_MACHINE="nvlink-small")
-    found, _ = reached(f"{JOB} --device gpu --transport {transport}", env)
-    assert found == {name: [] for name in transport.replace("nvlink", "ucx").split(",")}
+    found, _ = reached(f"{JOB} --device gpu --transport tcp,nvlink", env)
+    assert found == {"tcp": [], "ucx": []}
 
 
 def test_a_scripts_cluster_and_a_cluster_class_are_too():

@@ -10,7 +10,7 @@ from gpuscale.run.snapshots.generate import make
 from tests.helpers import ROOT, execute, fake_driver_environment
 from tests.references import RECIPES
 
-pytestmark = pytest.mark.rapids
+pytestmark = [pytest.mark.rapids, pytest.mark.slow]
 SCRIPT = """
 import json, sys
 import dask, dask.dataframe as dd

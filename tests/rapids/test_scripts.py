@@ -4,7 +4,7 @@ import pytest
 
 import gpuscale
 
-pytestmark = pytest.mark.rapids
+pytestmark = [pytest.mark.rapids, pytest.mark.slow]
 SCRIPT = """\
 import time
 import cupy, dask, dask.array as da, dask_cudf, pandas

@@ -1,0 +1,42 @@
+"""The only tests that judge measured times. Every other verdict is judged on a recording."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gpuscale
+from gpuscale.config.spec_files import load_spec
+from tests.helpers import codes
+
+pytestmark = [pytest.mark.slow, pytest.mark.timed]
+
+
+def test_the_tour_shows_three_classes_and_each_fix_saves_time():
+    quick = {"config": "tour", "repeats": 1, "max_repeats": None}
+    run = gpuscale.sweep(workers=[1, 8], **quick)
+    points = [series.points[-1] for series in run.series]
+    assert [point.verdict for point in points] == ["io", "communication", "scheduling"]
+    text = run.render()
+    for point, call in zip(points, ("load(", "score(", "bill("), strict=True):
+        assert call in point.lines[0].code and f"tour.py:{point.lines[0].line}" in text
+        assert point.advice.cause == point.causes[0].cause
+    assert all(step.name != "other" for point in points for step in point.steps)
+    assert text.count("Next:") == 3 and "simulated" in text
+    fixed = gpuscale.sweep(workers=8, params={"cured": True}, **quick)
+    for before, series in zip(points, fixed.series, strict=True):
+        assert before.seconds - series.points[0].seconds > before.advice.low
+
+
+def test_tune_wins_time_back_from_too_few_partitions(sweep):
+    pd.DataFrame({"a": np.arange(50_000.0)}).to_parquet("one.parquet", row_group_size=3125)
+    run = sweep("partitions", data="one.parquet", workers=[1, 4], warmup=1)
+    last = run.series[0].points[-1]
+    assert last.advice.evidence.startswith("The 'crunch' stage has 1 partition for 4 workers.")
+    assert "busy_machine" not in codes(last)
+    tuned = gpuscale.tune(run, repeats=4, progress=False)
+    assert tuned.setting == "partition_size" and tuned.helped
+    assert tuned.observed_gain_seconds > 0.3 and tuned.expected_gain_seconds > 0.3
+    assert tuned.comparison.series[0].points[0].moved == "scheduling"
+    assert "config.params.partition_size" in tuned.comparison.differences
+    assert tuned.steps[0].kept and tuned.steps[0].promised_seconds == tuned.expected_gain_seconds
+    assert load_spec(tuned.config_file, {}).params == tuned.settings
