@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import itertools
 import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,8 +20,7 @@ from gpuscale.core.causes import Cause
 from gpuscale.core.codes import Code
 from gpuscale.core.setting import Setting
 from gpuscale.core.verdicts import Bottleneck, Verdict
-from gpuscale.remedies.ranking import rules_of
-from gpuscale.remedies.table import TOPICS
+from gpuscale.remedies import table as remedies
 from gpuscale.report import results as report
 from gpuscale.studies.dry_run import results as dry_run
 from gpuscale.studies.layout import results as layout
@@ -157,20 +157,21 @@ def remedies_page() -> str:
         "only when time was lost to their cause. The sources are each project's best-practice guide,\n"
         "and public threads, read as excerpts. In some of those the fix is advised but not confirmed."
     ]
-    for topic in TOPICS:
-        rules = rules_of(topic)
+    by_module = itertools.groupby(
+        remedies.table().values(), lambda row: inspect.getmodule(row.detector)
+    )
+    for module, group in by_module:
         rows = (
             (
-                f"`{rule.code}`" + " *" * rule.always,
-                " ".join(inspect.getdoc(rule.propose).split()),
-                ", ".join(map(link, rule.sources)),
+                f"`{row.code}`" + " *" * row.always,
+                row.about,
+                ", ".join(map(link, row.sources.split())),
             )
-            for rule in rules
+            for row in group
         )
-        about = inspect.getdoc(inspect.getmodule(rules[0].propose))
-        title = topic.replace("_", " ").capitalize().replace("Setup", "Set-up")
+        title = module.__name__.rpartition(".")[2].replace("_", " ").capitalize()
         parts += [
-            f"## {title}\n\n{about}",
+            f"## {title}\n\n{inspect.getdoc(module)}",
             table(("remedy", "what it sees, and the change", "sources"), rows),
         ]
     return "\n\n".join(parts) + "\n"

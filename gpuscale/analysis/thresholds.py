@@ -18,7 +18,7 @@ READING_SHARE = 0.2
 
 # Evidence: inside tasks.
 FULL_CORES_ESTIMATED = 0.7
-"""Of the cores' time. With no run-queue counter, time off cores this full is taken for waiting."""
+"""Of the cores' time. With no run-queue counter, off-CPU time on cores this full is taken for waiting."""
 LEAST_LOAD_INTERVAL = 0.02
 """Seconds. The kernel updates a thread's counters every few milliseconds, so less gives no rate."""
 STEADY_QUANTILE = 0.25
@@ -88,7 +88,7 @@ LEAST_TRANSFERS = 4
 CLEARER_SHARING = 0.5
 """Of the scatter in rates under the other way of sharing. A closer call keeps the default."""
 MOST_OVERSHOOT = 1.5
-"""Times the run. So slow a replay has a fault of its own, whose cure must not be promised."""
+"""Times the run. So slow a replay has a fault of its own, whose removal is no saving."""
 TRUSTED_ERROR = 0.2
 """Of a measured time. It is the accuracy that the benchmark asks of a prediction."""
 KNEE_GAIN = 1.25
@@ -105,18 +105,20 @@ UNKNOWN_SPREAD = 0.1
 """Of the time. It stands in for the spread of a size that ran once."""
 
 # Remedies.
-LEAST_GAIN = 0.15
+LEAST_SAVING = 0.15
 """Seconds. Any computation costs Dask a good part of this, however well it is written."""
-LEAST_GAIN_SHARE = 0.1
-"""Of the run. A promise is typically off by half as much, and a sweep could not confirm less."""
+LEAST_SAVING_SHARE = 0.1
+"""Of the run. An estimated saving is typically off by half as much, and a sweep could not confirm less."""
 WASTE_SHARE = 0.2
 """Of the run. Most healthy jobs could be made a little faster, which is no reason to change them."""
-PROMISE_MARGIN = 0.07
-"""Of the run, on either side of a promise. The benchmark counts how often these ranges hold."""
-PROMISE_DOUBT = (0.15, 0.4)
-"""Of a promise, off its low end: for a recorded cost, and for an assumed speed-up. No cure is free."""
-MOSTLY = 0.5
+SAVING_MARGIN = 0.07
+"""Of the run, on either side of an estimated saving. The benchmark counts how often these ranges hold."""
+SAVING_DOUBT = (0.15, 0.4)
+"""Of a saving, off its low end: for a recorded cost, and for an assumed speed-up. No change is free."""
+MAJORITY = 0.5
 """A share. One explanation that covers more than half leaves no room for a better one."""
+HALVED = 0.5
+"""Of a cost that a change shrinks by an amount that no recording shows. It is midway to nothing."""
 NEARLY_ALL = 0.9
 """Of the time of a step that a tenfold faster one replaces. A binary format or a light codec gives that."""
 VECTORISED = 0.98
@@ -131,8 +133,6 @@ LARGE_RESULT = 8 * 2**20
 """Bytes. A smaller result reaches the client in the time of a few messages."""
 SMALL_SIDE = 0.2
 """Of the larger side of a join. A side this small costs less to copy than the other to shuffle."""
-BROADCAST_BYTES = 2**28
-"""Bytes. Each worker holds a copy, so it must be no larger than one of Dask's partitions."""
 MANY_LOOKUPS = 6
 """Keys or slices that one line takes in turn. One pass for all of them costs about as much as two."""
 SMALL_SLICE = 0.25
@@ -143,20 +143,22 @@ READ_AGAIN = 1.8
 """Reads of each stored chunk. Chunks that merely miss the stored edges stay under this."""
 FIXED_COST = 0.002
 """Seconds. A call of pandas or NumPy through Dask takes up to this on no data at all."""
+TASK_COST = 0.002
+"""Seconds. Dask still spends this on a task once the task is small to send."""
 WAITING_THREADS = 4
 """Threads in place of one that mostly waits. More would take turns on the GIL for the rest."""
 GOOD_TASK = 0.1
 """Seconds. Dask's guidance is that a task should take at least this long."""
-CLOSE_PROMISE = 2 / 3
-"""Share of the largest promise. A promise can be a third off, so the replay cannot rank closer ones."""
-SAME_PROMISE = 0.8
-"""Share of the largest promise in a tier. Of two so close, the more particular rule comes first."""
+CLOSE_SAVING = 2 / 3
+"""Share of the largest saving. An estimate can be a third off, so the replay cannot rank closer ones."""
+SAME_SAVING = 0.8
+"""Share of the largest saving in a tier. Of two so close, the more particular remedy comes first."""
 SHORT_TASK = 0.05
 """Seconds. Dask spends up to a few milliseconds on a task, which shows beside one this short."""
 MANY_STEPS = 3
 """Computations one after another. Two may be a load and its use; three are a loop."""
-SMALL_FILE = 16 * 2**20
-"""Bytes, on average. Dask's own partitions aim at 256 MiB, sixteen times as much."""
+SMALL_FILE = 1 / 16
+"""Of a good partition, on average. To merge so many files into one is worth a rewrite."""
 FULL_CORES = 0.8
 """Of the cores' time. When the job uses this much, fewer threads have little left to win."""
 SMALL_MESSAGE = 2**14

@@ -1,6 +1,6 @@
-"""Remedies: rules from a trial's evidence to a change, and the choice among them."""
+"""Remedies: detectors measure a trial, a table says what to advise, and the ranking chooses."""
 
-from gpuscale.remedies.ranking import advise, remedies
-from gpuscale.remedies.rule import RunContext
+from gpuscale.remedies.problem import RunContext
+from gpuscale.remedies.ranking import remedies
 
-__all__ = ["RunContext", "advise", "remedies"]
+__all__ = ["RunContext", "remedies"]

@@ -1,9 +1,7 @@
-"""Asks the rules for their remedies, replays each change, and keeps those that are worth making."""
+"""Finds the remedies that apply, replays each change, and keeps those that are worth making."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib import import_module
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.source import Place
@@ -11,11 +9,13 @@ from gpuscale.analysis.replay import Change, WhatIf
 from gpuscale.analysis.results import CauseShare
 from gpuscale.core.causes import Cause, Kind
 from gpuscale.core.verdicts import Verdict
+from gpuscale.remedies.order import ALTERNATIVES, ORDER, Tier
+from gpuscale.remedies.problem import Facts, Problem, RunContext
 from gpuscale.remedies.results import Advice
-from gpuscale.remedies.rule import Problem, Remedy, Rule, RunContext, Tier
-from gpuscale.remedies.table import TOPICS
+from gpuscale.remedies.table import Remedy, table
+from gpuscale.remedies.wording import Wording
 
-CURED_TOGETHER = (
+REMOVED_TOGETHER = (
     frozenset({Cause.DISPATCH, Cause.GRAPH}),
     frozenset({Cause.TRANSFER, Cause.SHUFFLE}),
     frozenset({Cause.SPILL, Cause.PAUSED}),
@@ -25,155 +25,134 @@ AGAINST_BASELINE = (Cause.SLOWDOWN, Cause.GRAPH_GROWTH)
 """These are in no single trial's account, so their loss is the least that removing them wins."""
 
 
-@cache
-def rules_of(topic: str) -> tuple[Rule, ...]:
-    """In the order of their file, which runs from the particular to the general."""
-    module = import_module(f"{__package__}.{topic}")
-    return tuple(each for each in vars(module).values() if isinstance(each, Rule))
-
-
-def proposals(problem: Problem) -> Iterator[tuple[Rule, Remedy]]:
-    """From each topic, the first rule for the problem's cause that fires."""
-    for topic in TOPICS:
-        for rule in rules_of(topic):
-            if (
-                not rule.always
-                and problem.cause in rule.causes
-                and (remedy := rule.propose(problem))
-            ):
-                yield rule, remedy
+def matches(problem: Problem, always: bool = False) -> Iterator[tuple[Remedy, Facts]]:
+    """The remedies for the problem's cause that apply, in order, whatever they would save."""
+    for codes in ALTERNATIVES:
+        for row in map(table().__getitem__, codes):
+            asked = row.always == always and problem.cause in row.causes
+            if asked and (facts := row.match(problem)):
+                yield row, facts
                 break
 
 
 @dataclass(frozen=True, eq=False)
-class _Offer:
+class _Estimate:
     problem: Problem
-    rule: Rule
     remedy: Remedy
+    facts: Facts
     change: Change
-    gain: float
+    saving: float
     after_first: bool = False
-    """Whether the gain is what is left once the first remedy has been applied."""
+    """Whether the saving is what is left once the first remedy has been applied."""
 
-    @property
-    def place(self) -> Place | None:
+    def place(self, is_setting: bool) -> Place | None:
         """A setting or a larger machine is no line's doing."""
-        remedy, by_line = self.remedy, self.problem.account.by_line
-        if remedy.place or remedy.setting or self.rule.tier == Tier.MACHINE or not by_line:
-            return remedy.place
+        by_line = self.problem.account.by_line
+        if self.facts.place or is_setting or self.remedy.tier == Tier.MACHINE or not by_line:
+            return self.facts.place
         seconds = by_line.seconds[self.problem.cause].groupby(["file", "line"]).sum()
         file, line = seconds.idxmax()
         return Place(file, int(line)) if file and seconds.max() > 0 else None
 
     def advice(self, error: float) -> Advice:
-        remedy, gain, seconds = self.remedy, self.gain, self.problem.account.seconds
-        margin = seconds * (thresholds.PROMISE_MARGIN + min(error, 1) / 4)
-        low = max(gain * (1 - thresholds.PROMISE_DOUBT[remedy.assumed]) - margin, 0)
-        high, place = min(gain + margin, seconds), self.place
+        row, saving, seconds = self.remedy, self.saving, self.problem.account.seconds
+        wording, value = Wording(self.problem, self.facts), row.value
+        if row.setting and value is None:
+            value = wording.values[row.setting.name.lower()]
+        margin = seconds * (thresholds.SAVING_MARGIN + min(error, 1) / 4)
+        low = max(saving * (1 - thresholds.SAVING_DOUBT[wording.holds(row.assumed)]) - margin, 0)
+        high, place = min(saving + margin, seconds), self.place(value is not None)
         saves = "After the first change, that saves" if self.after_first else "That saves"
+        seen = wording.say(row.seen)
         return Advice(
-            code=self.rule.code,
+            code=row.code,
             cause=self.problem.cause,
-            text=f"{place}: " * bool(place) + f"{remedy.evidence} {remedy.advice} {saves} about "
-            f"{gain:.2f} s of {seconds:.2f} s ({low:.2f} to {high:.2f}).",
-            evidence=remedy.evidence,
+            text=f"{place}: " * bool(place) + f"{seen} {wording.say(row.advice)} {saves} about "
+            f"{saving:.2f} s of {seconds:.2f} s ({low:.2f} to {high:.2f}).",
+            evidence=seen,
             file=place.file if place else None,
             line=place.line if place else None,
-            gain_seconds=gain,
+            gain_seconds=saving,
             low=low,
             high=high,
-            setting=remedy.setting,
-            value=remedy.value,
+            setting=None if value is None else row.setting,
+            value=value,
         )
 
 
 class _Ranking:
     def __init__(self, what_if: WhatIf, context: RunContext) -> None:
         self.what_if, self.context, self.account = what_if, context, what_if.account
-        self.least = max(thresholds.LEAST_GAIN, thresholds.LEAST_GAIN_SHARE * self.account.seconds)
+        least = thresholds.LEAST_SAVING_SHARE * self.account.seconds
+        self.least = max(thresholds.LEAST_SAVING, least)
 
-    def problem(self, share: CauseShare) -> Problem:
-        return Problem(share, self.what_if.evidence, self.account, self.context)
-
-    def booked(self, cause: Cause) -> CauseShare:
+    def all_of(self, cause: Cause) -> CauseShare:
         """All of the trial's time under that cause, whether or not the baseline has it too."""
         seconds = self.account.causes[cause] / self.account.slots
         return CauseShare(cause=cause, kind=cause.kind, seconds=seconds, groups={})
 
-    def gain(self, change: Change) -> float:
+    def saving(self, change: Change) -> float:
         return self.account.seconds - self.what_if.seconds_after(change)
 
-    def offer(self, problem: Problem, rule: Rule, remedy: Remedy) -> _Offer:
-        alike = (each for each in CURED_TOGETHER if problem.cause in each)
-        change = remedy.change or Change(next(alike, frozenset({problem.cause})))
-        gain = self.gain(change)
-        # Spilling also blocks the event loop, which the replay does not follow.
-        at_least_its_loss = problem.cause in AGAINST_BASELINE or problem.cause.kind == Kind.MEMORY
-        if at_least_its_loss and not remedy.change:
-            gain = max(gain, problem.share.seconds)
-        return _Offer(problem, rule, remedy, change, gain)
+    def estimates(self, share: CauseShare, always: bool) -> Iterator[_Estimate]:
+        problem = Problem(share, self.what_if.evidence, self.account, self.context)
+        cause = problem.cause
+        alike = next((each for each in REMOVED_TOGETHER if cause in each), frozenset({cause}))
+        for remedy, facts in matches(problem, always):
+            saving = self.saving(change := facts.change or Change(alike))
+            # Spilling also blocks the event loop, which the replay does not follow.
+            if not facts.change and (cause in AGAINST_BASELINE or cause.kind == Kind.MEMORY):
+                saving = max(saving, problem.lost)
+            yield _Estimate(problem, remedy, facts, change, saving)
 
-    def for_waste(self, least: float) -> Iterator[_Offer]:
-        for rule in (rule for topic in TOPICS for rule in rules_of(topic) if rule.always):
-            problem = self.problem(self.booked(rule.causes[0]))
-            if remedy := rule.propose(problem):
-                offer = self.offer(problem, rule, remedy)
-                if offer.gain >= (self.least if problem.cause.kind == Kind.MEMORY else least):
-                    yield offer
+    def for_waste(self) -> Iterator[_Estimate]:
+        usual = max(self.least, thresholds.WASTE_SHARE * self.account.seconds)
+        for cause in dict.fromkeys(row.causes[0] for row in table().values() if row.always):
+            least = self.least if cause.kind == Kind.MEMORY else usual
+            yield from (e for e in self.estimates(self.all_of(cause), True) if e.saving >= least)
 
-    def for_cause(self, share: CauseShare) -> _Offer | None:
-        """The earliest whose promise is close to the largest."""
-        problem = self.problem(share)
-        offers = [self.offer(problem, *proposal) for proposal in proposals(problem)]
-        largest = max((offer.gain for offer in offers), default=0)
-        enough = max(thresholds.CLOSE_PROMISE * largest, self.least)
-        return next((offer for offer in offers if offer.gain >= enough), None)
+    def for_loss(self, share: CauseShare) -> _Estimate | None:
+        """The earliest whose saving is close to the largest."""
+        found = list(self.estimates(share, False))
+        largest = max((each.saving for each in found), default=0)
+        enough = max(thresholds.CLOSE_SAVING * largest, self.least)
+        return next((each for each in found if each.saving >= enough), None)
 
-    def left_after(self, first: _Offer, offer: _Offer) -> float:
-        if offer.problem.cause in AGAINST_BASELINE:  # The replay cannot tell what they share.
-            return min(offer.gain, self.account.seconds - first.gain)
-        return min(self.gain(first.change | offer.change) - first.gain, offer.gain)
+    def left_after(self, first: _Estimate, other: _Estimate) -> float:
+        if other.problem.cause in AGAINST_BASELINE:  # The replay cannot tell what they share.
+            return min(other.saving, self.account.seconds - first.saving)
+        return min(self.saving(first.change | other.change) - first.saving, other.saving)
 
-    def ordered(self, offers: list[_Offer]) -> list[_Offer]:
-        """Two remedies for the same seconds are one, so each must still gain after the first."""
-        best = max(offer.gain for offer in offers if offer.rule.tier == offers[0].rule.tier)
-        first = next(offer for offer in offers if offer.gain >= thresholds.SAME_PROMISE * best)
-        left = {offer: self.left_after(first, offer) for offer in offers if offer is not first}
-        kept = [offer for offer in left if left[offer] >= self.least]
-        if any(left[offer] > first.gain for offer in kept):
-            return sorted([first, *kept], key=lambda offer: -offer.gain)
+    def ordered(self, found: list[_Estimate]) -> list[_Estimate]:
+        """Two remedies for the same seconds are one, so each must still save after the first."""
+        found = sorted(found, key=lambda each: (each.remedy.tier, ORDER.index(each.remedy.code)))
+        best = max(each.saving for each in found if each.remedy.tier == found[0].remedy.tier)
+        first = next(each for each in found if each.saving >= thresholds.SAME_SAVING * best)
+        left = {each: self.left_after(first, each) for each in found if each is not first}
+        kept = [each for each in left if left[each] >= self.least]
+        if any(left[each] > first.saving for each in kept):
+            return sorted([first, *kept], key=lambda each: -each.saving)
         later = (
-            replace(offer, gain=left[offer], after_first=True) if offer.gain > first.gain else offer
-            for offer in kept
+            replace(e, saving=left[e], after_first=True) if e.saving > first.saving else e
+            for e in kept
         )
-        return [first, *sorted(later, key=lambda offer: -offer.gain)]
+        return [first, *sorted(later, key=lambda each: -each.saving)]
 
 
 def remedies(
     verdict: str, causes: Sequence[CauseShare], what_if: WhatIf, context: RunContext
 ) -> tuple[Advice, ...]:
-    """Largest gain first. `causes` are of the loss, largest first; the evidence must be sound."""
+    """Largest saving first. `causes` are of the loss, largest first; the evidence must be sound."""
     if not len(what_if.evidence.start):
         return ()
     ranking = _Ranking(what_if, context)
-    asked = [ranking.booked(Cause.SPILL), ranking.booked(Cause.PAUSED)]
+    asked = [ranking.all_of(Cause.SPILL), ranking.all_of(Cause.PAUSED)]
     asked = [share for share in asked if share.seconds >= ranking.least]
     if verdict not in (Verdict.NONE, Verdict.UNKNOWN):
-        curable = [share for share in causes if share.seconds > 0 and Cause(share.cause).removable]
-        leading = [share for share in curable if verdict in (share.kind, Verdict.MIXED)][:1]
-        asked = [*leading, *(share for share in curable if share.seconds >= ranking.least), *asked]
-    offers = [
-        *ranking.for_waste(max(ranking.least, thresholds.WASTE_SHARE * what_if.account.seconds))
-    ]
-    offers += filter(None, map(ranking.for_cause, {s.cause: s for s in asked[::-1]}.values()))
-    by_rule = {offer.rule: offer for offer in sorted(offers, key=lambda offer: offer.gain)}
-    order = [rule for topic in TOPICS for rule in rules_of(topic) if rule in by_rule]
-    offers = [by_rule[rule] for rule in sorted(order, key=lambda rule: rule.tier)]
-    return tuple(offer.advice(what_if.error) for offer in offers and ranking.ordered(offers))
-
-
-def advise(
-    verdict: str, causes: Sequence[CauseShare], what_if: WhatIf, context: RunContext
-) -> Advice | None:
-    """The first of the remedies."""
-    return next(iter(remedies(verdict, causes, what_if, context)), None)
+        lost = [share for share in causes if share.seconds > 0 and Cause(share.cause).removable]
+        leading = [share for share in lost if verdict in (share.kind, Verdict.MIXED)][:1]
+        asked = [*leading, *(share for share in lost if share.seconds >= ranking.least), *asked]
+    found = [*ranking.for_waste()]
+    found += filter(None, map(ranking.for_loss, {s.cause: s for s in asked[::-1]}.values()))
+    best = [*{each.remedy: each for each in sorted(found, key=lambda each: each.saving)}.values()]
+    return tuple(each.advice(what_if.error) for each in best and ranking.ordered(best))

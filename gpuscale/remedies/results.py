@@ -13,7 +13,7 @@ class Advice(Record):
     """A setting that `tune` can apply, if the change is one."""
     value: Any = None
     code: str = ""
-    """The name of the rule that gave it."""
+    """The name of its row in the table of remedies."""
     evidence: str = ""
     """The part of the text that says what was seen."""
     file: str | None = None

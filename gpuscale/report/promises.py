@@ -63,6 +63,6 @@ def promises(before: Point, after: Point) -> Iterator[Promise]:
         {each.code for each in after.remedies},
     )
     for remedy in before.remedies:
-        kept = won >= max(remedy.low or 0, thresholds.MOSTLY * (remedy.gain_seconds or 0))
+        kept = won >= max(remedy.low or 0, thresholds.MAJORITY * (remedy.gain_seconds or 0))
         result = "still advised" if remedy.code in still else "kept" if kept else "missed"
         yield Promise.model_validate({"remedy": remedy, "won_seconds": won, "result": result})

@@ -121,7 +121,7 @@ def _require_one_job(traces: Mapping[str, Trace]) -> None:
     for name in others:
         for one, other in ((first, name), (name, first)):
             shared = seconds[one][seconds[one].index.isin(seconds[other].index)].sum()
-            if shared < thresholds.MOSTLY * seconds[one].sum():
+            if shared < thresholds.MAJORITY * seconds[one].sum():
                 raise InputError(
                     f"{one} and {other} are not of one job: most of the first's time is in tasks "
                     f"that the second lacks, such as {seconds[one].idxmax()!r}. Explain each alone."

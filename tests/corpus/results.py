@@ -8,8 +8,8 @@ from pathlib import Path
 from gpuscale.analysis.account import account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.capture.task_streams import read_task_stream
-from gpuscale.remedies.ranking import proposals
-from gpuscale.remedies.rule import Problem, RunContext
+from gpuscale.remedies.problem import Problem, RunContext
+from gpuscale.remedies.ranking import matches
 from gpuscale.report import build_report
 from gpuscale.report.explain import explain
 from gpuscale.report.point import context_of, diagnosed
@@ -27,7 +27,7 @@ def _summary(result, evidence, booked, context):
     """`rules` has the first rule of each topic that fires for a cause, whatever it would win."""
     causes = [each for each in result.causes if abs(each.seconds) > SLIGHT * result.seconds]
     problems = (Problem(each, evidence, booked, context) for each in causes if each.seconds > 0)
-    rules = {each.cause: [rule.code for rule, _ in proposals(each)] for each in problems}
+    rules = {each.cause: [rule.code for rule, _ in matches(each)] for each in problems}
     remedies = [each.model_dump(exclude={"evidence", "low", "high"}) for each in result.remedies]
     return {
         "seconds": round(result.seconds, 3),

@@ -12,7 +12,7 @@ from tests.helpers import ROOT
 
 
 def test_no_remedy_of_any_recording_keeps_a_name_from_the_job():
-    rules = "".join(path.read_text() for path in (ROOT / "gpuscale/remedies").rglob("*.py"))
+    rules = "".join(path.read_text() for path in ROOT.glob("gpuscale/remedies/table/*.yaml"))
     ours, counts = set(re.findall(r"\w+", rules)), Counter()
     for name in NAMES:
         remedies = stored_result(name).get("largest", {}).get("remedies")

@@ -8,8 +8,7 @@ import gpuscale
 from gpuscale.core.causes import LOSS_CLASSES, Cause, Kind
 from gpuscale.core.codes import Code
 from gpuscale.core.verdicts import Bottleneck, Verdict
-from gpuscale.remedies.ranking import rules_of
-from gpuscale.remedies.table import TOPICS
+from gpuscale.remedies.table import table
 from gpuscale.report.predict import predict_series
 from tests.corpus.reading import RECORDINGS, folder, only_size, stored
 from tests.corpus.results import NAMES, stored_result
@@ -57,7 +56,7 @@ def test_every_cause_verdict_and_bottleneck():
 def test_every_remedy():
     fired = {code for each in summaries() for rules in each["rules"].values() for code in rules}
     fired |= {remedy["code"] for each in summaries() for remedy in each["remedies"]}
-    assert fired == {rule.code for topic in TOPICS for rule in rules_of(topic)}, HOW
+    assert fired == {rule.code for rule in table().values()}, HOW
 
 
 def later_results():

@@ -8,9 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 import gpuscale
-from gpuscale.remedies.ranking import rules_of
-from gpuscale.remedies.rule import Tier
-from gpuscale.remedies.table import TOPICS
+from gpuscale.remedies.order import Tier
+from gpuscale.remedies.table import table
 from gpuscale.report.compare import compare
 from gpuscale.report.point import diagnosed
 from gpuscale.report.predict import predict_series
@@ -116,7 +115,7 @@ boost_wide            train_on_fewer_workers          boosting.train
 ROWS = [row.split() for row in CURES.strip().splitlines()]
 # These cures move slow code into tasks, where it is still slow.
 SECOND_MISTAKES = {"read_on_client": ["use_the_c_parser"], "iterates_rows": ["vectorize_rows"]}
-TIERS = {rule.code: rule.tier for topic in TOPICS for rule in rules_of(topic)}
+TIERS = {rule.code: rule.tier for rule in table().values()}
 each_cure = pytest.mark.parametrize(("name", "code", "text"), ROWS, ids=[row[0] for row in ROWS])
 
 

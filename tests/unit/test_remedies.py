@@ -50,7 +50,7 @@ def test_small_files_do_not_displace_the_real_advice():
     assert explain(trace).advice.code == "split_straggler"
 
 
-def test_a_remedy_that_promises_nothing_is_not_given():
+def test_a_remedy_that_saves_nothing_is_not_given():
     result = explain(in_turn([0.004, 0.001, 0.001, 0.001], 4).trace)
     assert (result.verdict, result.advice) == ("scheduling", None)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from docs import generate
-from gpuscale import remedies
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES
 from gpuscale.analysis.account.worker_rules import WORKER_RULES
@@ -15,14 +14,12 @@ from gpuscale.core.causes import Cause, Kind
 from gpuscale.core.codes import Code
 from gpuscale.core.setting import Setting
 from gpuscale.core.verdicts import Bottleneck, Verdict
-from gpuscale.remedies.ranking import rules_of
-from gpuscale.remedies.table import TOPICS
+from gpuscale.remedies.table import table
 from tests.helpers import ROOT
 
 METHOD = (ROOT / "docs/method.md").read_text()
 SOURCES = {path: path.read_text() for path in (ROOT / "gpuscale").rglob("*.py")}
 SOURCE = "\n".join(SOURCES.values())
-RULES = [rule for topic in TOPICS for rule in rules_of(topic)]
 
 
 @pytest.mark.parametrize("cause", Cause)
@@ -30,8 +27,9 @@ def test_a_cause_has_its_class_text_rule_and_remedy(cause):
     assert isinstance(cause.kind, Kind), "Give it a class."
     assert cause.kind != Kind.UNEXPLAINED or cause == Cause.UNEXPLAINED, "Give it a class."
     assert cause.phrase, "Give it a phrase."
-    assert f"`{cause}`" in METHOD, "Say in docs/method.md when it is booked."
-    assert not cause.removable or any(cause in rule.causes for rule in RULES), "Give it a remedy."
+    assert f"`{cause}`" in METHOD, "Say in docs/method.md when it counts."
+    remedied = {each for row in table().values() for each in row.causes}
+    assert not cause.removable or cause in remedied, "Give it a remedy."
 
 
 def test_each_class_has_its_own_labels_and_colour():
@@ -42,8 +40,10 @@ def test_each_class_has_its_own_labels_and_colour():
 
 
 def test_every_term_has_its_meaning_and_is_used():
+    assert {row.setting for row in table().values()} == {None, *Setting}
     for term in (*Code, *Setting, *Verdict, *Bottleneck):
         assert term.meaning, f"Say what {term!r} means."
+    for term in (*Code, *Verdict, *Bottleneck):
         assert re.search(rf"\b{type(term).__name__}\.{term.name}\b", SOURCE), f"{term!r} is unused."
 
 
@@ -63,14 +63,6 @@ def test_each_threshold_gives_its_unit_and_its_reason():
 def test_the_method_names_each_rule_of_the_account():
     rules = (*WORKER_RULES, *CLUSTER_RULES)
     assert [rule.__name__ for rule in rules if f"`{rule.__name__}`" not in METHOD] == []
-
-
-def test_every_file_of_remedies_is_in_the_table():
-    files = Path(remedies.__file__).parent.glob("*.py")
-    assert {file.stem for file in files if re.search(r"\n@(cures|finds)\(", SOURCES[file])} == set(
-        TOPICS
-    )
-    assert len({rule.code for rule in RULES}) == len(RULES)
 
 
 @pytest.mark.parametrize("name", generate.PAGES)

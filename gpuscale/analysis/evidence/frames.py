@@ -48,15 +48,13 @@ _OS_CALL = re.compile(
     r"|recv(_into|from)?|send(all)?|connect|stat)$"
 )
 _THREADED_READER = re.compile(r"(pyarrow|polars|dask\.dataframe|pandas\.io\.parquet)[.:]")
-_BLOCKED = "distributed.utils:sync"
-EACH_ROW = (
-    r"pandas\.core\.(apply:apply_standard|frame:iter(rows|tuples)|algorithms:map_array)"
-    r"|numpy\.lib\.\w+:(_vectorize_call\w*|apply_along_axis)"
-)
-EACH_GROUP = (
-    r"pandas\.core\.groupby\.\S*:(_python_\w+_general|_transform_general|apply_groupwise|filter)"
-)
-_ITERATING = r"dask\.\S*:iter(rows|tuples);pandas\."
+_BLOCKED = re.compile(r"(^|;)distributed\.utils:sync(;|$)")
+_SCATTERING = re.compile(r"(^|;)distributed\.client:scatter(;|$)")
+_FETCHING = re.compile(r"(^|;)distributed\.client:(gather|result)(;|$)")
+_WAITING = re.compile(r"(^|;)distributed\.client:wait(;|$)")
+_NEXT_COMPLETED = re.compile(r"(^|;)distributed\.client:(__next__|next_batch)(;|$)")
+_IN_DASK = re.compile(r"(^|;)(dask|distributed)\.")
+_ITERATING = re.compile(r"dask\.\S*:iter(rows|tuples);pandas\.")
 """Dask's generator hands on the rows of a computed partition, and builds no graph meanwhile."""
 
 MARKS: dict[str, Activity] = {
@@ -75,7 +73,7 @@ def task_activity(stack: str) -> Activity:
     for frame in frames:
         for activity, pattern in _COMPILED:
             if pattern.match(frame):
-                waits = activity == Cause.SERIALIZATION and _BLOCKED in frames
+                waits = activity == Cause.SERIALIZATION and _BLOCKED.search(stack)
                 return Cause.SHUFFLE if waits else activity
     return Kind.IO if _FILE_CALL.match(frames[-1]) else Cause.COMPUTE
 
@@ -93,20 +91,17 @@ def reads_unaided(stack: str) -> bool:
 
 
 def client_activity(stack: str) -> tuple[Cause, bool]:
-    """The cause to book if the cluster has nothing to do, and whether the client is working."""
-    frames = stack.split(";")
-    calls = {frame.partition(":")[2] for frame in frames if frame.startswith("distributed.client:")}
-    if "scatter" in calls:
+    """The cause that counts if the cluster has nothing to do, and whether the client is working."""
+    if _SCATTERING.search(stack):
         return Cause.GATHER, True
-    if _BLOCKED in frames or calls & {"__next__", "next_batch"}:
-        if calls & {"gather", "result"}:
+    if _BLOCKED.search(stack) or _NEXT_COMPLETED.search(stack):
+        if _FETCHING.search(stack):
             return Cause.GATHER, False
-        if calls & {"wait", "__next__", "next_batch"}:
+        if _WAITING.search(stack) or _NEXT_COMPLETED.search(stack):
             return Cause.DISPATCH, False
         return Cause.UNEXPLAINED, False
     if task_activity(stack) == Kind.IO:
         return Cause.LISTING, True
-    if LOCAL_SCHEDULER in frames or re.search(_ITERATING, stack):
+    if LOCAL_SCHEDULER in stack.split(";") or _ITERATING.search(stack):
         return Cause.SERIAL, True
-    building = any(frame.startswith(("dask.", "distributed.")) for frame in frames)
-    return (Cause.GRAPH if building else Cause.SERIAL), True
+    return (Cause.GRAPH if _IN_DASK.search(stack) else Cause.SERIAL), True

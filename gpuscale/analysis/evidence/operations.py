@@ -24,6 +24,10 @@ class Operations:
     def place(self, frame: int) -> Place | None:
         return None if frame == NO_FRAME else Place(*self.code.frames[frame][1:3])
 
+    def places(self, frames: pd.Series) -> list[Place]:
+        """Each line once, in the order of the frames."""
+        return list(dict.fromkeys(filter(None, map(self.place, frames.unique()))))
+
     def frames_at(self, place: Place | None) -> list[int]:
         return [n for n, frame in enumerate(self.code.frames) if (frame.file, frame.line) == place]
 
@@ -83,8 +87,11 @@ class Operations:
         single = np.flatnonzero(~self.trace["operations"]["partitioned"])
         return self.tasks_of(pd.DataFrame({"operation": single}))
 
+    def parts_at(self, place: Place | None, parts: pd.DataFrame) -> pd.DataFrame:
+        return parts[parts["frame"].isin(self.frames_at(place))]
+
     def at(self, place: Place | None) -> Mask:
-        return self.tasks_of(self.parts[self.parts["frame"].isin(self.frames_at(place))])
+        return self.tasks_of(self.parts_at(place, self.parts))
 
     def share_at(self, place: Place | None) -> Floats:
         """Of each task's time, the share that this line's parts took."""
@@ -134,6 +141,16 @@ class Operations:
     def fed_by(self, tasks: Mask) -> Mask:
         edges = self.trace["edges"]
         return np.bincount(edges["target"][tasks[edges["source"]]], minlength=len(tasks)) > 0
+
+    @cached_property
+    def roots(self) -> Mask:
+        """The tasks that have no inputs."""
+        return ~self.fed_by(np.ones(len(self.tasks), dtype=bool))
+
+    @cached_property
+    def results(self) -> Mask:
+        """The tasks that are no other's input."""
+        return ~self.inputs_of(np.ones(len(self.tasks), dtype=bool))
 
     @cached_property
     def nbytes(self) -> Floats:

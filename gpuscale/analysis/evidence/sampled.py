@@ -56,7 +56,7 @@ class Sampled:
     def client(self) -> pd.DataFrame:
         """The samples in which the client worked.
 
-        The columns are time, stack, frame, cause, seconds, those `on_core`, and those `alone`, with no
+        The columns are time, stack, frame, cause, seconds, those `on_cpu`, and those `alone`, with no
         task running.
         """
         rows = self.trace["samples"]
@@ -72,7 +72,7 @@ class Sampled:
                 "frame": self.code.client_frames(time),
                 "cause": [doing[each][0] for each in rows["stack"]],
                 "seconds": np.diff(edges),
-                "on_core": np.nan_to_num(np.diff(cpu, prepend=cpu[:1])),
+                "on_cpu": np.nan_to_num(np.diff(cpu, prepend=cpu[:1])),
                 "alone": np.diff(edges)
                 - overlap(edges[:-1], edges[1:], *spans(self.trace["tasks"])),
             }

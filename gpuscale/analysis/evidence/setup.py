@@ -59,8 +59,8 @@ def setups(trace: Trace) -> list[Setup]:
         unusual = early.dropna().groupby("task")["seconds"].sum().reindex(first.index, fill_value=0)
         share = (unusual / (first["stop"] - first["start"])).to_numpy()
         typical = float(later["own"].median())
-        explained = share * first["own"] >= thresholds.MOSTLY * (first["own"] - typical)
-        if usual and explained.all() and by_function.max() >= thresholds.MOSTLY * unusual.sum():
+        explained = share * first["own"] >= thresholds.MAJORITY * (first["own"] - typical)
+        if usual and explained.all() and by_function.max() >= thresholds.MAJORITY * unusual.sum():
             function = str(by_function.idxmax())
             found.append(Setup(first.index.to_numpy(), np.minimum(share, 1), function, typical))
     return found

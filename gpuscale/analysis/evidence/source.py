@@ -164,6 +164,11 @@ class Source:
                 return True
         return False
 
+    def shows_progress(self, place: Place | None) -> bool:
+        """Whether the line logs something, or prints a length or a head."""
+        counts = self.call(place, "print") and self.call(place, "len", "head")
+        return bool(counts or self.call(place, "info", "debug"))
+
     def only_its_ends_are_used(self, place: Place | None) -> bool:
         """Whether the line takes a head or a tail, or names a result of which no more is taken."""
         if self.call(place, "head", "tail"):
@@ -223,10 +228,11 @@ class Source:
         """Whether a line that the client was seen on, or that made an operation, calls one."""
         return not self._called.isdisjoint(names)
 
-    def uses(self, *names: str) -> bool:
-        """Whether one is named anywhere, as a function or as a method."""
+    def names(self, *names: str) -> bool:
+        """Whether one is named anywhere: as a function, as a method, or as a known option."""
         found = (getattr(node, "attr", None) or getattr(node, "id", None) for node in self.nodes())
-        return any(each in names for each in found)
+        options = set(names).intersection(OPTION_WORDS)
+        return any(each in names for each in found) or self.mentions(*options)
 
     def mentions(self, *words: str) -> bool:
         """Whether one is a string or a keyword anywhere, as in a dictionary of options."""

@@ -1,0 +1,136 @@
+"""Shuffles and rechunks that the job could do without."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.source import Place
+from gpuscale.analysis.evidence.stages import Mask
+from gpuscale.analysis.replay import Change
+from gpuscale.remedies.changes import without_shuffle
+from gpuscale.remedies.measures import SHUFFLING, gathered
+from gpuscale.remedies.problem import Facts, Found, Problem
+
+COUNTING = ("unique", "nunique", "drop_duplicates", "value_counts")
+IN_ORDER = ("rolling", "resample", "merge_asof", "shift", "diff", "cumsum", "map_overlap", "ffill")
+
+
+def _shuffles(p: Problem, names: str = SHUFFLING) -> Iterator[tuple[Place, Mask]]:
+    """Each line that shuffles, costliest first, with the tasks of its shuffle."""
+    parts = p.ops.parts_named(names)
+    found = [(at, p.ops.tasks_of(p.ops.parts_at(at, parts))) for at in p.ops.places(parts["frame"])]
+    yield from sorted(found, key=lambda each: -p.seconds(each[1]))
+
+
+def _sorting(p: Problem, place: Place, tasks: Mask) -> Mask:
+    """The pass that finds the shuffle's divisions, and the sort of each partition."""
+    sent = p.evidence.lines.submission
+    quantiles = np.isin(sent, np.setdiff1d(sent[p.ops.named("quantile")], sent[tasks]))
+    return quantiles | p.ops.named("sort_?(index|values)|set_?partitions|set_?index")
+
+
+GOES_TOO = {
+    "sorting": _sorting,
+    "before": lambda p, place, tasks: p.ops.with_earlier(tasks, p.ops.at(place)),
+    "next": lambda p, place, tasks: p.ops.fed_by(tasks) & p.ops.at(place),
+    "after": lambda p, place, tasks: p.ops.at(place) & ~p.ops.with_earlier(tasks),
+}
+"""Tasks that go with a shuffle. But for the sorting, they are those of its own line."""
+
+
+def shuffle(p: Problem, goes_too: list[str], and_gather: bool = False) -> Found:
+    """Each line's shuffle. The change takes it away, with `goes_too`, and perhaps a large gather."""
+    ops, source = p.ops, p.source
+    for place, tasks in _shuffles(p):
+        gone = np.any([tasks, *(GOES_TOO[each](p, place, tasks) for each in goes_too)], axis=0)
+        change, (size, _, fetching) = without_shuffle(p, gone), gathered(p, and_gather)
+        moved, kept = ops.nbytes[ops.inputs_of(tasks) & ~tasks].sum(), ops.nbytes[ops.results].sum()
+        grouping, following = source.call(place, "groupby"), GOES_TOO["next"](p, place, tasks)
+        # Such a function counts on the rows of a key being in one partition.
+        by_key = source.called_through("map_partitions") & {*IN_ORDER, *COUNTING, "groupby"}
+        writes = source.ran("to_parquet", "to_csv") or p.trace["opened"]["writes"].any()
+        yield Facts(
+            change | fetching if size else change,
+            place,
+            tasks=tasks.sum(),
+            share=p.of_all(tasks),
+            share_gone=p.of_all(gone),
+            moved=moved,
+            kept=kept,
+            tiny=0 < moved < thresholds.LARGE_RESULT / 4,
+            reduced=not writes and kept <= thresholds.SMALL_SIDE * moved,
+            needs_order=by_key or source.ran(*IN_ORDER),
+            only_ends=source.only_its_ends_are_used(place),
+            by_index=grouping and any(getattr(a, "attr", None) == "index" for a in grouping.args),
+            # These calls choose split_out by themselves, from the number of partitions.
+            splits=set(ops.arguments(place, "split_out")) - {"1", "False"}
+            or source.call(place, *COUNTING, "agg", "aggregate"),
+            work_follows=p.significant(p.seconds(ops.with_later(following) & ~tasks & ~following)),
+        )
+
+
+def _without_divisions(p: Problem) -> Place | None:
+    """The first line that makes a table whose divisions it could have given."""
+    ops, source = p.ops, p.source
+    for place in ops.places(ops.parts_named("read_?parquet")["frame"]):
+        if set(ops.arguments(place, "calculate_divisions")) == {"False"}:
+            return place
+    made = (e for e in ops.places(ops.parts["frame"]) if source.call(e, "from_map", "from_delayed"))
+    return next((place for place in made if not source.gives(place, "divisions")), None)
+
+
+def join(p: Problem, at_the_table: bool = False) -> Found:
+    """Each line's shuffle, as a join's. Its line is its own, or that of a table with no divisions."""
+    ops, source = p.ops, p.source
+    for place, tasks in _shuffles(p):
+        inputs = ops.inputs_of(tasks) & ~tasks
+        sides = np.bincount(p.evidence.lines.operation[inputs], ops.nbytes[inputs])
+        small, *_, large = sorted(sides[sides > 0]) if np.count_nonzero(sides) > 1 else (0, 0)
+        table = _without_divisions(p) if at_the_table else None
+        both = all(source.gives(place, f"{side}_index") for side in ("left", "right"))
+        overhead = without_shuffle(p, tasks).overhead
+        yield Facts(
+            Change(work=tasks * (1 - p.share_in("merging")), overhead=overhead),
+            table if at_the_table else place,
+            joined_at=place,
+            share=p.of_all(tasks),
+            small=small,
+            large=large,
+            lopsided=0 < small <= min(thresholds.SMALL_SIDE * large, p.partition_bytes),
+            outer="outer" in ops.arguments(place, "how"),
+            on_index=both or (source.call(place, "join") and not source.gives(place, "on")),
+            from_parquet=ops.arguments(table, "calculate_divisions"),
+        )
+
+
+def groupby_apply(p: Problem) -> Found:
+    ops, share = p.ops, p.share_in("each_group")
+    # groupby_apply_funcs is a step of the built-in agg.
+    applying = ops.named("groupby_?(apply|transform)(?!_funcs)")
+    made = p.trace["arguments"].query("operation in ('GroupByApply', 'GroupByTransform')")
+    applying = np.any([applying, *map(ops.at, ops.places(made["frame"]))], axis=0)
+    place = p.task_line(share + applying)
+    moving = dict(_shuffles(p)).get(place, p.duration < 0) if place else p.duration < 0
+    if p.significant(p.seconds(share)) or (applying.any() and moving.any()):
+        change = Change(work=share * thresholds.VECTORISED) | without_shuffle(p, moving)
+        yield Facts(change, place, share=p.of_all(share), shuffling=p.of_all(moving))
+
+
+def bag_groupby(p: Problem) -> Found:
+    if len(parts := p.ops.parts_named("groupby_tasks_group_hash|groupby-(part|collect)")):
+        tasks = p.ops.at(place := p.ops.place(int(parts["frame"].iloc[0])))
+        own = Change(work=tasks * np.maximum(p.share_in("grouping_a_bag"), thresholds.HALVED))
+        yield Facts(without_shuffle(p, tasks, 0) | own, place, share=p.of_all(tasks))
+
+
+def rechunk(p: Problem) -> Found:
+    for place, tasks in _shuffles(p, "rechunk"):
+        # Windows, groups and the like rechunk too, and there the user has no rechunk to drop.
+        asked = p.source.call(place, "rechunk", "chunk") or p.source.mentions("allow_rechunk")
+        if asked and tasks.sum() >= thresholds.LEAST_PEERS:
+            share = (
+                np.where(p.ops.only("rechunk|shuffle"), 1.0, p.share_in("moving_chunks")) * tasks
+            )
+            change = Change(work=share, overhead=without_shuffle(p, tasks).overhead)
+            yield Facts(change, place, tasks=tasks.sum(), share=p.of_all(share))

@@ -1,0 +1,70 @@
+"""The table of remedies. Each YAML file here holds the rows for the detectors' module of its name."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from gpuscale.core.causes import Cause
+from gpuscale.core.setting import Setting
+from gpuscale.remedies.order import Tier
+from gpuscale.remedies.problem import Facts, Found, Problem
+from gpuscale.remedies.wording import Text, Wording
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    """One row."""
+
+    code: str
+    """Results hold it, so once released it stays."""
+    about: str
+    """For the manual: what it sees, and the change."""
+    causes: tuple[Cause, ...]
+    tier: Tier
+    always: bool
+    """Whether it is looked for in every trial (`waste:`), or only after a loss (`loss:`)."""
+    detector: Callable[..., Found]
+    seen: Text
+    """What was measured, in whole sentences."""
+    advice: Text
+    """The change to make, in the user's own API."""
+    given: dict[str, Any] = field(default_factory=dict)
+    """The detector's parameters."""
+    when: str = ""
+    """A condition on the detector's facts."""
+    assumed: bool | str = False
+    """Whether, or on what condition, the saving rests on a usual speed-up and not a recorded one."""
+    setting: Setting | None = None
+    value: Any = None
+    """By default the fact named as the last word of the setting. If that is None, no setting is given."""
+    keywords: dict[str, str] = field(default_factory=dict)
+    """By function, the keywords in the advice. A backend's `calls` say what a short name means."""
+    sources: str = ""
+    """Public reports as `owner/repository#number`, and the names of best-practice pages."""
+
+    def match(self, problem: Problem) -> Facts | None:
+        found = self.detector(problem, **self.given)
+        return next((each for each in found if Wording(problem, each).holds(self.when)), None)
+
+
+def _rows(file: Path) -> Iterator[Remedy]:
+    detectors = import_module(f"gpuscale.remedies.detectors.{file.stem}")
+    for code, row in YAML(typ="safe").load(file.read_text(encoding="utf-8")).items():
+        always = "waste" in row
+        row["causes"] = tuple(map(Cause, row.pop("waste" if always else "loss").split()))
+        row["tier"] = Tier[row.get("tier", "mistake" if always else "general").upper()]
+        row["detector"] = getattr(detectors, row["detector"])
+        row["setting"] = Setting(row["setting"]) if "setting" in row else None
+        yield Remedy(code, always=always, **row)
+
+
+@cache
+def table() -> dict[str, Remedy]:
+    """By code. The order here decides nothing."""
+    files = sorted(Path(__file__).parent.glob("*.yaml"))
+    return {row.code: row for file in files for row in _rows(file)}

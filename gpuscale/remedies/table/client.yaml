@@ -1,0 +1,158 @@
+# Data and work on the client
+
+keep_data_on_workers:
+  about: "A large result is gathered to the client: reduce it or write it on the workers."
+  waste: gather
+  detector: large_result
+  when: slow and not mostly_computes
+  seen:
+    - The job gathers {size:bytes} to the client, which takes {fetching:.2f} s.
+    - working: The client then works on it for {working:.2f} s.
+  advice: "Leave the data on the workers: reduce it before compute or gather, use persist to keep
+    it, and write it with to_parquet or to_zarr on the Dask collection."
+  sources: dask/dask#2934 dask/distributed#3334 efficiency dask-cudf
+
+keep_the_array_lazy:
+  about: "A NumPy function computes a whole Dask array, and works on it on the client: use Dask's
+    own."
+  waste: gather
+  detector: large_result
+  given: {call: __array__}
+  when: working
+  seen: NumPy turns a Dask array of {size:bytes} into its own, and the client then computes for
+    {working:.2f} s.
+  advice: Use the function of dask.array, or give the NumPy one to map_blocks. With xr.apply_ufunc,
+    pass dask="parallelized".
+  keywords: {xarray.apply_ufunc: dask}
+  sources: array xarray
+
+compute_in_tasks:
+  about: "The client computes while the workers are idle: keep that step lazy."
+  loss: serial
+  detector: client_work
+  given: {kinds: {local: local_scheduler, loops: "each_group, each_row", xarray: xarray}}
+  when: most_of_the_loss
+  seen:
+    - The client computes for {seconds:.2f} s while the workers are idle.
+    - gathered and gathered_at: It first gathers {gathered:bytes}, at {gathered_at}.
+      gathered: It first gathers {gathered:bytes}.
+  advice:
+    local: Remove scheduler="threads" (or "processes" or "sync") from the call or the config.
+    loops: Do it before compute, with map_partitions or groupby on the Dask dataframe.
+    xarray: Open the data with chunks=, and leave out load and values until the result is small.
+    else: Move that work into tasks, or compute later, so that it is done on the Dask collection.
+  keywords: {dask.compute: scheduler, xarray.open_dataset: chunks}
+  sources: dask xarray
+
+read_in_tasks:
+  about: "The client reads files while the workers are idle: read them in tasks."
+  loss: listing
+  detector: client_work
+  when: significant
+  seen: The client reads files for {seconds:.2f} s while the workers are idle.
+  advice: Read them in tasks, with Dask's readers, from_map or chunks= in xarray; or merge them.
+  keywords: {xarray.open_dataset: chunks}
+  sources: dask xarray
+
+pass_results_on:
+  about: "Results are gathered to the client and sent back in the next graph: pass them on where
+    they lie."
+  waste: graph
+  detector: round_trip
+  seen: The client gathers {gathered:bytes} of results, and then sends {sent:bytes} to the workers
+    in its graphs.
+  advice: "Leave out the gather, result or compute between the two steps: pass the futures or the
+    lazy collection itself to the next step, with persist if it is used more than once."
+  sources: dask/distributed#3334 efficiency
+
+scatter_large_argument:
+  about: "A large object is an argument of many tasks: scatter it, or wrap it in `delayed`, once."
+  waste: graph
+  detector: large_argument
+  seen: An argument of about {size:bytes} is sent with each of {tasks} tasks.
+  advice: "Give each task only the part that it needs: a method or a closure carries all that it
+    refers to. Else send it once, with client.scatter(x, broadcast=True) or x = dask.delayed(x), and
+    pass that; or load it on the workers."
+  keywords: {distributed.Client.scatter: broadcast}
+  sources: dask/dask#1800 borglab/gtsfm#110 abTEM/abTEM#444 dask/distributed#3334 delayed xgboost
+
+load_data_on_workers:
+  about: "The client holds the data and sends it in the graph: read or make it in tasks."
+  waste: graph
+  detector: data_in_graph
+  seen:
+    - The graph carries {sent:bytes} of data from the client to the workers.
+    - reading: The client first read files for {reading:.2f} s.
+  advice: "Read or make the data on the workers: dd.read_parquet, dd.read_csv, da.from_zarr,
+    db.read_text, chunks= in xarray, or from_map with a function that loads one piece."
+  keywords: {xarray.open_dataset: chunks}
+  sources: dask/dask#3946 dask dataframe xgboost
+
+scatter_in_batches:
+  about: "`scatter` makes a future of each item of a long list: send a few batches."
+  waste: gather
+  detector: scattered_items
+  seen: scatter makes a future of each of {items:,} items, and the client spends {seconds:.2f} s in
+    sending and releasing them.
+  advice: Scatter a few batches of the items, or all as one with client.scatter([items]); or use
+    db.from_sequence with a few partitions.
+  sources: dask/dask#4965 efficiency
+
+scatter_once:
+  about: "A loop scatters the same object in every round: scatter it before the loop."
+  waste: gather
+  detector: scattered_again
+  seen: Each round of the loop scatters the same data, for {seconds:.2f} s in all.
+  advice: Scatter it once, before the loop, and pass that future in every round.
+  sources: coiled/feedback#187 efficiency
+
+gather_at_once:
+  about: "Hundreds of finished futures are fetched one by one: use `client.gather`."
+  waste: gather
+  detector: results_one_by_one
+  seen: The client fetches {results:,} finished results one at a time, for {seconds:.2f} s.
+  advice: Fetch them in one call, with client.gather(futures).
+  sources: efficiency
+
+delay_the_function:
+  about: "`delayed(f(x))` or `submit(f(x))` calls `f` on the client: pass the function itself."
+  waste: serial
+  detector: called_too_soon
+  seen: "'{function}' is called before Dask is given it, so it runs on the client, for {seconds:.2f}
+    s."
+  advice: Pass the function itself, as in dask.delayed(f)(x) or client.submit(f, x).
+  sources: delayed
+
+open_datasets_faster:
+  about: "`open_mfdataset` opens files in turn, or compares their coordinates: say how they fit
+    together."
+  waste: listing
+  detector: opening_datasets
+  seen:
+    compares: open_mfdataset reads and compares the variables that the files share, in {seconds:.2f}
+      s on the client and {computations} computations.
+    else: open_mfdataset opens the files one after another, for {seconds:.2f} s.
+  advice:
+    compares: If they are the same in every file, pass data_vars="minimal", coords="minimal" and
+      compat="override".
+    spreads: Pass parallel=True, and leave out what is not needed with drop_variables. The netCDF4
+      engine can crash a worker that opens files so; engine="h5netcdf" is the other choice.
+    else: Open only the files and variables that the job needs, or combine them once into one Zarr
+      store. parallel=True helps only with more cores, or with files that are slow to open.
+  keywords:
+    xarray.open_mfdataset: data_vars coords compat parallel engine
+    xarray.open_dataset: drop_variables
+  assumed: not compares and not spreads
+  sources: pydata/xarray#4198 British-Oceanographic-Data-Centre/COAsT#252 pydata/xarray#1788 xarray
+
+open_files_at_once:
+  about: "A loop makes one collection for each file: give the reader all the paths in one call."
+  waste: listing
+  detector: opening_in_a_loop
+  seen: A loop opens files one at a time, for {seconds:.2f} s on the client.
+  advice:
+    xarray: Open them in one call, with xr.open_mfdataset(paths, parallel=True).
+    else: Give the reader the list of paths or a pattern, in one call, and drop the concat.
+  keywords: {xarray.open_mfdataset: parallel}
+  assumed: true
+  sources: dask/dask#4012 dask dask-cudf

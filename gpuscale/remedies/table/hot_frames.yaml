@@ -1,0 +1,268 @@
+# A hot library frame
+
+give_the_date_format:
+  about: "Dates are parsed one at a time, by guessing: give their format."
+  waste: compute
+  detector: hot_frame
+  given: {frames: each_date, mostly: guessing_a_date, saved: vectorised, in_python: true}
+  when: mostly
+  seen: Dates are parsed one at a time, by guessing their format, for {share:.0%} of the tasks'
+    time.
+  advice: Pass format= to to_datetime, or date_format= to read_csv, for the whole column at once.
+  keywords: {to_datetime: format, read_csv: date_format}
+  assumed: true
+  sources: dask dataframe
+
+group_by_categories:
+  about: "A groupby hashes the text of its keys in every row: load them as categoricals."
+  waste: compute
+  tier: general
+  detector: hot_frame
+  given: {frames: hashing_keys, on_text_keys: true, in_python: true}
+  seen: The groupby's keys are text, which is built and hashed for every row, for {share:.0%} of the
+    tasks' time.
+  advice: If they have few distinct values, load them as categoricals, with categories= in
+    read_parquet or dtype="category" in read_csv, and pass observed=True to groupby.
+  keywords: {read_parquet: categories, read_csv: dtype, DataFrame.groupby: observed}
+  assumed: true
+  sources: dask/dask#4001 dataframe
+
+do_not_skip_missing_values:
+  about: "A quantile or a fit that skips missing values loops over the cells in Python: pass
+    `skipna=False`."
+  waste: compute
+  detector: hot_frame
+  given: {frames: each_cell, saved: vectorised, in_python: true}
+  seen: To skip missing values, the library goes through the cells one by one in Python, for
+    {share:.0%} of the tasks' time.
+  advice: If the data has no gaps, pass skipna=False in xarray, or use quantile, percentile or
+    median in place of the function whose name begins with nan.
+  keywords: {xarray.DataArray.quantile: skipna, xarray.DataArray.polyfit: skipna}
+  assumed: true
+  sources: pydata/xarray#3843 xarray
+
+use_a_built_in_window:
+  about: "`rolling.apply` calls Python for each window: use built-in rolling methods."
+  waste: compute
+  detector: hot_frame
+  given: {frames: each_window, saved: vectorised, in_python: true}
+  seen: A Python function runs for each rolling window, for {share:.0%} of the tasks' time.
+  advice: Build the result from rolling's own methods, such as sum, mean, std, min and max. If they
+    cannot express it, pass raw=True, with engine="numba" if it is installed.
+  keywords: {rolling.apply: raw engine}
+  assumed: true
+  sources: dataframe
+
+vectorize_rows:
+  about: "`apply`, `iterrows` or `vectorize=True` calls Python for each row: work on whole columns."
+  waste: compute
+  detector: hot_frame
+  given:
+    frames: each_row
+    outside: each_group > each_row, each_window > each_row, each_cell, xarray_loop
+    mostly: each_row > parsing_a_date
+    written_as: apply applymap map transform iterrows itertuples vectorize apply_along_axis
+      converters
+    saved: vectorised
+    in_python: true
+  seen: A Python function runs for each row or value, for {share:.0%} of the tasks' time.
+  advice:
+    mostly: "It parses dates: convert the whole column, with dd.to_datetime(column, format=...)."
+    else: Replace the apply, map, iterrows or vectorize=True by operations on whole columns or
+      arrays, inside map_partitions or map_blocks if need be.
+  keywords: {to_datetime: format, xarray.apply_ufunc: vectorize}
+  assumed: true
+  sources: dask/dask#5160 dask/dask#2774 dataframe xarray
+
+convert_to_parquet:
+  about: "The tasks mostly parse CSV or JSON: convert the data to Parquet, once."
+  waste: decode
+  tier: general
+  detector: hot_frame
+  given: {frames: parsing_text, dominant: true}
+  seen: Parsing CSV or JSON takes {share:.0%} of the tasks' time.
+  advice: If the data is read more than once, convert it to Parquet and use read_parquet. Else pass
+    usecols= and dtype=.
+  keywords: {read_csv: usecols dtype}
+  assumed: true
+  sources: dask dataframe dask-cudf
+
+use_the_c_parser:
+  about: "pandas parses the CSV in Python, for an option that its C parser lacks: drop that option."
+  waste: decode
+  detector: hot_frame
+  given: {frames: python_parser}
+  seen: pandas' Python parser reads the text, in {share:.0%} of the tasks' time.
+  advice: Leave out engine="python" and skipfooter=, and give sep= one character or "\s+", so that
+    the C parser reads it.
+  keywords: {read_csv: engine skipfooter sep}
+  assumed: true
+  sources: dataframe
+
+read_compressed_files_whole:
+  about: "Tasks seek in compressed files, which decompresses all that comes before: read each file
+    once."
+  waste: decode
+  detector: hot_frame
+  given: {frames: seeking_compressed, saved: all}
+  seen: A seek in a compressed file decompresses it from its start, and seeking takes {share:.0%} of
+    the tasks' time.
+  advice: Read each file whole in one task, as blocksize=None does; or store the data uncompressed,
+    or as Parquet.
+  keywords: {read_csv: blocksize, dask.bag.read_text: blocksize}
+  sources: dask/dask#901
+
+use_a_lighter_codec:
+  about: "The tasks mostly inflate or deflate gzip, bzip2 or xz: use zstd, lz4 or snappy."
+  waste: decode
+  tier: general
+  detector: hot_frame
+  given: {frames: slow_codec, dominant: true}
+  seen: A slow codec (gzip, bzip2 or xz) takes {share:.0%} of the tasks' time.
+  advice: Store the data with zstd, lz4 or snappy, or uncompressed.
+  assumed: true
+  sources: dask
+
+write_parquet:
+  about: "The tasks mostly format CSV or JSON: write Parquet."
+  waste: decode
+  tier: general
+  detector: hot_frame
+  given: {frames: writing_text}
+  seen: Formatting CSV or JSON takes {share:.0%} of the tasks' time.
+  advice: Write with to_parquet instead.
+  assumed: true
+  sources: dask dataframe
+
+give_the_meta:
+  about: "Dask calls a slow function on the client, only to learn its result's type: pass `meta=`."
+  waste: graph
+  detector: hot_client_frame
+  given: {frames: guessing_meta, caller: true}
+  when: significant
+  seen: Dask runs the function on the client, for {seconds:.2f} s, to learn what it returns.
+  advice: Say that with meta=, or with output_dtypes= or template= in xarray.
+  keywords:
+    DataFrame.map_partitions: meta
+    dask.array.map_blocks: meta
+    xarray.apply_ufunc: output_dtypes
+    xarray.map_blocks: template
+  sources: dataframe array
+
+skip_hashing:
+  about: "The client hashes large arguments to name tasks: turn that off, or wrap the object once."
+  waste: graph
+  detector: hot_client_frame
+  given: {frames: hashing_arguments}
+  when: significant
+  seen: The client spends {seconds:.2f} s hashing large arguments, to name tasks.
+  advice: Pass name=False to da.from_array, pure=False to submit or hash=False to scatter; or wrap
+    the object in dask.delayed once.
+  keywords:
+    dask.array.from_array: name
+    distributed.Client.submit: pure
+    distributed.Client.scatter: hash
+  sources: dask/dask#3946 dask/dask#11470 delayed
+
+skip_traversing:
+  about: "`delayed` searches every item of a long list or dict for Dask objects: pass an array."
+  waste: graph
+  detector: hot_client_frame
+  given: {frames: traversing}
+  when: significant
+  seen: The client spends {seconds:.2f} s searching the items of lists or dicts for Dask objects.
+  advice: If they hold none, make each a NumPy array or a pandas object. To wrap it once, with
+    dask.delayed(items, traverse=False), also ends the search, but a long list is still slow to move
+    between workers.
+  keywords: {dask.delayed.delayed: traverse}
+  sources: delayed
+
+pass_isin_an_array:
+  about: "`isin` is given a long list, whose items are then handled one by one: pass an array."
+  waste: graph
+  detector: hot_client_frame
+  given: {frames: converting_values, in_tasks: searching_values}
+  when: significant
+  seen: The client spends {seconds:.2f} s going through the values that isin is given.
+  advice: Pass them as a NumPy array, not as a list or a set.
+  sources: dask/dask#9411
+
+skip_parquet_statistics:
+  about: "The client reads every Parquet footer to find divisions: leave `calculate_divisions` off."
+  waste: listing
+  detector: hot_client_frame
+  given: {frames: footers, saved: nearly all, argument: calculate_divisions}
+  seen: The client read Parquet footers for {seconds:.2f} s, to find divisions.
+  advice: Unless the job selects or joins on the index, leave out calculate_divisions=True.
+  keywords: {read_parquet: calculate_divisions}
+  sources: rapidsai/cudf#4724 dask-cudf
+
+store_coordinates_whole:
+  about: "Opening a Zarr store reads its index coordinates in many chunks: store each as one."
+  waste: listing
+  detector: hot_client_frame
+  given: {frames: zarr_indexes, saved: nearly all}
+  when: place and not in_loop and not calls(open_mfdataset)
+  seen: Opening the store reads its index coordinates, for {seconds:.2f} s on the client.
+  advice: >-
+    Write each coordinate as one chunk, with encoding={{"time": {{"chunks": (length,)}}}}; or, if
+    the job selects only by position, pass create_default_indexes=False.
+  keywords: {xarray.Dataset.to_zarr: encoding, xarray.open_zarr: create_default_indexes}
+  assumed: true
+  sources: pydata/xarray#4461 xarray
+
+roll_with_a_running_total:
+  about: "A rolling reduction of an array goes over every window afresh: use a moving algorithm."
+  waste: compute
+  detector: rolling_windows
+  seen: The rolling window is padded, cut up and reduced once for each position, in {tasks:,} tasks
+    and {share:.0%} of the tasks' time.
+  advice: "Apply a moving function to each chunk, with map_overlap: a difference of cumulative sums,
+    or bottleneck's move_mean and its like. xarray's rolling does so if bottleneck is installed."
+  assumed: true
+  sources: Ouranosinc/xclim#311 xarray
+
+avoid_the_file_lock:
+  about: "Reads or writes of a netCDF or HDF5 file take turns on its lock: use Zarr, or drop the
+    lock."
+  waste: storage
+  detector: file_lock
+  seen:
+    writes: The writes take turns on a lock, and wait for it for {share:.0%} of the tasks' time.
+    else: The reads take turns on a lock, and wait for it for {share:.0%} of the tasks' time.
+  advice:
+    - not writes: Use workers with threads_per_worker=1, as each process has its own lock; or pass
+        lock=False if the reader is thread-safe; or store the data as Zarr.
+      ran(store): If no two tasks write to the same stored chunk, as in a Zarr array with Dask's own
+        chunks, pass lock=False to store. HDF5 and netCDF do need the lock.
+      else: Write with to_zarr, which stores each chunk apart and needs no lock.
+    - deflates: "Leave out zlib: Zarr's default codec is several times faster."
+  keywords: {cluster: threads_per_worker, dask.array.from_array: lock, dask.array.store: lock}
+  assumed: deflates
+  sources: pydata/xarray#2912 NCAS-CMS/cf-python#518 pydata/xarray#824 dask/dask#326
+
+use_more_threads:
+  about: "Tasks mostly wait for a remote store, one request at a time: run more threads on each
+    worker."
+  waste: storage
+  tier: general
+  detector: remote_waits
+  seen: The tasks wait for their data, off-CPU, for {share:.0%} of the tasks' time.
+  advice: If the store can serve more requests at once, start workers with
+    threads_per_worker={threads}.
+  keywords: {cluster: threads_per_worker}
+  assumed: true
+  setting: threads
+  sources: cubed-dev/cubed#237 dask
+
+faster_storage:
+  about: "Tasks wait for storage: use faster storage, or several volumes."
+  loss: storage
+  tier: machine
+  detector: storage_waits
+  seen:
+    writes: "{The_tasks} wait {seconds:.2f} s in all for storage, as they write."
+    else: "{The_tasks} wait {seconds:.2f} s in all for storage, as they read."
+  advice: Put the data on faster storage, or on several volumes.
+  assumed: true
+  sources: pangeo-data/pangeo#38

@@ -1,0 +1,171 @@
+# Tasks that are too large
+
+split_straggler:
+  about: "One task takes far longer than its peers: split it, or even out the partitions."
+  loss: straggler few_partitions
+  detector: straggler
+  seen:
+    - group: The slowest '{group}' task took {seconds:.2f} s,
+      else: The slowest task took {seconds:.2f} s,
+    - against a median of {median:.2f} s in its stage.
+    - larger: Its input is {size:bytes}, against a median of {usual_size:bytes}.
+    - late: It started {late:.2f} s after the first.
+  # Not repartition(partition_size=): on Python 3.11 it deadlocks a LocalCluster's scheduler.
+  advice:
+    - larger: Even out the partitions before it, with a shuffle, new divisions or a rechunk; after a
+        shuffle, spread or handle apart the most frequent key.
+      else: Split it, or spread its keys.
+    - late: If you know which it is, start it first, with priority=, to win up to that much.
+  keywords: {distributed.Client.submit: priority}
+  sources: dataframe delayed
+
+submit_together:
+  about: "Narrow computations run one after another, and their code is not known: submit them
+    together."
+  loss: straggler few_partitions
+  detector: narrow_stage
+  when: unseen_loop and not takes(partition_size)
+  seen: "{computations} computations ran one after another, each {partitions:#task} wide."
+  advice: Submit them together if they are independent, or else split each into at least {wanted}
+    tasks.
+  sources: dask/distributed#7066 delayed
+
+read_smaller_partitions:
+  about: "There are too few partitions, and the job takes `partition_size`: lower it."
+  loss: straggler few_partitions
+  detector: narrow_stage
+  when: partition_size
+  seen: "{The_stage} has {partitions:#partition} for {all_slots}."
+  advice: Read partitions of {partition_size:bytes}.
+  setting: partition_size
+  sources: dask/dask#7614 dask-cudf
+
+write_more_row_groups:
+  about: "There are too few partitions, and the data has too few row groups: rewrite it."
+  loss: straggler few_partitions
+  detector: narrow_stage
+  when: few_row_groups
+  seen: "{The_stage} has {partitions:#partition} for {all_slots}."
+  advice: Rewrite the data with at least {wanted} row groups.
+  sources: dask-cudf
+
+use_more_partitions:
+  about: "A stage has too few long tasks to keep the workers busy: use more partitions or chunks."
+  loss: straggler few_partitions serial
+  detector: narrow_stage
+  given:
+    sized_by: chunk rechunk read_csv read_text read_json read_parquet from_pandas from_sequence
+      repartition
+  when: splittable and partitioned
+  seen: "{The_stage} has {partitions:#partition} for {all_slots}."
+  advice:
+    gives(chunks) or calls(chunk rechunk): Pass smaller chunks=, for at least {wanted} of them.
+    calls(read_csv read_text read_json): Pass a smaller blocksize=, for at least {wanted}
+      partitions.
+    calls(read_parquet): Pass split_row_groups=True, or write more row groups, or
+      repartition(npartitions={wanted}).
+    calls(from_pandas from_sequence repartition): Pass npartitions={wanted} or more.
+    else: Split it into at least {wanted}.
+  keywords:
+    xarray.Dataset.chunk: chunks
+    dask.array.Array.rechunk: chunks
+    dask.dataframe.from_pandas: npartitions
+    dask.bag.from_sequence: npartitions
+    DataFrame.repartition: npartitions
+    read_csv: blocksize
+    read_json: blocksize
+    dask.bag.read_text: blocksize
+    read_parquet: split_row_groups
+  sources: dask/dask#7614 dask array dataframe
+
+split_the_compressed_file:
+  about: "A compressed text file cannot be split, so one task reads it: decompress or split it."
+  loss: straggler few_partitions serial
+  detector: compressed_files
+  seen:
+    - The data is {files:#compressed file} for {all_slots}, and such a file cannot be read in
+      blocks.
+    - quick_to_read: The steps after the read take longer than it does.
+  advice:
+    - quick_to_read: "Follow the read with repartition(npartitions={enough_tasks}). To spread the
+        reading too: decompress it"
+      else: Decompress it
+    - and pass blocksize=, split it into several files, or convert it to Parquet.
+  keywords: {DataFrame.repartition: npartitions, read_csv: blocksize}
+  sources: dask/dask#7758 rapidsai/cudf#3342 dask
+
+write_a_file_for_each_partition:
+  about: "The partitions are written to one file, one after another: write one file for each."
+  waste: serial
+  detector: one_file_written
+  given: {frames: writing_text}
+  seen: All the text goes to one file, one partition at a time, for {seconds:.2f} s.
+  advice: >-
+    Write a file for each partition: leave out single_file=True or the repartition, and give a
+    pattern such as "out-*.csv". to_parquet is faster still.
+  keywords: {to_csv: single_file}
+  sources: dask/dask#2656 dataframe
+
+map_over_partitions:
+  about: "A whole collection is passed to `delayed`, and one task gets it all: map over its pieces."
+  waste: serial
+  detector: joined_collection
+  seen: The {pieces} pieces of a collection are joined for one task, which takes {seconds:.2f} s.
+  advice: "Do not pass a collection to delayed: use map_partitions, map_blocks or its own methods."
+  sources: dask/dask#1998 dask/dask#4448 dask/dask#1984 delayed
+
+split_the_output:
+  about: "An aggregation with many groups ends in one or two large tasks: pass `split_out=`."
+  loss: serial few_partitions
+  detector: large_aggregation
+  seen:
+    split_out: The '{group}' stage runs alone.
+    else: The aggregation ends in a task with a result of {size:bytes}, and its last steps take
+      {seconds:.2f} s while workers are idle.
+  advice:
+    split_out: Split its output {split_out} ways.
+    else: Pass split_out={wanted} to it.
+  keywords: {groupby.agg: split_out}
+  assumed: not split_out
+  setting: split_out
+  sources: dask-contrib/dask-sql#186 rapidsai/dask-cudf#294 dask/dask#11476
+
+split_serial_stage:
+  about: "One task, or a chain of them, runs alone for long: split it, or reduce in a tree."
+  loss: serial
+  detector: serial_stage
+  seen:
+    - chain: "{tasks} '{group}' tasks run in a chain, for {seconds:.2f} s."
+      else: The '{group}' stage runs alone, for {seconds:.2f} s.
+    - place: The groupby at {place} leaves it one partition.
+  advice:
+    chain: If they accumulate a result, combine the pieces in pairs or in one task instead.
+    place: Pass split_out={wanted} to that aggregation.
+    else: Split it, or overlap it with other work.
+  keywords: {groupby.agg: split_out}
+  assumed: true
+  sources: delayed
+
+even_out_training_rows:
+  about: "One worker of a collective has most of the work: give each the same number of rows."
+  waste: imbalance
+  detector: collective
+  when: uneven
+  seen: One training task computes for {longest:.2f} s and another for {shortest:.2f} s, and each
+    waits for the slowest.
+  advice: "Even out the rows: repartition or rechunk into equal parts, a multiple of the workers,
+    and persist them before training."
+  sources: xgboost
+
+train_on_fewer_workers:
+  about: "The all-reduce takes longer than the workers save by sharing the rows: train on one."
+  waste: collective
+  detector: collective
+  given: {on_one_worker: true}
+  seen: Each of the {tasks} training tasks waits {exchange:.2f} s for the all-reduce, and computes
+    for {mean:.2f} s.
+  advice: If the data fits, train on one worker, with client.persist(data, workers=[one]). Else
+    exchange less, with a lower max_bin or max_depth, or use a faster link.
+  keywords: {distributed.Client.persist: workers}
+  assumed: true
+  sources: dmlc/xgboost#8986 dmlc/xgboost#3879 efficiency

@@ -1,0 +1,123 @@
+# An avoidable shuffle
+
+take_the_top_rows:
+  about: "A whole table is sorted, and only its first or last rows are used: use `nlargest`."
+  waste: shuffle
+  detector: shuffle
+  given: {goes_too: [sorting, after], and_gather: true}
+  when: calls(sort_values) and only_ends
+  seen: All the rows are sorted, in {share_gone:.0%} of the tasks' time, and only the first or last
+    are used.
+  advice: Use nlargest or nsmallest, which reduce each partition and need no shuffle.
+  sources: dask/dask#317 dataframe
+
+drop_the_sort:
+  about: "`set_index` or `sort_values` shuffles a table that is then only reduced: leave it out."
+  waste: shuffle
+  detector: shuffle
+  given: {goes_too: [sorting]}
+  when: calls(set_index sort_values) and reduced and not needs_order
+  seen: Sorting shuffles {moved:bytes}, in {share_gone:.0%} of the tasks' time, and only
+    {kept:bytes} of results come of it.
+  advice: "Leave the sort out if the order is not needed: group, filter or merge on the column
+    itself, use nlargest for the top rows, or sort the small result. If the data is in order
+    already, pass sorted=True to set_index."
+  keywords: {DataFrame.set_index: sorted}
+  sources: dask/dask#2048 dask/distributed#7880 lincc-frameworks/tape#98 dataframe dask-cudf
+
+group_by_the_index_name:
+  about: "`groupby(df.index)` shuffles a table that is partitioned by that index: pass its name."
+  waste: shuffle
+  detector: shuffle
+  given: {goes_too: [before]}
+  when: by_index
+  seen: Grouping by the index object shuffles every row, in {share:.0%} of the tasks' time.
+  advice: Pass the index's name to groupby. With known divisions, from calculate_divisions=True or
+    set_index, Dask then leaves the rows where they are.
+  keywords: {read_parquet: calculate_divisions}
+  sources: dask/dask#8959 dataframe
+
+keep_a_small_result_whole:
+  about: "A reduction with few distinct values is shuffled into many partitions: pass
+    `split_out=1`."
+  waste: shuffle
+  detector: shuffle
+  given: {goes_too: [next]}
+  when: splits and tiny and not work_follows
+  seen: The reduction shuffles only {moved:bytes}, in {tasks:,} tasks.
+  advice: Pass split_out=1, so that one tree of tasks combines it.
+  keywords:
+    groupby.agg: split_out
+    Series.unique: split_out
+    Series.nunique: split_out
+    Series.value_counts: split_out
+    DataFrame.drop_duplicates: split_out
+  sources: dask-cudf dataframe
+
+broadcast_the_small_table:
+  about: "A join shuffles a large table against a small one: send the small one to every partition."
+  waste: shuffle
+  detector: join
+  when: calls(merge join) and lopsided and not outer
+  seen: The join shuffles {large:bytes} against a table of {small:bytes}, in {share:.0%} of the
+    tasks' time.
+  advice: Give the small table one partition, with repartition(npartitions=1), or pass it as a
+    pandas or cuDF frame, or pass broadcast=True.
+  keywords: {DataFrame.repartition: npartitions, DataFrame.merge: broadcast}
+  sources: dask/dask#1154 dask/dask#2730 dataframe dask-cudf
+
+join_on_known_divisions:
+  about: "Tables are shuffled to be joined on their index: pass `calculate_divisions=True` or
+    `divisions=`."
+  waste: shuffle
+  detector: join
+  given: {at_the_table: true}
+  when: place and on_index and not ran(set_index)
+  seen: The join on the index at {joined_at} shuffles both sides, in {share:.0%} of the tasks' time,
+    because their divisions are not known.
+  advice:
+    - If the data is in the order of that index,
+    - from_parquet: read each table with calculate_divisions=True,
+      else: give each table its divisions=,
+    - and matching partitions are joined where they lie.
+  keywords:
+    read_parquet: calculate_divisions
+    dask.dataframe.from_map: divisions
+    dask.dataframe.from_delayed: divisions
+  assumed: true
+  sources: ml6team/fondant#391 dataframe
+
+aggregate_instead_of_apply:
+  about: "`groupby.apply` shuffles every row and calls Python for each group: use a built-in
+    aggregation."
+  waste: compute
+  detector: groupby_apply
+  seen:
+    share and shuffling: A Python function runs for each group, for {share:.0%} of the tasks' time,
+      after a shuffle of every row that takes {shuffling:.0%} of the tasks' time.
+    share: A Python function runs for each group, for {share:.0%} of the tasks' time.
+    else: Each group is worked on apart, after a shuffle of every row that takes {shuffling:.0%} of
+      the tasks' time.
+  advice: Compute the columns that it needs first, then use a built-in aggregation such as
+    groupby(...).agg(...) or a dd.Aggregation, and merge back if the result is per row.
+  assumed: true
+  sources: h2oai/db-benchmark#86 dataframe dask-cudf
+
+fold_instead_of_group:
+  about: "A bag's `groupby` shuffles every element: use `foldby`."
+  waste: shuffle
+  detector: bag_groupby
+  seen: The bag's groupby hashes and moves every element, in {share:.0%} of the tasks' time.
+  advice: If each group is only reduced, use foldby or frequencies, or to_dataframe().groupby().
+  assumed: true
+  sources: dask/dask#2668 dask
+
+start_with_the_right_chunks:
+  about: "A rechunk moves the whole array: read or make it in the chunks that the job needs."
+  waste: shuffle
+  detector: rechunk
+  seen: Rechunking takes {tasks:,} tasks and {share:.0%} of the tasks' time.
+  advice: Pass the chunks that the job needs where the array is opened or made, with chunks=; or
+    keep the first chunks, and drop the rechunk.
+  keywords: {dask.array.from_array: chunks, xarray.open_zarr: chunks}
+  sources: sgkit-dev/sgkit#390 bird-house/finch#250 xarray array

@@ -1,0 +1,171 @@
+# Tasks that are too small
+
+batch_tasks:
+  about: "A stage has hundreds of tasks of a few milliseconds: use larger partitions, chunks or
+    batches."
+  waste: dispatch
+  tier: general
+  detector: tiny_tasks
+  seen: The job has {tasks:,} tasks, up to {widest:,} in a stage, with a median of {median_ms:.2g}
+    ms.
+  advice:
+    - overlaps: map_overlap adds tasks for every border between chunks, so pass larger chunks=. If
+        each chunk can span the axes that have a depth, split only the others, and use map_blocks.
+      gives(chunks) or calls(chunk rechunk open_zarr): Pass larger chunks=, in multiples of the
+        stored ones.
+      gives(npartitions): Pass a smaller npartitions=.
+      calls(read_csv read_text read_json): Read larger blocks, with blocksize=; if the files are
+        small, merge them, or read several in each task, with files_per_partition= or from_map.
+      calls(read_parquet): Read larger partitions, with split_row_groups=False or
+        aggregate_files=True; or rewrite the data as fewer files.
+      calls(from_pandas from_sequence repartition): Pass a smaller npartitions=.
+      calls(submit map delayed): Give each task a batch of the inputs, and loop inside it.
+      else: Use larger partitions or chunks, or give each task a batch of the inputs.
+    - Aim for tasks of 100 ms or more.
+  keywords:
+    xarray.Dataset.chunk: chunks
+    dask.array.Array.rechunk: chunks
+    xarray.open_zarr: chunks
+    dask.dataframe.from_pandas: npartitions
+    dask.bag.from_sequence: npartitions
+    DataFrame.repartition: npartitions
+    read_csv: blocksize
+    read_json: blocksize
+    dask.bag.read_text: blocksize files_per_partition
+    read_parquet: split_row_groups aggregate_files
+  sources: dask/dask#4012 dask/distributed#6938 pydata/xarray#6036 pydata/xarray#8902 dask array
+    delayed efficiency
+
+select_at_once:
+  about: "A loop selects points from an array one by one: select them all with one index."
+  waste: dispatch
+  detector: tiny_pieces
+  seen: A loop takes one small selection after another, in {tasks:,} tiny tasks.
+  advice: "Select them all in one call: in xarray, give sel or isel DataArrays that share a new
+    dimension; in Dask, use vindex or an array of positions."
+  sources: pydata/xarray#1161 xarray array
+
+group_within_each_chunk:
+  about: "xarray's `groupby` or `resample` cuts every chunk into groups: group inside the chunks."
+  waste: dispatch
+  detector: tiny_pieces
+  given: {frames: xarray_groups}
+  seen: xarray's grouping cuts the chunks into {tasks:,} tiny tasks.
+  advice: If each chunk spans the grouped dimension, do the whole calculation in xr.map_blocks. Else
+    install flox, which reduces all the groups of a chunk in one task.
+  sources: pangeo-data/pangeo#271 xarray
+
+index_in_order:
+  about: "An index out of order takes a piece of every chunk for each new chunk: sort it."
+  waste: dispatch
+  detector: scattered_index
+  seen: The index is out of order, so {chunks:,} chunks are put together from {pieces:,} pieces.
+  advice: Sort the index first, if the order does not matter. To shuffle, reorder whole chunks, and
+    the rows inside each with map_blocks. Else give that axis one chunk, and split another.
+  sources: array
+
+shuffle_peer_to_peer:
+  about: "A shuffle by tasks has a tiny task for each pair of partitions: shuffle by P2P."
+  waste: dispatch
+  detector: shuffle_pieces
+  when: on_cpus
+  seen: The shuffle makes {pieces:,} of the job's {tasks:,} tasks, to move pieces of about
+    {size:bytes}.
+  advice: Pass shuffle_method="p2p", whose tasks grow only as the partitions do; or use fewer
+    partitions.
+  keywords: {DataFrame.set_index: shuffle_method, DataFrame.merge: shuffle_method}
+  assumed: true
+  setting: shuffle
+  value: p2p
+  sources: dask/dask#8223 dataframe
+
+combine_in_one_task:
+  about: "A loop accumulates delayed results in a chain of tiny tasks: give them all to one task."
+  waste: dispatch
+  detector: chain_of_tasks
+  seen: "{tasks:,} tiny tasks run in a chain, each waiting for the one before."
+  advice: If they accumulate a result, collect the pieces in a list and combine them in one task, as
+    in dask.delayed(sum)(pieces), or in a tree if they are large.
+  sources: delayed
+
+repartition_after_filtering:
+  about: "A filter leaves next to nothing in each of many partitions, and more steps follow: join
+    them."
+  waste: dispatch
+  detector: emptied_partitions
+  seen: After this filter each of {partitions:,} partitions holds about {size:bytes}, and {tasks:,}
+    tasks then work on them.
+  advice: Follow the filter with repartition(npartitions={slots}).
+  keywords: {DataFrame.repartition: npartitions}
+  sources: dataframe
+
+build_fewer_operations:
+  about: "One line adds hundreds of operations to a graph: do their work in one."
+  waste: graph
+  detector: many_operations
+  seen: This line added {operations:,} operations to the graph, which took {seconds:.2f} s to build
+    and optimise.
+  advice:
+    calls(concat concatenate append stack combine_first): Collect the pieces in a list, and
+      concatenate once, after the loop.
+    calls(groupby resample groupby_bins): It makes operations for each group. Use a built-in
+      reduction (with flox installed, in xarray), coarsen, or one map_blocks or map_partitions.
+    calls(merge join): Concatenate the tables and join once, or join inside one map_partitions.
+    else: "Do these steps in one operation: a function for map_partitions or map_blocks, or one
+      vectorised call on all the columns or slices."
+  sources: dask/dask#2774 pydata/xarray#2852 dask array xarray
+
+avoid_nested_computations:
+  about: "Tasks call `compute` themselves, and each sends a graph of tiny tasks: use NumPy or pandas
+    there."
+  waste: dispatch
+  detector: nested_computations
+  seen: "{callers:,} tasks call compute themselves, which adds {tasks:,} short tasks."
+  advice: Inside a task, use {arrays} or {dataframes}, not Dask. If the tasks all need one lazy
+    result, pass it to them as an argument, so that it is computed once.
+  assumed: true
+  sources: delayed
+
+read_more_files_per_partition:
+  about: "Each task reads one small file, and the job takes `files_per_partition`: raise it."
+  waste: dispatch
+  tier: general
+  detector: small_files
+  when: takes(files_per_partition) and more
+  seen: The job reads {files} files of about {size:bytes} each.
+  advice: Read {files_per_partition} files into each partition.
+  setting: files_per_partition
+  sources: dask/dask#4012 dask-cudf
+
+merge_files:
+  about: "Each task reads one small file: merge the files, or read several in a task."
+  waste: dispatch
+  tier: general
+  detector: small_files
+  given: {with_line: true}
+  seen: The job reads {files} files of about {size:bytes} each.
+  advice: Rewrite them as about {enough_tasks} files, or read many in each task, with from_map,
+    aggregate_files=True or files_per_partition=.
+  keywords: {read_parquet: aggregate_files, dask.bag.read_text: files_per_partition}
+  sources: dask/dask#4012 dask/dask#7750 dask dask-cudf
+
+write_fewer_files:
+  about: "`partition_on` makes each task write many small files: name only columns with few values."
+  waste: decode
+  detector: small_files_written
+  when: gives(partition_on)
+  seen: "{tasks:,} tasks write {files:,} files of about {size:bytes} each, in {share:.0%} of the
+    tasks' time."
+  advice: Give partition_on only columns with few values. To keep these folders, shuffle on their
+    columns first, so that each gets one file.
+  keywords: {to_parquet: partition_on}
+  assumed: true
+  sources: pangeo-data/pangeo#489 dataframe
+
+fix_the_partition_count:
+  about: "The job makes more tasks on more workers, and so more work: keep their count fixed."
+  loss: graph_growth
+  detector: task_count
+  seen: "{The_tasks} grow in number with the workers, to {tasks:,}."
+  advice: Keep their count fixed.
+  sources: dask

@@ -1,0 +1,78 @@
+"""Fills a row's sentences, and tests its conditions, with a detector's facts."""
+
+import re
+from string import Formatter
+from typing import Any
+
+from dask.utils import format_bytes
+
+from gpuscale.core.units import listed, plural
+from gpuscale.remedies.problem import Facts, Problem
+
+Text = str | list["Text"] | dict[str, "Text"]
+"""A template; a list of texts in turn; or texts by condition, of which the first true one is said."""
+
+
+class Wording(Formatter):
+    """Besides Python's formats there are `{size:bytes}`, `{places:list}` and `{count:#noun}`."""
+
+    def __init__(self, problem: Problem, facts: Facts) -> None:
+        self.problem, self.place, group = problem, facts.place, problem.group
+        threaded = problem.slots > len(problem.trace.info.workers)
+        self.values: dict[str, Any] = {
+            "else": True,
+            "place": facts.place,
+            "group": group,
+            "lost": problem.lost,
+            "slots": problem.slots,
+            "threads": problem.threads,
+            "enough_tasks": problem.enough_tasks,
+            "on_cpus": problem.context.device == "cpu",
+            "on_gpus": problem.context.device == "gpu",
+            "all_slots": plural(problem.slots, "thread" if threaded else "worker"),
+            "The_tasks": f"The '{group}' tasks" if group else "Tasks",
+            "The_stage": f"The '{group}' stage" if group else "A stage",
+        }
+        for backend in filter(None, (problem.arrays, problem.dataframes, facts.backend)):
+            self.values |= backend.words
+        self.values |= facts.values
+
+    def _true(self, term: str) -> bool:
+        if term.startswith("not "):
+            return not self._true(term.removeprefix("not "))
+        name, *words = re.findall(r"\w+", term)
+        source = self.problem.source
+        if not words:
+            return bool(self.values[name])
+        tests = {
+            "calls": lambda word: source.call(self.place, word),
+            "gives": lambda word: source.gives(self.place, word),
+            "ran": source.ran,
+            "takes": lambda word: word in self.problem.context.parameters,
+        }
+        return any(map(tests[name], words))
+
+    def holds(self, condition: str | bool) -> bool:
+        """A condition joins facts with `not`, `and` and `or`, and has no brackets for grouping.
+
+        It may also ask whether the line `calls(any of these)` or `gives(a keyword)`, whether any line
+        `ran(a function)`, and whether the job `takes(a parameter)`.
+        """
+        if isinstance(condition, bool):
+            return condition
+        choices = condition.split(" or ")
+        return not condition or any(all(map(self._true, each.split(" and "))) for each in choices)
+
+    def format_field(self, value: Any, spec: str) -> str:
+        if spec == "bytes":
+            return format_bytes(int(value))
+        if spec == "list":
+            return listed([str(each) for each in value])
+        return plural(value, spec[1:]) if spec.startswith("#") else format(value, spec)
+
+    def say(self, text: Text) -> str:
+        if isinstance(text, str):
+            return self.vformat(text, (), self.values)
+        if isinstance(text, dict):
+            return next((self.say(each) for when, each in text.items() if self.holds(when)), "")
+        return " ".join(filter(None, map(self.say, text)))
