@@ -50,7 +50,7 @@ PANDAS = Backend(
         "python_parser": r"pandas\.io\.parsers\.python_parser",
         "writing_text": r"pandas\.core\.generic:to_(csv|json)",
     },
-    words={"dataframes": "pandas"},
+    words={"dataframes": "pandas", "many_json_files": "from_map"},
     calls={
         "cluster": "distributed.LocalCluster",
         "DataFrame": "dask.dataframe.DataFrame",
@@ -68,7 +68,7 @@ PANDAS = Backend(
 CUDF = Backend(
     "cudf",
     frames={"merging": r"cudf\.core\.join", "parsing_text": r"cudf\.io\.(csv|json)"},
-    words={"dataframes": "cuDF"},
+    words={"dataframes": "cuDF", "many_json_files": "aggregate_files= or from_map"},
     calls={
         "cluster": "dask_cuda.LocalCUDACluster",
         "gpu_cluster": "dask_cuda.LocalCUDACluster",

@@ -28,13 +28,14 @@ _RULES: list[tuple[Activity, str]] = [
         r"|numpy\.lib\._?npyio\w*|torch\.serialization|gzip|bz2|lzma|zipfile|tarfile|shutil"
         r"|glob|PIL\.ImageFile)[.:]"
         r"|dask\.dataframe\.dask_expr\.io\.parquet:(_dataset_info|_plan|_read_\w+|_collect_\w+"
-        r"|_fragment_to_table|_load_multiple_files|load_statistics)$"
+        r"|_fragment_to_table|load_statistics)$"
+        r"|dask\.dataframe\.dask_expr\.io\.io:_load_multiple_files$"
         r"|pathlib\S*:(read_|write_|open|r?glob|iterdir|stat)|os:walk$",
     ),
     (
         Cause.HOST_DEVICE,
         r"cupy:asnumpy$|cupy\._creation\.from_data:(as)?array$"
-        r"|cudf\.\S*:((to|from)_(pandas|arrow)|to_numpy|values_host)$",
+        r"|cudf\.\S*:((to|from)_(pandas|arrow)|to_numpy)$",
     ),
 ]
 _COMPILED = [(activity, re.compile(pattern)) for activity, pattern in _RULES]

@@ -14,8 +14,12 @@ batch_tasks:
       gives(chunks) or calls(chunk rechunk open_zarr): Pass larger chunks=, in multiples of the
         stored ones.
       gives(npartitions): Pass a smaller npartitions=.
-      calls(read_csv read_text read_json): Read larger blocks, with blocksize=; if the files are
-        small, merge them, or read several in each task, with files_per_partition= or from_map.
+      calls(read_csv): Read larger blocks, with blocksize=; if the files are small, merge them, or
+        read several in each task, with from_map.
+      calls(read_json): Read larger blocks, with blocksize=; if the files are small, merge them, or
+        read several in each task, with {many_json_files}.
+      calls(read_text): Read larger blocks, with blocksize=; if the files are small, merge them, or
+        read several in each task, with files_per_partition=.
       calls(read_parquet): Read larger partitions, with split_row_groups=False or
         aggregate_files=True; or rewrite the data as fewer files.
       calls(from_pandas from_sequence repartition): Pass a smaller npartitions=.
@@ -145,7 +149,7 @@ merge_files:
   given: {with_line: true}
   seen: The job reads {files} files of about {size:bytes} each.
   advice: Rewrite them as about {enough_tasks} files, or read many in each task, with from_map,
-    aggregate_files=True or files_per_partition=.
+    aggregate_files=True in read_parquet, or files_per_partition= in db.read_text.
   keywords: {read_parquet: aggregate_files, dask.bag.read_text: files_per_partition}
   sources: dask/dask#4012 dask/dask#7750 dask dask-cudf
 
