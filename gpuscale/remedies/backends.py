@@ -67,7 +67,10 @@ PANDAS = Backend(
 )
 CUDF = Backend(
     "cudf",
-    frames={"merging": r"cudf\.core\.join", "parsing_text": r"cudf\.io\.(csv|json)"},
+    frames={
+        "merging": r"cudf\.core\.join",
+        "parsing_text": r"cudf\.io\.(csv:read_csv|json:read_json)",
+    },
     words={"dataframes": "cuDF", "many_json_files": "aggregate_files= or from_map"},
     calls={
         "cluster": "dask_cuda.LocalCUDACluster",

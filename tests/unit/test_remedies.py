@@ -4,6 +4,7 @@ import pytest
 
 import gpuscale
 from gpuscale.core.snapshot import DataInfo
+from gpuscale.core.trace import Trace, table
 from gpuscale.remedies import RunContext
 from gpuscale.report.explain import explain
 from gpuscale.studies.live.results import LiveState
@@ -69,3 +70,18 @@ def test_a_bottleneck_says_how_it_differs_from_the_verdict():
     latest = explain(stored("two_partitions").trace(point.trial))
     state = LiveState(workload="w", device="cpu", rounds=1, settings={}, latest=latest, tried=())
     assert "The bottleneck counts useful work too" in gpuscale.Result(state).render()
+
+
+def with_cudf(stack):
+    """The codes of the remedies for tasks that return cuDF frames, and spend their time there."""
+    paper = Paper(4, 2, each={"result_types": ("cudf.core.dataframe.DataFrame",)})
+    for n in range(8):
+        paper.task(n % 2, n // 2, n // 2 + 1, doing={"compute": 10}, cpu=1.0)
+    stacks = table("stacks", {"frames": [f"job:work;{stack};:"]})
+    trace = Trace(paper.trace.info, paper.trace.tables | {"stacks": stacks})
+    return [each.code for each in explain(trace).remedies]
+
+
+def test_writing_text_with_cudf_is_not_taken_for_parsing_it():
+    assert with_cudf("cudf.io.csv:read_csv") == ["convert_to_parquet"]
+    assert with_cudf("cudf.io.csv:to_csv") == []
