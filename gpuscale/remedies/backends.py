@@ -68,6 +68,7 @@ PANDAS = Backend(
 CUDF = Backend(
     "cudf",
     frames={
+        "each_group": r"cudf\.core\.groupby\.groupby:_iterative_groupby_apply",
         "merging": r"cudf\.core\.join",
         "parsing_text": r"cudf\.io\.(csv:read_csv|json:read_json)",
     },

@@ -85,3 +85,9 @@ def with_cudf(stack):
 def test_writing_text_with_cudf_is_not_taken_for_parsing_it():
     assert with_cudf("cudf.io.csv:read_csv") == ["convert_to_parquet"]
     assert with_cudf("cudf.io.csv:to_csv") == []
+
+
+def test_cudfs_loop_over_groups_gets_the_remedy_and_its_compiled_apply_does_not():
+    apply = "cudf.core.groupby.groupby:apply;cudf.core.groupby.groupby:"
+    assert with_cudf(f"{apply}_iterative_groupby_apply;job:f") == ["aggregate_instead_of_apply"]
+    assert with_cudf(f"{apply}_jit_groupby_apply") == []
