@@ -100,9 +100,9 @@ STANDING_LOAD = 0.12
 RANGE_MARGIN = 0.05
 """Of a predicted time, once and for each doubling. The benchmark counts how often ranges hold."""
 UNSEEN_MARGIN = 0.1
-"""Of a predicted time, for each doubling. It is for a cost whose growth no measured size shows."""
+"""Of a predicted time, for each doubling. It is for a cost whose growth no measured run shows."""
 UNKNOWN_SPREAD = 0.1
-"""Of the time. It stands in for the spread of a size that ran once."""
+"""Of the time. It stands in for the spread of a worker count that ran once."""
 
 # Remedies.
 LEAST_SAVING = 0.15
@@ -182,7 +182,7 @@ STANDARD_ERRORS = 2
 DRIFT = 0.01
 """Standard error of log time. Repeats cannot reveal it: each cluster has its own luck."""
 STEADY_ERROR = 0.05
-"""Standard error of log time. Two repeats a tenth apart have it; a noisier size gets more."""
+"""Standard error of log time. Two repeats a tenth apart have it; a noisier point gets more."""
 STEADY_SECONDS = 0.025
 """Seconds of standard error. One late message moves a trial this much, however many are run."""
 HIDDEN_NOISE = 0.08

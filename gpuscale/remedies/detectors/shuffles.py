@@ -16,10 +16,13 @@ COUNTING = ("unique", "nunique", "drop_duplicates", "value_counts")
 IN_ORDER = ("rolling", "resample", "merge_asof", "shift", "diff", "cumsum", "map_overlap", "ffill")
 
 
-def _shuffles(p: Problem, names: str = SHUFFLING) -> Iterator[tuple[Place, Mask]]:
-    """Each line that shuffles, costliest first, with the tasks of its shuffle."""
+def _shuffles(p: Problem, calls: str = "", names: str = SHUFFLING) -> Iterator[tuple[Place, Mask]]:
+    """Each line that shuffles, costliest first, with its tasks. It must make one of any `calls`."""
     parts = p.ops.parts_named(names)
-    found = [(at, p.ops.tasks_of(p.ops.parts_at(at, parts))) for at in p.ops.places(parts["frame"])]
+    places = (
+        e for e in p.ops.places(parts["frame"]) if not calls or p.source.call(e, *calls.split())
+    )
+    found = [(place, p.ops.tasks_of(p.ops.parts_at(place, parts))) for place in places]
     yield from sorted(found, key=lambda each: -p.seconds(each[1]))
 
 
@@ -39,10 +42,10 @@ GOES_TOO = {
 """Tasks that go with a shuffle. But for the sorting, they are those of its own line."""
 
 
-def shuffle(p: Problem, goes_too: list[str], and_gather: bool = False) -> Found:
+def shuffle(p: Problem, goes_too: list[str], calls: str = "", and_gather: bool = False) -> Found:
     """Each line's shuffle. The change takes it away, with `goes_too`, and perhaps a large gather."""
     ops, source = p.ops, p.source
-    for place, tasks in _shuffles(p):
+    for place, tasks in _shuffles(p, calls):
         gone = np.any([tasks, *(GOES_TOO[each](p, place, tasks) for each in goes_too)], axis=0)
         change, (size, _, fetching) = without_shuffle(p, gone), gathered(p, and_gather)
         moved, kept = ops.nbytes[ops.inputs_of(tasks) & ~tasks].sum(), ops.nbytes[ops.results].sum()
@@ -58,7 +61,7 @@ def shuffle(p: Problem, goes_too: list[str], and_gather: bool = False) -> Found:
             share_gone=p.of_all(gone),
             moved=moved,
             kept=kept,
-            tiny=0 < moved < thresholds.LARGE_RESULT / 4,
+            tiny=(tiny := 0 < moved < thresholds.LARGE_RESULT / 4),
             reduced=not writes and kept <= thresholds.SMALL_SIDE * moved,
             needs_order=by_key or source.ran(*IN_ORDER),
             only_ends=source.only_its_ends_are_used(place),
@@ -66,7 +69,9 @@ def shuffle(p: Problem, goes_too: list[str], and_gather: bool = False) -> Found:
             # These calls choose split_out by themselves, from the number of partitions.
             splits=set(ops.arguments(place, "split_out")) - {"1", "False"}
             or source.call(place, *COUNTING, "agg", "aggregate"),
-            work_follows=p.significant(p.seconds(ops.with_later(following) & ~tasks & ~following)),
+            # In one partition, the work that follows would run alone.
+            work_follows=tiny
+            and p.significant(p.seconds(ops.with_later(following) & ~tasks & ~following)),
         )
 
 
@@ -80,10 +85,10 @@ def _without_divisions(p: Problem) -> Place | None:
     return next((place for place in made if not source.gives(place, "divisions")), None)
 
 
-def join(p: Problem, at_the_table: bool = False) -> Found:
+def join(p: Problem, calls: str = "", at_the_table: bool = False) -> Found:
     """Each line's shuffle, as a join's. Its line is its own, or that of a table with no divisions."""
     ops, source = p.ops, p.source
-    for place, tasks in _shuffles(p):
+    for place, tasks in _shuffles(p, calls):
         inputs = ops.inputs_of(tasks) & ~tasks
         sides = np.bincount(p.evidence.lines.operation[inputs], ops.nbytes[inputs])
         small, *_, large = sorted(sides[sides > 0]) if np.count_nonzero(sides) > 1 else (0, 0)
@@ -125,7 +130,7 @@ def bag_groupby(p: Problem) -> Found:
 
 
 def rechunk(p: Problem) -> Found:
-    for place, tasks in _shuffles(p, "rechunk"):
+    for place, tasks in _shuffles(p, names="rechunk"):
         # Windows, groups and the like rechunk too, and there the user has no rechunk to drop.
         asked = p.source.call(place, "rechunk", "chunk") or p.source.mentions("allow_rechunk")
         if asked and tasks.sum() >= thresholds.LEAST_PEERS:

@@ -1,5 +1,3 @@
-# Data and work on the client
-
 keep_data_on_workers:
   about: "A large result is gathered to the client: reduce it or write it on the workers."
   waste: gather

@@ -1,5 +1,3 @@
-# What is made and thrown away
-
 match_the_stored_chunks:
   about: "Dask's chunks cut across those of the file, so each is read many times: use the stored
     ones."

@@ -1,11 +1,9 @@
-# A hot library frame
-
 give_the_date_format:
   about: "Dates are parsed one at a time, by guessing: give their format."
   waste: compute
   detector: hot_frame
   given: {frames: each_date, mostly: guessing_a_date, saved: vectorised, in_python: true}
-  when: mostly
+  when: mostly  # pandas also guesses once, from the first value, and then parses quickly.
   seen: Dates are parsed one at a time, by guessing their format, for {share:.0%} of the tasks'
     time.
   advice: Pass format= to to_datetime, or date_format= to read_csv, for the whole column at once.
@@ -181,6 +179,7 @@ pass_isin_an_array:
   about: "`isin` is given a long list, whose items are then handled one by one: pass an array."
   waste: graph
   detector: hot_client_frame
+  # Dask sends a list as an array of objects, which pandas searches slowly.
   given: {frames: converting_values, in_tasks: searching_values}
   when: significant
   seen: The client spends {seconds:.2f} s going through the values that isin is given.
@@ -202,6 +201,7 @@ store_coordinates_whole:
   waste: listing
   detector: hot_client_frame
   given: {frames: zarr_indexes, saved: nearly all}
+  # With many stores it is their number that costs, however their coordinates are stored.
   when: place and not in_loop and not calls(open_mfdataset)
   seen: Opening the store reads its index coordinates, for {seconds:.2f} s on the client.
   advice: >-

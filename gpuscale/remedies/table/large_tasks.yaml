@@ -1,5 +1,3 @@
-# Tasks that are too large
-
 split_straggler:
   about: "One task takes far longer than its peers: split it, or even out the partitions."
   loss: straggler few_partitions

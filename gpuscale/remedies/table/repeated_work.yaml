@@ -1,5 +1,3 @@
-# Repeated work
-
 persist_shared_work:
   about: "The same tasks run in several computations: persist them, or compute the results
     together."

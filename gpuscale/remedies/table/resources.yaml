@@ -1,5 +1,3 @@
-# The network, memory and cores
-
 shuffle_on_the_gpus:
   about: "A P2P shuffle takes GPU data through the host: shuffle by tasks."
   loss: transfer shuffle

@@ -1,11 +1,9 @@
-# An avoidable shuffle
-
 take_the_top_rows:
   about: "A whole table is sorted, and only its first or last rows are used: use `nlargest`."
   waste: shuffle
   detector: shuffle
-  given: {goes_too: [sorting, after], and_gather: true}
-  when: calls(sort_values) and only_ends
+  given: {calls: sort_values, goes_too: [sorting, after], and_gather: true}
+  when: only_ends
   seen: All the rows are sorted, in {share_gone:.0%} of the tasks' time, and only the first or last
     are used.
   advice: Use nlargest or nsmallest, which reduce each partition and need no shuffle.
@@ -15,8 +13,8 @@ drop_the_sort:
   about: "`set_index` or `sort_values` shuffles a table that is then only reduced: leave it out."
   waste: shuffle
   detector: shuffle
-  given: {goes_too: [sorting]}
-  when: calls(set_index sort_values) and reduced and not needs_order
+  given: {calls: set_index sort_values, goes_too: [sorting]}
+  when: reduced and not needs_order
   seen: Sorting shuffles {moved:bytes}, in {share_gone:.0%} of the tasks' time, and only
     {kept:bytes} of results come of it.
   advice: "Leave the sort out if the order is not needed: group, filter or merge on the column
@@ -29,7 +27,7 @@ group_by_the_index_name:
   about: "`groupby(df.index)` shuffles a table that is partitioned by that index: pass its name."
   waste: shuffle
   detector: shuffle
-  given: {goes_too: [before]}
+  given: {calls: groupby, goes_too: [before]}
   when: by_index
   seen: Grouping by the index object shuffles every row, in {share:.0%} of the tasks' time.
   advice: Pass the index's name to groupby. With known divisions, from calculate_divisions=True or
@@ -58,7 +56,8 @@ broadcast_the_small_table:
   about: "A join shuffles a large table against a small one: send the small one to every partition."
   waste: shuffle
   detector: join
-  when: calls(merge join) and lopsided and not outer
+  given: {calls: merge join}
+  when: lopsided and not outer
   seen: The join shuffles {large:bytes} against a table of {small:bytes}, in {share:.0%} of the
     tasks' time.
   advice: Give the small table one partition, with repartition(npartitions=1), or pass it as a

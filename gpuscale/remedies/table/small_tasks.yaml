@@ -1,5 +1,3 @@
-# Tasks that are too small
-
 batch_tasks:
   about: "A stage has hundreds of tasks of a few milliseconds: use larger partitions, chunks or
     batches."
@@ -72,7 +70,7 @@ shuffle_peer_to_peer:
   about: "A shuffle by tasks has a tiny task for each pair of partitions: shuffle by P2P."
   waste: dispatch
   detector: shuffle_pieces
-  when: on_cpus
+  when: on_cpus  # P2P takes GPU data through the host.
   seen: The shuffle makes {pieces:,} of the job's {tasks:,} tasks, to move pieces of about
     {size:bytes}.
   advice: Pass shuffle_method="p2p", whose tasks grow only as the partitions do; or use fewer
