@@ -1,5 +1,9 @@
-"""Whatever a result can say, some recording makes it say."""
+"""Whatever a result can say, some recording makes it say.
 
+test_recordings.py holds the analysis to expected.md and planted.py, so these need not run it again.
+"""
+
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -10,13 +14,13 @@ from gpuscale.core.codes import Code
 from gpuscale.core.verdicts import Bottleneck, Verdict
 from gpuscale.remedies.table import table
 from gpuscale.report.predict import predict_series
+from tests.corpus import planted
 from tests.corpus.reading import RECORDINGS, folder, only_size, stored
-from tests.corpus.results import NAMES, stored_result
+from tests.corpus.recipes import RECIPES
+from tests.corpus.results import NAMES, expected
 from tests.helpers import ROOT, codes
 
-HOW = (
-    "No stored result has it. Run `python -m tests.corpus.results`, or record a job that shows it."
-)
+HOW = "No recording has it. Run `python -m tests.corpus.results`, or record a job that shows it."
 NOT_RECORDED = {
     Code.NO_RUN_QUEUE: "tests/unit/test_account.py",  # It needs a system other than Linux.
     Code.UNBALANCED_ACCOUNT: "tests/unit/test_account.py",  # It needs a fault in a rule.
@@ -41,22 +45,24 @@ NOT_RECORDED = {
 """Findings that no recording gives, and where each is tested instead."""
 
 
-def summaries():
-    results = map(stored_result, NAMES)
-    return [result[view] for result in results for view in ("largest", "alone") if view in result]
+def words(*columns):
+    cells = (row[column] for row in expected().values() for column in columns)
+    return set(re.findall(r"[a-z_]+", " ".join(cells)))
 
 
 def test_every_cause_verdict_and_bottleneck():
-    seen = summaries()
-    assert {cause for each in seen for cause in each["causes"]} == set(Cause), HOW
-    assert {each["verdict"] for each in seen} == {*Verdict, *LOSS_CLASSES} - {Kind.UNEXPLAINED}
-    assert {each["bottleneck"] for each in seen} - {None} == set(Bottleneck)
+    assert set(Cause) - words("causes") == set(), HOW
+    assert {*Verdict, *LOSS_CLASSES} - words("verdicts", "alone") == {Kind.UNEXPLAINED}, HOW
+    assert set(Bottleneck) - words("bottleneck") == set(), HOW
 
 
 def test_every_remedy():
-    fired = {code for each in summaries() for rules in each["rules"].values() for code in rules}
-    fired |= {remedy["code"] for each in summaries() for remedy in each["remedies"]}
-    assert fired == {rule.code for rule in table().values()}, HOW
+    outranked = {code for (code,) in planted.rows(planted.OUTRANKED)}
+    assert set(table()) - words("remedies", "alone") == outranked, HOW
+
+
+def test_every_recording_has_its_recipe_and_its_line():
+    assert sorted(RECIPES) == list(expected()) == NAMES and set(NAMES) >= planted.NAMED
 
 
 def later_results():
@@ -88,8 +94,7 @@ def results_without_a_run(tmp_path):
 
 
 def test_every_finding(tmp_path):
-    seen = {code for name in NAMES for code in stored_result(name).get("findings", ())}
-    seen |= {code for each in summaries() for code in each["findings"]}
+    seen = words("findings")
     seen |= {code for result in later_results() for code in codes(result)}
     seen |= {code for result in results_without_a_run(tmp_path) for code in codes(result)}
     assert set(Code) - seen == set(NOT_RECORDED)

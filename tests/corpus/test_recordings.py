@@ -1,98 +1,79 @@
-"""The rules, on recordings of real clusters."""
+"""The analysis, on recordings of real clusters.
 
-import json
+One test makes all the checks of a recording, so that only one process analyses it.
+"""
+
+import ast
+import re
+from functools import cache
 
 import pytest
 
-from gpuscale.report import build_report
-from tests.corpus.reading import stored
-from tests.corpus.recipes import RECIPES
-from tests.corpus.results import NAMES, result_of, stored_result
-
-# What each job was written to show: its verdict, the cause that is advised on, and the remedy.
-# No command writes this table, so storing new results cannot change it.
-PLANTED = """
-even_on_8                   none
-weak_scaling                none
-gpu_kernels                 none
-client_run                  unknown
-gpu_shared_and_false_nvlink unknown
-no_tasks                    unknown
-begins_and_ends_mid_task    unknown
-stray_tasks                 unknown
-worker_dies                 unknown
-result_is_lost              unknown
-other_clock                 unknown
-shared_cluster              contention    other_clients  use_a_cluster_of_its_own
-one_volume                  io            storage        faster_storage
-lasting_thread              io            storage        faster_storage
-passing_threads             io            storage        faster_storage
-decodes                     io            decode         convert_to_parquet
-footers                     io            listing        read_in_tasks
-small_files                 mixed         dispatch       read_more_files_per_partition
-small_files_on_full_cores   contention    dispatch       read_more_files_per_partition
-small_files_own_job         mixed         dispatch       merge_files
-all_to_all                  communication transfer       reduce_before_sending
-costly_messages             communication transfer       send_fewer_messages
-stream_with_transfers       communication transfer       move_less_data
-gpu_tcp_beside_nvlink       communication transfer       use_nvlink
-gpu_tcp_without_nvlink      communication transfer       use_ucx
-gpu_copy_behind_a_kernel    communication transfer       shorten_kernels
-p2p_on_a_slow_link          communication shuffle        shuffle_less
-gpu_p2p                     communication shuffle        shuffle_on_the_gpus
-repacks                     communication serialization  shuffle_by_tasks
-collects                    communication gather         keep_data_on_workers
-straggler                   scheduling    straggler      split_straggler
-straggler_on_small_files    scheduling    straggler      split_straggler
-long_among_28               scheduling    few_partitions use_more_partitions
-long_among_29               scheduling    few_partitions use_more_partitions
-two_long_tasks_last         scheduling    few_partitions use_more_partitions
-two_partitions              scheduling    few_partitions use_more_partitions
-large_partitions            scheduling    few_partitions read_smaller_partitions
-one_row_group               scheduling    few_partitions write_more_row_groups
-loop_of_computes            scheduling    few_partitions submit_together
-slow_graphs                 scheduling    graph          build_fewer_operations
-stream_with_gaps            scheduling
-serial_end                  scheduling    serial         split_serial_stage
-serial_end_with_split_out   scheduling    serial         split_the_output
-client_steps                scheduling    serial         compute_in_tasks
-pinned                      scheduling    imbalance      unpin_tasks
-stays_with_its_data         scheduling    imbalance      spread_the_inputs
-graph_grows                 scheduling    graph_growth   fix_the_partition_count
-spills                      memory        spill          raise_the_memory_limit
-pauses                      memory        paused         raise_the_memory_limit
-spills_with_no_limit        memory        spill          use_smaller_partitions
-gpu_low_spill_limit         memory        spill          raise_the_spill_limit
-gpu_cudf_spills             memory        spill          hold_less_on_the_gpus
-more_workers_than_cores     contention    core_wait      a_core_for_each_worker
-blas_threads                contention    core_wait      use_more_cores
-busy_machine                contention    core_wait      stop_other_processes
-shared_lock                 contention    slowdown       find_the_shared_resource
-"""
-
-
-@pytest.mark.parametrize("row", PLANTED.strip().splitlines(), ids=lambda row: row.split()[0])
-def test_the_planted_fault_is_found(row):
-    name, *expected = row.split()
-    found = result_of(name).get("largest") or result_of(name)["alone"]
-    advice = next(iter(found["remedies"]), None)
-    assert [found["verdict"], *([advice["cause"], advice["code"]] if advice else [])] == expected
-
-
-def test_a_cause_names_the_tasks_that_lost_the_time():
-    point = build_report(stored("one_volume")).series[0].points[-1]
-    assert (point.verdict, point.causes[0].cause, *point.causes[0].groups) == (
-        "io",
-        "storage",
-        "load",
-    )
+from gpuscale.privacy.anonymize import Anonymizer
+from gpuscale.remedies.order import Tier
+from gpuscale.remedies.problem import Problem
+from gpuscale.remedies.ranking import matches
+from gpuscale.remedies.table import table
+from tests.corpus import planted
+from tests.corpus.results import NAMES, analysed, expected, row_of
+from tests.helpers import ROOT
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_whole_result_is_as_stored(name):
-    found, expected = (json.dumps(each(name), indent=1) for each in (result_of, stored_result))
-    assert found == expected, f"If this is meant, run `python -m tests.corpus.results {name}`."
+def test_a_recording(name):
+    found = analysed(name)
+    for row in planted.rows(planted.PLANTED, name):
+        first = found.largest.advice
+        assert [found.largest.verdict, *([first.cause, first.code] if first else [])] == row
+    for code, text in planted.rows(planted.FIXED, name):
+        check_the_first_remedy_and_its_line(found, code, text)
+        check_the_saving_and_the_fixed_job(found, code, planted.SECOND_MISTAKES.get(name, []))
+    for code, *_ in planted.rows(planted.NEAR_MISSES, name):
+        assert code in table() and code not in [each.code for each in found.largest.remedies]
+    for (code,) in planted.rows(planted.OUTRANKED, name):
+        known = (found.evidence, found.account, found.context)
+        problems = (Problem(each, *known) for each in found.largest.causes if each.seconds > 0)
+        assert code in [row.code for problem in problems for row, _ in matches(problem)]
+    for remedy in found.largest.remedies if found.largest else ():
+        assert not users_names(found, Anonymizer().record(remedy).text)
+    hint = f"If this is meant, run `python -m tests.corpus.results {name}`."
+    assert row_of(name) == expected().get(name), hint
 
 
-def test_every_recording_can_be_made_again():
-    assert sorted(RECIPES) == NAMES
+def check_the_first_remedy_and_its_line(found, code, text):
+    first, savings = found.largest.advice, [each.gain_seconds for each in found.largest.remedies]
+    assert (first.code, savings) == (code, sorted(savings, reverse=True))
+    assert text in found.line_of(first) and first.text.startswith(f"{first.file}:{first.line}: ")
+
+
+def check_the_saving_and_the_fixed_job(found, code, second_mistakes):
+    seconds, won = found.largest.seconds, found.largest.seconds - found.fixed.seconds
+    assert won > 0 and abs(found.largest.advice.gain_seconds - won) < 0.35 * seconds
+    left = (each.code for each in found.fixed.remedies)
+    assert [c for c in left if c == code or table()[c].tier == Tier.MISTAKE] == second_mistakes
+
+
+@cache
+def our_words():
+    files = (*ROOT.glob("gpuscale/remedies/table/*.yaml"), *ROOT.glob("gpuscale/remedies/*.py"))
+    return set(re.findall(r"\w+", "".join(file.read_text() for file in files)))
+
+
+def users_names(found, text):
+    """A remedy must put them in quotes, by which `--anonymize` knows them."""
+    trace = found.evidence.trace
+    nodes = (node for source in trace["files"]["text"] for node in ast.walk(ast.parse(source)))
+    names = {getattr(node, field, "") for node in nodes for field in ("name", "id", "arg")}
+    names = {word for word in {*names, *trace["tasks"]["group"]} - our_words() if word and word[2:]}
+    return names & set(re.findall(r"\w+", text))
+
+
+@pytest.mark.parametrize("name", ["called_not_delayed", "model_reload", "same_first_step"])
+def test_the_users_names_are_there_to_be_removed(name):
+    assert users_names(analysed(name), analysed(name).largest.advice.evidence)
+
+
+def test_a_cause_names_the_tasks_that_lost_the_time():
+    point = analysed("one_volume").largest
+    assert (point.verdict, point.causes[0].cause) == ("io", "storage")
+    assert list(point.causes[0].groups) == ["load"]

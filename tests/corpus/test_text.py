@@ -40,7 +40,7 @@ def test_a_job_fits_one_screen_and_details_say_each_warning_once(name):
     assert not re.search(r"(?<!\S)--[a-z]", repr(run))
 
 
-def test_the_answer_comes_before_the_table_the_lines_and_the_cure(cli):
+def test_the_answer_comes_before_the_table_the_lines_and_the_remedy(cli):
     text = cli("report", folder("script")).out
     places = [text.index(each) for each in ("lost to", "speed-up  ", "lines that lost", "Next:")]
     assert places == sorted(places)
