@@ -69,7 +69,7 @@ def test_full_utilisation_alone_does_not_make_a_kernel_the_bottleneck():
 
 
 @pytest.mark.parametrize(
-    ("nbytes", "words"), [(100, "does not cure"), (100_000, "faster link"), (10**8, "over NVLink")]
+    ("nbytes", "words"), [(100, "does not save"), (100_000, "faster link"), (10**8, "over NVLink")]
 )
 def test_advice_on_transfers_follows_their_size(nbytes, words):
     paper = Paper(5, 2)
