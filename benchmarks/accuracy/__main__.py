@@ -36,7 +36,7 @@ def _measure(case: Case, out: Path, reruns: int, control: bool) -> Score:
 @click.option("--only", multiple=True, type=click.Choice(list(CASES)))
 @click.option("--reruns", default=9, help="Further runs of each job, to test stability.")
 @click.option("--control", is_flag=True, help="Also sweep each job with 3 repeats at every size.")
-@click.option("--quick", is_flag=True, help="The verdicts of three jobs; a wrong one fails.")
+@click.option("--quick", is_flag=True, help="The verdict of one job; a wrong one fails.")
 def main(out: Path, only: tuple[str, ...], reruns: int, control: bool, quick: bool) -> None:
     """Run what OUT does not hold yet, and score it all."""
     cases = [CASES[name] for name in only or (QUICK if quick else CASES)]

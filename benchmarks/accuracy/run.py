@@ -16,7 +16,8 @@ from gpuscale.run.sweep.trials import run_sweeps
 
 CASES = {case.name: case for case in (*jobs.CASES, *blind_jobs.CASES)}
 BLIND = {case.name for case in blind_jobs.CASES}
-QUICK = ("straggler", "collect_embeddings", "render_tiles")
+QUICK = ("collect_embeddings",)
+"""Its link is really shaped, which the tour, with its sleeps, does not test."""
 
 
 def shape_loopback(mbit: int) -> None:

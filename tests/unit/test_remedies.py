@@ -5,6 +5,7 @@ import pytest
 import gpuscale
 from gpuscale.api.results import Plain
 from gpuscale.core.snapshot import DataInfo
+from gpuscale.core.trace import Trace, table
 from gpuscale.remedies import RunContext
 from gpuscale.report.explain import explain
 from gpuscale.studies.live.results import LiveState
@@ -51,7 +52,7 @@ def test_small_files_do_not_displace_the_real_advice():
     assert explain(trace).advice.code == "split_straggler"
 
 
-def test_a_remedy_that_promises_nothing_is_not_given():
+def test_a_remedy_that_saves_nothing_is_not_given():
     result = explain(in_turn([0.004, 0.001, 0.001, 0.001], 4).trace)
     assert (result.verdict, result.advice) == ("scheduling", None)
 
@@ -70,3 +71,24 @@ def test_a_bottleneck_says_how_it_differs_from_the_verdict():
     latest = explain(stored("two_partitions").trace(point.trial))
     state = LiveState(workload="w", device="cpu", rounds=1, settings={}, latest=latest, tried=())
     assert "The bottleneck counts useful work too" in Plain(state).render()
+
+
+def with_cudf(stack):
+    """The codes of the remedies for tasks that return cuDF frames, and spend their time there."""
+    paper = Paper(4, 2, each={"result_types": ("cudf.core.dataframe.DataFrame",)})
+    for n in range(8):
+        paper.task(n % 2, n // 2, n // 2 + 1, doing={"compute": 10}, cpu=1.0)
+    stacks = table("stacks", {"frames": [f"job:work;{stack};:"]})
+    trace = Trace(paper.trace.info, paper.trace.tables | {"stacks": stacks})
+    return [each.code for each in explain(trace).remedies]
+
+
+def test_writing_text_with_cudf_is_not_taken_for_parsing_it():
+    assert with_cudf("cudf.io.csv:read_csv") == ["convert_to_parquet"]
+    assert with_cudf("cudf.io.csv:to_csv") == []
+
+
+def test_cudfs_loop_over_groups_gets_the_remedy_and_its_compiled_apply_does_not():
+    apply = "cudf.core.groupby.groupby:apply;cudf.core.groupby.groupby:"
+    assert with_cudf(f"{apply}_iterative_groupby_apply;job:f") == ["aggregate_instead_of_apply"]
+    assert with_cudf(f"{apply}_jit_groupby_apply") == []
