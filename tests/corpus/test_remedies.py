@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 import gpuscale
+from gpuscale.api.results import Plain
 from gpuscale.report.compare import compare
 from gpuscale.report.predict import predict_series
 from gpuscale.report.selection import measure
@@ -133,4 +134,4 @@ def test_compare_says_whether_the_estimated_saving_was_won():
     edited = with_series(before, job_digest="other")
     assert compare(before, edited).series[0].points[-1].promises[0].result == "still advised"
     assert compare(before, before).series[0].points[-1].promises == ()
-    assert "compute_once" in gpuscale.Result(compare(before, after)).render()
+    assert "compute_once" in Plain(compare(before, after)).render()
