@@ -68,7 +68,8 @@ def names_page() -> str:
         "## Settings\n\nRemedies can name these, and [`tune`](tuning.md) can apply them.",
         terms("setting", Setting),
         "## Findings\n\nIn JSON, `warnings` holds the sentences, and `findings` the same with a "
-        "`code` and a `severity`.\nAn unsound finding forces the verdict `unknown`.",
+        "`code` and a `severity`.\nThe severity `unsound` marks an unreliable recording, "
+        "and forces the verdict `unknown`.",
         terms("code", sorted(Code)),
     )
     return "\n\n".join(parts) + "\n"

@@ -2,7 +2,7 @@
 
 Dask, its workers, the files and the messages are real. The hardware is simulated, so that eight
 workers can scale on two cores: a sleep stands for a GPU kernel, a slow disk or a slow link.
-With `--param cured=true`, each job takes the cure that its report names.
+With `--param cured=true`, each job applies the remedy that its report names.
 """
 
 import fcntl
@@ -61,7 +61,7 @@ def load(path):
 
 
 def shared_disk(client, cured=False):
-    """Every worker reads from one disk. The cure is a disk for each."""
+    """Every worker reads from one disk. The fix is a disk for each."""
     with tempfile.TemporaryDirectory() as folder:
         rows = pd.DataFrame({"amount": range(100)}).to_parquet()
         paths = [Path(folder, f"disk{n % 8 if cured else 0}", f"{n}.parquet") for n in range(16)]
@@ -86,7 +86,7 @@ def score(blocks, column):
 
 
 def all_to_all(cured=False):
-    """Every worker needs every block. The cure is to sum each block where it was made."""
+    """Every worker needs every block. The fix is to sum each block where it was made."""
     blocks = [embed(seed, reduce_here=cured) for seed in range(8)]
     return [score(blocks, column) for column in range(8)]
 
@@ -98,6 +98,6 @@ def bill(customer, orders):
 
 
 def one_large_customer(cured=False):
-    """One customer has half of the orders. The cure is to split that customer's work."""
+    """One customer has half of the orders. The fix is to split that customer's work."""
     orders = ([40] * 16 if cured else [640]) + [40] * 16
     return [bill(customer, count) for customer, count in enumerate(orders)]

@@ -1,5 +1,6 @@
 """Jobs as a user would write them: nothing here imports gpuscale."""
 
+import ctypes
 import fcntl
 import gc
 import io
@@ -118,7 +119,9 @@ def profiles_everywhere():
 
 
 def freeze():
-    sum(range(10**13))
+    """Holds the GIL, but no core."""
+    while True:
+        ctypes.PyDLL(None).sleep(600)
 
 
 def freezes_its_worker_at_one(workers):

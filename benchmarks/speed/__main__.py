@@ -15,7 +15,7 @@ from benchmarks.speed.timeline import timeline_rows
 from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
-NAMES = ("overhead", "recording", "building", "workloads", "analysis", "release", "help")
+NAMES = ("overhead", "recording", "building", "workloads", "analysis", "help")
 NAMES += ("timeline", "logs")
 GROWTH = ("data", "tables", "duration", "limits")
 

@@ -1,12 +1,10 @@
 """Whole commands: --help, a sweep's time outside its trials, and the report of a huge run."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +15,6 @@ from gpuscale.core.trace import Trace, TraceInfo, WorkerInfo, table
 from gpuscale.run.store.runs import RunWriter, open_run
 
 ROOT = Path(__file__).parents[2]
-RELEASE = "9093d1f"
 GPUSCALE = (sys.executable, "-m", "gpuscale")
 PLAIN = """
 import dask.dataframe
@@ -104,12 +101,12 @@ def _made_up_run(folder: Path, info: RunInfo, tasks: int) -> Path:
     return folder
 
 
-def _report(run: Path, peaks: list[int], source: Path = ROOT) -> Cost:
-    """Make the run's page with the gpuscale in `source`, and add the peak memory in KiB to `peaks`."""
+def _report(run: Path, peaks: list[int]) -> Cost:
+    """Make the run's page, and add the peak memory in KiB to `peaks`."""
     # Through a shell that forks: on Linux a process inherits its parent's peak at exec.
     script = f"{sys.executable} -c '{PEAK}' report {run} -o {run}/page.html; true"
     with timed() as cost:
-        peaks.append(int(subprocess.check_output(["sh", "-c", script], cwd=source)))
+        peaks.append(int(subprocess.check_output(["sh", "-c", script], cwd=ROOT)))
     return cost
 
 
@@ -123,30 +120,6 @@ def analysis_rows(pairs: int) -> Iterator[tuple[str, ...]]:
         page = os.path.getsize(large / "page.html")
     what = f"report of 1,000,000 tasks ({max(peaks) / 2**10:.0f} MiB, page {page / 1e6:.1f} MB)"
     yield row(f"{what}, against 100,000", *costs.values(), 12)
-
-
-def release_rows(pairs: int) -> Iterator[tuple[str, ...]]:
-    """The same reports by this checkout and by the first release, which git must have."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (released := folder / "released").mkdir()
-        archive = subprocess.check_output(["git", "archive", RELEASE, "gpuscale"], cwd=ROOT)
-        subprocess.run(["tar", "x"], input=archive, cwd=released, check=True)
-        stored = shutil.copytree(ROOT / "tests/fixtures/run-format-1", folder / "stored")
-        runs = {"a sweep of 16 tasks": stored}
-        for tasks in (100_000, 1_000_000):
-            runs[f"{tasks:,} tasks"] = _made_up_run(
-                folder / str(tasks), open_run(stored).info, tasks
-            )
-            shutil.copy(stored / "run.json", folder / str(tasks))  # The release knows no later key.
-        for what, run in runs.items():
-            peaks: dict[Path, list[int]] = {ROOT: [], released: []}
-            sides = {str(each): partial(_report, run, peaks[each], each) for each in peaks}
-            rotate(sides, 1)  # Compiles each side's modules.
-            costs = rotate(sides, pairs)
-            now, then = (max(each[1:]) / 2**10 for each in peaks.values())
-            what = f"report of {what} ({now:.0f} MiB), against {RELEASE} ({then:.0f} MiB)"
-            yield row(what, *costs.values(), 1)
 
 
 PEAK = (

@@ -24,6 +24,10 @@ from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import RunInfo, SeriesPlan
+from gpuscale.core.sentences import (
+    option,
+    sentence,
+)
 from gpuscale.privacy.fingerprints import same
 from gpuscale.report.caveats import caveats
 from gpuscale.report.predict import predict_series
@@ -66,10 +70,10 @@ def readings_of(
 def _predicted(
     run: Run, series: Series, measured: list[Measurement]
 ) -> tuple[list[Measurement], list[Finding]]:
-    if not (sizes := counts_to_predict(series)):
+    if not (counts := counts_to_predict(series)):
         return [], []
     index = run._record.series.index(series)
-    found = predict_series(run._run, index, run._measured[index], sizes, find_knee=False)
+    found = predict_series(run._run, index, run._measured[index], counts, find_knee=False)
     return list(predicted_like(measured, found)), why_not_predicted(series, found)
 
 
@@ -79,7 +83,13 @@ def _in_runs(runs: Sequence[Run], workload: str | None, predict: bool) -> Source
         chosen = chosen_series(run._record, workload)
         if others := {s.workload for s in chosen} - {chosen[0].workload}:
             message = f"This is for {chosen[0].workload}; the run also has {', '.join(others)}."
-            findings.append(Finding(code=Code.ONE_WORKLOAD, message=message, fix="See --workload."))
+            findings.append(
+                Finding(
+                    code=Code.ONE_WORKLOAD,
+                    message=message,
+                    fix=sentence("Give ", option("workload"), " for another."),
+                )
+            )
         workload = chosen[0].workload
         for series in (each for each in chosen if each.workload == workload):
             label = f"{workload} over {series.transport}" + f" ({run.path})" * (len(runs) > 1)
@@ -107,7 +117,7 @@ def measured_in(
     scaling: str | None = None,
     predict: bool = False,
 ) -> Sourced:
-    """With `predict`, also sizes that a run did not measure."""
+    """With `predict`, also worker counts that a run did not measure."""
     if not all(map(_is_run, sources)):
         if len(sources) > 1:
             raise InputError("Give one table, or one or more runs.")
@@ -135,5 +145,7 @@ def why_not_one_job(measurements: Sequence[Measurement], any_hardware: bool = Fa
         flags = measurements[0].flags or "--where COLUMN=VALUE"
         return f"The table has the series {'; '.join(names[:10])}. Choose one, as with: {flags}"
     if any(each.work != 1 for each in measurements):
-        return "In this table the work grows with the workers, so each size ran another job."
+        return (
+            "In this table the work grows with the workers, so each worker count ran another job."
+        )
     return None

@@ -64,24 +64,24 @@ class Code(Term):
     PARTIAL_TRIAL = "partial_trial", "The job did not finish, so the account is of what ran."
 
     # Evidence that cannot be trusted.
-    NO_TASKS = "no_tasks", "Unsound: no task ran on the cluster."
-    ALREADY_RUNNING = "already_running", "Unsound: tasks were running when the recording began."
+    NO_TASKS = "no_tasks", "Unreliable: no task ran on the cluster."
+    ALREADY_RUNNING = "already_running", "Unreliable: tasks were running when the recording began."
     UNFINISHED = "unfinished", "The trial fails: tasks were still queued or running at its end."
     TASKS_FAILED = "tasks_failed", "The trial fails: tasks raised errors that the job did not."
-    STRAY_TASKS = "stray_tasks", "Unsound: work ran on workers outside those being measured."
-    WORKER_DIED = "worker_died", "Unsound: a worker died, and its events were lost."
-    RECOMPUTED = "recomputed", "Unsound: results were lost and computed again."
-    CLOCK_SKEW = "clock_skew", "Unsound: the hosts' clocks could not be matched closely enough."
+    STRAY_TASKS = "stray_tasks", "Unreliable: work ran on workers outside those being measured."
+    WORKER_DIED = "worker_died", "Unreliable: a worker died, and its events were lost."
+    RECOMPUTED = "recomputed", "Unreliable: results were lost and computed again."
+    CLOCK_SKEW = "clock_skew", "Unreliable: the hosts' clocks could not be matched closely enough."
     UNBALANCED_ACCOUNT = (
         "unbalanced_account",
-        "Unsound: the account does not add up, which is a fault in gpuscale.",
+        "Unreliable: the account does not add up, which is a fault in gpuscale.",
     )
 
     # GPUs and transports.
-    SHARED_GPU = "shared_gpu", "Unsound: several workers were on one GPU."
+    SHARED_GPU = "shared_gpu", "Unreliable: several workers were on one GPU."
     GPU_UNPROVEN = (
         "gpu_unproven",
-        "Unsound: the CUDA driver could not be asked to wait for kernels.",
+        "Unreliable: the CUDA driver could not be asked to wait for kernels.",
     )
     GPU_UNUSED = "gpu_unused", "The job ran on GPU workers and never used a GPU."
     THROTTLED = "throttled", "A GPU was slowed by heat or by its hardware during the trial."

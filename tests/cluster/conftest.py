@@ -37,11 +37,17 @@ def drivers(cache):
 
 
 @pytest.fixture(autouse=True)
-def shared_drivers(request, drivers, monkeypatch):
+def shared_drivers(request, drivers, tmp_path, monkeypatch):
     """Lends them to the sweeps that commands and the Python interface start."""
     if not request.node.get_closest_marker("own_driver"):
         lend = partial(contextlib.nullcontext, drivers)
         monkeypatch.setattr("gpuscale.run.sweep.trials.Drivers", lend)
+    yield
+    # The next test's job.py is another file, so a driver that has imported this one must go.
+    modules = [each.stem for each in tmp_path.glob("*.py")]
+    for key, driver in drivers.running.items():
+        if str(tmp_path) in key and driver.alive and driver.remote(60).runner.imported(modules):
+            driver.close()
 
 
 @pytest.fixture

@@ -151,7 +151,6 @@ def test_offsets_are_found_and_a_shared_clock_is_exact():
     assert offsets["here"] == (0, 0) and offsets["there"].seconds == pytest.approx(500, abs=0.01)
 
 
-@pytest.mark.dask
 def test_an_existing_cluster_on_hosts_with_other_clocks_and_no_gpuscale(tmp_path):
     need_namespaces()
     result = execute([*PRIVATE, sys.executable, ROOT / "tests/three_hosts.py"])

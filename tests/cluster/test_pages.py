@@ -237,7 +237,8 @@ def test_the_gpu_parts_of_the_report_page(show):
     browser.set_viewport_size({"width": 380, "height": 800})
     browser.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
 
-    views = (run.predict(), gpuscale.compare(run, run), gpuscale.autoscale(run), gpuscale.plan(run))
+    predicted = gpuscale.predict(folder("gpu_kernels"))
+    views = (predicted, gpuscale.compare(run, run), gpuscale.autoscale(run), gpuscale.plan(run))
     for shown in (
         *(view.render() for view in views),
         run.render("markdown"),

@@ -49,9 +49,7 @@ def all_that_is_left(runner, source, **options):
     return done.returncode, done.stdout, files, done.stderr
 
 
-@pytest.mark.parametrize(
-    "name", [*PLAIN, *(pytest.param(name, marks=pytest.mark.dask) for name in WITH_DASK)]
-)
+@pytest.mark.parametrize("name", [*PLAIN, *WITH_DASK])
 def test_a_program_leaves_what_it_leaves_under_python(name, tmp_path):
     source = (PLAIN | WITH_DASK)[name]
     *plain, errors = all_that_is_left([sys.executable], source)

@@ -48,7 +48,6 @@ def test_the_line_that_computes_on_the_client_loses_its_time_to_scheduling(cli):
             assert sum(each["loss"][kind] for each in parts) == pytest.approx(seconds, abs=1e-6)
 
 
-@pytest.mark.dask
 def test_a_script_runs_as_python_would_run_it_and_afresh_each_time(sweep, tmp_path):
     write(
         (folder := tmp_path / "jobs") / "beside.py",

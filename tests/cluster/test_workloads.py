@@ -16,7 +16,6 @@ from gpuscale.run.workloads.jobs import find_job, load_job
 from gpuscale.run.workloads.source import Source
 from tests.references import QUERIES, RECIPES, assert_right
 
-pytestmark = pytest.mark.dask
 READINGS = ({"files_per_partition": 3}, {"partition_size": 10_000})
 
 
@@ -27,6 +26,7 @@ def datasets(tmp_path):
     return [f"{shape}.yaml" for shape in RECIPES]
 
 
+@pytest.mark.dask
 @pytest.mark.parametrize(
     ("name", "params"),
     [(name, {}) for name in BUILTINS]
@@ -56,6 +56,7 @@ def test_each_reads_its_snapshot_and_gives_one_answer_at_every_size(sweep, datas
 
 
 @pytest.mark.slow
+@pytest.mark.dask
 def test_a_sort_finds_its_divisions_anew_in_each_trial(sweep, datasets):
     run = sweep(workload="sort", dataset=datasets[0], workers=2, repeats=2)
     assert graph_size(run, 0) == graph_size(run, 1)

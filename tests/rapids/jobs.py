@@ -1,9 +1,11 @@
 """Jobs for the stand-ins."""
 
+import os
 import time
 
 import cupy
 import fake_nvidia
+import psutil
 from distributed import Event
 from fake_nvidia.device import process
 
@@ -65,3 +67,11 @@ def cudf_spills_to_receive(client):
 
 def launches_through_client_run(client):
     client.run(kernel, 0.7)
+
+
+def listening_addresses(client, report):
+    family = {os.getpid(), *(each.pid for each in psutil.Process().children(recursive=True))}
+    sockets = [each for each in psutil.net_connections() if each.pid in family]
+    with open(report, "w") as file:
+        print(*(each.laddr.ip for each in sockets if each.status == "LISTEN"), file=file)
+    return client.submit(kernel, 0, pure=False)

@@ -1,5 +1,6 @@
 """What the probes record on GPU workers, with copies that take 16 MB a second."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,8 @@ from gpuscale.analysis.account import account
 from gpuscale.report.explain import explain
 from gpuscale.report.point import context_of
 from gpuscale.run.store.runs import open_run
-from tests.helpers import codes
+from tests.corpus.reading import folder
+from tests.helpers import GPUSCALE, ROOT, codes, execute, fake_driver_environment
 
 pytestmark = [pytest.mark.rapids, pytest.mark.slow]
 JOBS = Path(__file__).with_name("jobs.py")
@@ -18,6 +20,7 @@ NAMES = (
     "outgrows_the_limit",
     "cudf_spills_to_receive",
     "launches_through_client_run",
+    "listening_addresses",
 )
 
 
@@ -25,7 +28,7 @@ NAMES = (
 def swept(on_stand_ins):
     flags = " ".join(f"--workload {JOBS}:{name}" for name in NAMES)
     flags += " --workers 2 --set share_clusters=true --set gpu.cudf_spill=true"
-    flags += " --set gpu.device_memory_limit=17MB"
+    flags += " --set gpu.device_memory_limit=17MB --param report=listening"
     return on_stand_ins("nvlink", flags, FAKE_COPY_RATE="16e6")
 
 
@@ -89,9 +92,15 @@ def test_trials_and_tasks_are_nvtx_ranges(swept):
     assert task["stop"] - task["start"] > 1.4
 
 
-def test_tune_raises_the_spill_limit_on_the_workers(on_stand_ins):
-    flags = f"--workload {JOBS}:outgrows_the_limit --workers 1 --set gpu.device_memory_limit=17MB"
-    first = on_stand_ins("nvlink", flags, FAKE_COPY_RATE="32e6")
-    tuning = first.then("tune run --set gpu.device_memory_limit=0.7 --repeats 1 --format json")
-    (point,) = tuning["comparison"]["series"][0]["points"]
-    assert tuning["setting"] == "gpu.device_memory_limit" and point["change"]["memory"] < 0
+def test_gpu_workers_over_tcp_listen_on_loopback(swept):
+    assert set((swept.run.path.parent / "listening").read_text().split()) == {"127.0.0.1"}
+
+
+def test_tune_raises_the_spill_limit_on_the_workers():
+    tune = ["tune", folder("gpu_low_spill_limit"), "--set", "gpu.device_memory_limit=0.7"]
+    env = fake_driver_environment(FAKE_MACHINE="nvlink", FAKE_COPY_RATE="32e6")
+    env["PYTHONPATH"] += f":{ROOT}"
+    done = execute([*GPUSCALE, *tune, "--repeats", 1, "--format", "json"], env=env)
+    assert done.returncode == 0, done.stderr
+    (point,) = json.loads(done.stdout)["comparison"]["series"][0]["points"]
+    assert point["change"]["memory"] < -0.1

@@ -33,8 +33,8 @@ def test_cpu_workers_are_closed_on_every_transport():
 
 def test_gpu_workers_are_too():
     env = fake_driver_environment(FAKE_MACHINE="nvlink-small")
-    found, _ = reached(f"{JOB} --device gpu --transport tcp,nvlink", env)
-    assert found == {"tcp": [], "ucx": []}
+    found, _ = reached(f"{JOB} --device gpu --transport nvlink", env)
+    assert found == {"ucx": []}
 
 
 def test_a_scripts_cluster_and_a_cluster_class_are_too():

@@ -53,6 +53,7 @@ def on_paper(monkeypatch):
     state = SimpleNamespace(now=0.0)
     monkeypatch.setattr(Resources, "driver", lambda *arguments: NoDriver())
     monkeypatch.setattr(sweeping, "keep_cluster_log", lambda *arguments: None)
+    monkeypatch.setattr(gpuscale.Run, "_write_page", lambda *arguments: None)
     monkeypatch.setattr(sweeping, "keep_ucx_logs", lambda *arguments: None)
     monkeypatch.setattr(sweeping, "time", SimpleNamespace(monotonic=lambda: state.now))
     monkeypatch.setattr(sweeping, "Budget", lambda *given: Budget(*given, lambda: state.now))

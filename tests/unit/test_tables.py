@@ -171,9 +171,10 @@ def test_a_demand_that_could_be_misread_is_refused(text, words):
         parse_demand(text, "d.csv")
 
 
-def test_seconds_that_may_be_a_spreadsheets_days_get_a_warning():
-    (finding,) = parse_demand("time,rate\n46093.375,1\n46095.5,2", "d.csv").findings
-    assert "spreadsheet's date" in finding.message
+def test_seconds_that_may_be_a_spreadsheets_days_are_asked_about():
+    with pytest.raises(gpuscale.InputError, match=r"spreadsheet's date.*add \(s\)"):
+        parse_demand("time,rate\n46093.375,1\n46095.5,2", "d.csv")
+    assert parse_demand("time (s),rate\n46093.375,1\n46095.5,2", "d.csv").times[1] == 2.125
 
 
 def workbook(path, **sheets):

@@ -89,7 +89,7 @@ def _draw_worker(evidence: Evidence, ledger: Ledger, slots: WorkerSlots) -> None
             ledger.draw(cause, level, worker)
 
 
-def _book_worker(state: ClusterState, worker: int, total: ClusterSlots, kept: Floats) -> None:
+def _count_worker(state: ClusterState, worker: int, total: ClusterSlots, kept: Floats) -> None:
     """Count the worker's blocked slots, add the rest to `total`, and fill in its part of `kept`."""
     evidence, ledger, grid = total.evidence, total.ledger, total.grid
     slots = WorkerSlots(state, worker)
@@ -145,7 +145,7 @@ def account(
     slots = ClusterSlots(evidence, ledger, _passed_on(within, baseline, work))
     kept = np.zeros(len(evidence.start))  # The share of each task that lies in a slot of the trial.
     for worker in range(len(trace.info.workers)):
-        _book_worker(state, worker, slots, kept)
+        _count_worker(state, worker, slots, kept)
     for cause, seconds in inside.items():
         ledger.add_tasks(cause, seconds * kept)
     for rule in CLUSTER_RULES:

@@ -108,23 +108,21 @@ def _through_the_week(cells: Sequence[Cell]) -> list[float] | None:
     return np.cumsum([0, *np.diff(times) % (7 * DAY)]).tolist()
 
 
-def _counted(cells: Sequence[Cell]) -> tuple[list[float], str | None]:
+def _counted(cells: Sequence[Cell]) -> list[float]:
     """Lengths of time from any origin, which may be 1970."""
     require_units(cells)
     times = [cell.seconds() for cell in cells]
     if cells[0].unit:
-        return times, None
+        return times
     first, second = sorted(times)[:2]
-    if 30_000 < first < 70_000:
-        doubt = "may be a spreadsheet's date. Write 2026-01-31 09:00, or seconds from 0."
-        if second - first <= 1:
-            raise cells[0].refuse(f"that {doubt}")
-        if max(times) < first + 1000:
-            return times, f"The time {cells[0].text} was read as seconds, but {doubt}"
+    if 30_000 < first < 70_000 and (second - first <= 1 or max(times) < first + 1000):
+        raise cells[0].refuse(
+            "that may be a spreadsheet's date. Write 2026-01-31 09:00, or add (s) to its header."
+        )
     least, unit = next((each for each in _EPOCHS if max(times) >= each[0]), (first, 1))
     if first < least:
         raise cells[times.index(first)].refuse("give all timestamps in one unit.")
-    return [(time - first) * unit for time in times], None
+    return [(time - first) * unit for time in times]
 
 
 def instants(cells: Sequence[Cell]) -> tuple[list[float], str | None]:
@@ -147,7 +145,7 @@ def instants(cells: Sequence[Cell]) -> tuple[list[float], str | None]:
         texts = [f"{text[:2]}:{text[2:]}" for text in texts]
     clocks = list(filter(None, map(CLOCK.fullmatch, texts)))
     if len(clocks) < len(texts) or re.fullmatch("mm? ss", unit):
-        return _counted(cells)
+        return _counted(cells), None
     short = next((clock[0] for clock in clocks if not (clock[3] or clock[4])), None)
     times = _through_midnight(cells, list(map(clock_seconds, clocks)))
     return times, short and f"Times such as {short} were read as hours and minutes."

@@ -23,6 +23,11 @@ from gpuscale.capacity.tables.table import Reading, flags, words
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import MAYBE_WEAK, STAND_IN, Finding
+from gpuscale.core.sentences import (
+    forms,
+    option,
+    sentence,
+)
 from gpuscale.core.units import listed, worker_counts
 
 MAX_ROWS = 250_000
@@ -67,7 +72,7 @@ def _notes(
         message = (
             "The data grows with the workers (weak scaling), so throughput counts the work done."
         )
-        yield how_read(message, "If it does not, give --scaling strong.")
+        yield how_read(message, sentence("If it does not, give ", option("scaling", "strong"), "."))
     if any(_no_faster(list(series)) for _, series in groupby(found, lambda each: each.source)):
         yield MAYBE_WEAK
     if any(OTHER_CURRENCY.search(f"{rows.header('cost')} {c.text}") for c in rows.cells("cost")):
@@ -77,13 +82,21 @@ def _notes(
     unpriced = sorted({each.workers for each in found if each.cost_per_hour is None})
     if unpriced and any(each.cost_per_hour for each in found):
         counts = worker_counts(unpriced[:20])
-        yield how_read(f"The table has no cost for {counts}, so only --price can rank that.")
+        yield how_read(
+            sentence(
+                f"The table has no cost for {counts}, so only ", option("price"), " can rank that."
+            )
+        )
     if any(run.paid_by_run for run in runs):
         fix = "If it is of an hour, head the column 'cost per hour'."
         yield how_read("Each cost was taken for that of a whole run.", fix)
     if per_node := per_node_header(rows):
         yield how_read(
-            f"The workers are the nodes times {per_node!r}, and --price is for one of them."
+            sentence(
+                f"The workers are the nodes times {per_node!r}, and ",
+                option("price"),
+                " is for one of them.",
+            )
         )
     if len(runs) > len(found):
         message = "Rows of one worker count are taken for repeats, and give their median."
@@ -142,5 +155,14 @@ def read_timings(
             f"{table.header[choices[0]['workers']]!r} was taken for the worker count, and "
             f"{listed(list(map(repr, headers)))} for the {'time' if kind == 'seconds' else kind}."
         )
-        findings.append(how_read(message, "Choose others with --column NAME=HEADER."))
+        findings.append(
+            how_read(
+                message,
+                sentence(
+                    "Choose others with ",
+                    forms("--column NAME=HEADER", "columns={NAME: HEADER}"),
+                    ".",
+                ),
+            )
+        )
     return found, list({each.message: each for each in findings}.values())
