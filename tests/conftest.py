@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -20,6 +21,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, database=
 settings.load_profile("seeded")
 # Or each of the hundreds of processes that the tests start would compile gpuscale again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+gc.set_threshold(50_000)  # As in the command: pandas makes few cycles, and walking it takes long.
 
 
 def pytest_addoption(parser):

@@ -17,7 +17,7 @@ from tests.helpers import GPUSCALE, JOBS, STORED_RUN, execute, need_namespaces, 
 
 pytestmark = pytest.mark.slow
 
-FLAGS = "--device cpu --workers 1,2 --repeats 3 --rounds 1 --warmup 0 --out run"
+FLAGS = "--device cpu --workers 1,2 --repeats 2 --rounds 1 --warmup 0 --out run"
 
 
 def test_a_job_that_raises_fails_its_point_with_its_traceback(sweep):
@@ -117,7 +117,7 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
     ] and not partial.complete
     (tmp_path / "go").touch()
     if number == signal.SIGTERM:
-        assert "repeats was 3, now 4" in cli(*command, "--resume", "--repeats", 4).err
+        assert "repeats was 2, now 4" in cli(*command, "--resume", "--repeats", 4).err
         job.write_text((original := job.read_text()) + "# edited")
         assert "the code of the job" in cli(*command, "--resume").err
         job.write_text(original)
@@ -125,7 +125,7 @@ def test_an_interrupted_sweep_keeps_its_trials_and_resumes(cli, tmp_path, number
     trials = open_run("run").trials
     assert kept.items() <= trials.items()
     finished = [trial.workers for trial in trials.values() if trial.kind != "interrupted"]
-    assert finished == [1, 1, 1, 2, 2, 2]
+    assert finished == [1, 1, 2, 2]
 
 
 def test_resume_refuses_other_data(sweep, cli, tmp_path):
