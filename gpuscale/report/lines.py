@@ -65,9 +65,11 @@ def _steps(
         else step.key
         for step in steps
     }
+    if steps:
+        homes.setdefault(evidence.AFTER, homes[steps[0].key])
 
     def home(key: str) -> str:
-        """Client work that only the baseline was seen to do joins the computation before it."""
+        """Client work that only the baseline did joins the computation before it, or the first."""
         return homes.get(key) or homes.get(key.removeprefix(evidence.AFTER), "")
 
     rows = _matters(rows.groupby(rows.index.map(home)).sum())

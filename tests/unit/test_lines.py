@@ -2,12 +2,15 @@
 
 import pytest
 
+from gpuscale.analysis.account import account
 from gpuscale.capture.recording.script_clock import on_the_jobs_clock
 from gpuscale.core.trace import CLIENT, Trace, table
 from gpuscale.render.blocks import as_html
 from gpuscale.render.listings import listing_parts
 from gpuscale.report.chart_data import Listing
 from gpuscale.report.explain import explain
+from gpuscale.report.lines import lines_and_steps
+from gpuscale.report.loss import loss
 from tests.helpers import HOSTILE
 from tests.paper import Paper
 
@@ -15,14 +18,14 @@ SENDS = 9
 """The line that submits. Frames 0 to 9 are those lines of the module; more may follow."""
 
 
-def with_code(paper, operations, positions=(), frames=(), sends=SENDS):
+def with_code(paper, operations, positions=(), frames=(), sends=SENDS, sent=0.0):
     """`operations` has (last, first, input, name) for each task. Equal ones are one operation."""
     distinct = list(dict.fromkeys(operations))
     module = [(-1, "etl.py", line, "<module>", False, "", "") for line in range(10)]
     rows = {
         "frames": [*module, *frames],
         "files": [("etl.py", "\n".join(f"  code {line}" for line in range(1, 40)))],
-        "submissions": [(0.0, sends, "compute", 0)],
+        "submissions": [(sent, sends, "compute", 0)],
         "operations": [(0, *each, True) for each in distinct],
         "origins": [(distinct.index(each),) for each in operations],
         "positions": list(positions),
@@ -82,6 +85,22 @@ def test_the_clients_time_goes_to_the_line_that_called_the_library(frame, line, 
         ("compute", 21),
         ("client", step),
     ]
+
+
+@pytest.mark.parametrize("works_from", [0, 2], ids=["before", "after"])
+def test_client_work_that_only_the_baseline_did_joins_the_nearest_computation(works_from):
+    def trial(workers, doing):
+        paper = Paper(3, workers)
+        paper.task(0, 1, 2, submitted=1)
+        paper.client(*((doing if at == works_from else "gather", at, at + 1) for at in range(3)))
+        return with_code(paper, [(2, 2, 2, "read")], sent=1.0)
+
+    baseline, trace = account(trial(1, "compute"), lines=True), trial(2, "gather")
+    assert "client" in [step.name for step in baseline.by_line.steps]
+    now = account(trace, baseline, lines=True)
+    lost = loss(now, baseline)
+    (step,) = lines_and_steps(trace, now, lost.by_line, ())["steps"]
+    assert (step.name, step.lost_seconds) == ("compute", pytest.approx(lost.seconds))
 
 
 def test_time_with_no_line_is_shown_as_such():
