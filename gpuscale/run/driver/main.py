@@ -61,7 +61,7 @@ def _end_with_parent(
 def main() -> None:
     channel, lifeline, folder, fork = sys.argv[1:]
     del sys.argv[1:]  # A job that parses arguments must not see ours.
-    prepare_for_hangs()
+    prepare_for_hangs("the client process")
     adopt_orphans()
     scratch, runners = Path(folder), list[Any]()
     atexit.register(_clean_up, scratch)

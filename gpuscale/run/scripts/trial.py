@@ -73,7 +73,7 @@ class TrialSession(Session):
         return pickle.loads(self.orders.trial or b"")
 
     def begin(self) -> None:
-        prepare_for_hangs()
+        prepare_for_hangs("the script")
         if self.orders.writes_log:
             WriteWatch(self.orders.writes_log, [str(self.folder.parent)]).start()
         HiddenThread(self._await_cut).start()
