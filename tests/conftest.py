@@ -21,6 +21,7 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, database=
 settings.load_profile("seeded")
 # Or each of the hundreds of processes that the tests start would compile gpuscale again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # Or each of them spins for 0.2 s on import.
 gc.set_threshold(50_000)  # As in the command: pandas makes few cycles, and walking it takes long.
 
 
