@@ -8,7 +8,8 @@ import re
 import numpy as np
 import pytest
 
-from gpuscale.capture.probes.dask_internals import Patches, tap_spills
+from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.probes.worker_internals import tap_spills
 from gpuscale.core.hardware import GpuMemory
 from gpuscale.core.spec import Spec
 from gpuscale.run.clusters.environment import ucx_lanes

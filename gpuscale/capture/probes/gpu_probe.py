@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from gpuscale.capture.probes.cuda import CudaDriver, on_stand_ins
-from gpuscale.capture.probes.dask_internals import tap_cudf_spills, tap_device_copies
+from gpuscale.capture.probes.gpu_internals import tap_cudf_spills, tap_device_copies
 from gpuscale.capture.probes.gpu_memory import PeakMemory
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.probes.telemetry import Telemetry

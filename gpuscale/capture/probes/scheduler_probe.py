@@ -9,7 +9,7 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
-from gpuscale.capture.probes.dask_internals import (
+from gpuscale.capture.probes.scheduler_internals import (
     PENDING,
     broke_off,
     closing_workers,

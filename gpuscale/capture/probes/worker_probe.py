@@ -15,7 +15,16 @@ from typing import Any
 from dask.utils import key_split
 from distributed import WorkerPlugin
 
-from gpuscale.capture.probes.dask_internals import (
+from gpuscale.capture.probes.fusion import Part, fused_parts, name_of
+from gpuscale.capture.probes.gpu_probe import GpuProbe
+from gpuscale.capture.probes.nvtx_ranges import Ranges
+from gpuscale.capture.probes.opened_files import OpenedFiles
+from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.probes.sampler import Sampler
+from gpuscale.capture.probes.scheduler_probe import HAND_OVER_SECONDS, keep_events
+from gpuscale.capture.probes.threads import LoadLog, SchedStats, usable_cores
+from gpuscale.capture.probes.ucx_log import own_lanes
+from gpuscale.capture.probes.worker_internals import (
     ask_scheduler,
     awaits_inputs,
     extend_task_clock,
@@ -29,15 +38,6 @@ from gpuscale.capture.probes.dask_internals import (
     tasks_running,
     worker_shape,
 )
-from gpuscale.capture.probes.fusion import Part, fused_parts, name_of
-from gpuscale.capture.probes.gpu_probe import GpuProbe
-from gpuscale.capture.probes.nvtx_ranges import Ranges
-from gpuscale.capture.probes.opened_files import OpenedFiles
-from gpuscale.capture.probes.patches import Patches
-from gpuscale.capture.probes.sampler import Sampler
-from gpuscale.capture.probes.scheduler_probe import HAND_OVER_SECONDS, keep_events
-from gpuscale.capture.probes.threads import LoadLog, SchedStats, usable_cores
-from gpuscale.capture.probes.ucx_log import own_lanes
 
 
 def is_mark(label: Any) -> bool:

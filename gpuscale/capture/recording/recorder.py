@@ -18,13 +18,13 @@ import psutil
 from distributed.metrics import context_meter
 
 from gpuscale.capture.probes import ship_by_value
-from gpuscale.capture.probes.cuda import wait_for_device
-from gpuscale.capture.probes.dask_internals import (
+from gpuscale.capture.probes.client_internals import (
     send_behind_graphs,
     tap_client_runs,
     tap_errors,
     tap_graphs,
 )
+from gpuscale.capture.probes.cuda import wait_for_device
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.probes.scheduler_probe import (
     RECORDING,

@@ -4,7 +4,8 @@ import time
 from functools import partial
 from typing import Any
 
-from gpuscale.capture.probes.dask_internals import add_dashboard_page, threads_busy
+from gpuscale.capture.probes.scheduler_internals import add_dashboard_page
+from gpuscale.capture.probes.worker_internals import threads_busy
 from gpuscale.core.errors import GpuscaleError
 from gpuscale.run.driver.dashboard import PAGE, build_page
 from gpuscale.run.driver.runner import TrialRunner

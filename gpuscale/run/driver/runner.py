@@ -18,8 +18,8 @@ import dask.dataframe
 import distributed.dashboard.scheduler  # noqa: F401  # Now, so that no start-up time includes it.
 
 from gpuscale.capture.failures import failure_of
+from gpuscale.capture.probes.client_internals import clusters_here
 from gpuscale.capture.probes.cuda import gpu_state, wait_for_device
-from gpuscale.capture.probes.dask_internals import clusters_here
 from gpuscale.capture.probes.modules import JobModules, SchedulerJobModules
 from gpuscale.capture.probes.nvtx_ranges import Ranges
 from gpuscale.capture.probes.page_cache import evict
