@@ -1,8 +1,9 @@
 """What the analysis of one trial adds to a result. The field names are the JSON keys."""
 
+import warnings
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gpuscale.core.base import Record
 from gpuscale.core.codes import Code
@@ -41,3 +42,68 @@ class PairRate(Record):
     target: int
     bytes: float
     bytes_per_second: float
+
+
+class Kernel(Record):
+    name: str
+    count: int
+    seconds: float
+    """Summed over the GPUs."""
+
+
+class Copies(Record):
+    kind: str
+    """`to-device`, `to-host`, `on-device`, `peer` or `memset`."""
+    count: int
+    seconds: float
+    bytes: float
+    pinned_bytes: float
+
+
+class GpuReason(Record):
+    """A cause for which no kernel ran, in seconds of one GPU, and the line with most of them."""
+
+    cause: str
+    kind: str
+    seconds: float
+    file: str | None
+    line: int | None
+    code: str | None
+
+
+with warnings.catch_warnings(action="ignore"):  # The field `copy` hides a deprecated method.
+
+    class GpuShares(Record):
+        """The four are shares of `seconds`, and add up to 1. NVML tells only `kernel` from the rest."""
+
+        seconds: float
+        kernel: float
+        communication: float | None = None
+        copy: float | None = None  # type: ignore[assignment]
+        idle: float
+
+
+class CardTime(GpuShares):
+    workers: tuple[int, ...]
+    waiting_seconds: float | None = None
+    """The part of its communication in which it waited for a peer."""
+
+
+class GpuTime(GpuShares):
+    """As a mean over the GPUs. The line is the one whose kernels ran longest."""
+
+    source: Literal["cupti", "nvml", "trace"]
+    kernels: tuple[Kernel, ...]
+    copies: tuple[Copies, ...]
+    reasons: tuple[GpuReason, ...]
+    gpus: tuple[CardTime, ...]
+    file: str | None
+    line: int | None
+    code: str | None
+
+
+class WorkerUse(Record):
+    sent_bytes: float
+    received_bytes: float
+    shuffled_bytes: float
+    peak_memory_bytes: float | None

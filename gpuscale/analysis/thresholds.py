@@ -25,6 +25,10 @@ STEADY_QUANTILE = 0.25
 """Of a worker's idle intervals. A low one, because helpers may finish a task's work just after it."""
 COPY_IN_SPILL = 0.99
 """Of a device copy's time. A spill's own copy lies wholly inside it, but for rounding."""
+LAUNCH_SECONDS = 25e-6
+"""Seconds of the host for one launch. The call takes 5 to 20 µs in PyTorch's traces; Python adds more."""
+NVML_WINDOW = 1.0
+"""Seconds. NVML's documentation gives this as the longest time that its utilisation averages over."""
 
 # Evidence: findings.
 SHORT_SECONDS = 0.25
@@ -203,6 +207,8 @@ LISTED_STEP = 0.02
 """Of the run. Less work on the client, such as a print, joins the computation beside it."""
 JUDGED_STEP = 0.05
 """Seconds lost. One late message or garbage collection costs a step about this much."""
+LISTED_KERNELS = 20
+"""Kernels. A result names so many, those that took longest. A library may have hundreds."""
 QUOTED_OF_LOSS = 0.1
 """Of the loss. A smaller cause gets a row in the table, but no sentence."""
 QUOTED_OF_RUN = 0.05

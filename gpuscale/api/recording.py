@@ -11,18 +11,20 @@ import pandas as pd
 
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.frames import MARKS
-from gpuscale.analysis.results import CauseShare
+from gpuscale.analysis.results import CauseShare, GpuTime
 from gpuscale.api.kinds import ScalingExplanation
 from gpuscale.api.once import stored
 from gpuscale.api.results import Result, Shown, from_record
 from gpuscale.api.runs import Run
 from gpuscale.capture.failures import Raised
+from gpuscale.capture.profiler_traces import is_profiler_trace, read_profiler_traces
 from gpuscale.capture.recording.one_run import NO_WORKERS
 from gpuscale.capture.task_streams import read_task_stream
 from gpuscale.core.causes import Kind, class_named
 from gpuscale.core.errors import GpuscaleError, InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.trace import Trace
+from gpuscale.core.units import listed
 from gpuscale.privacy.secrets import Secrets, redact
 from gpuscale.privacy.trace_secrets import redact_trace
 from gpuscale.remedies.results import Advice
@@ -56,6 +58,7 @@ class Recording(Result):
     remedies: tuple[Advice, ...] = from_record()
     lines: tuple[Line, ...] = from_record()
     steps: tuple[Step, ...] = from_record()
+    gpu_time: GpuTime | None = from_record()
     source: str | None = from_record()
     findings: tuple[Finding, ...] = from_record()
     warnings: list[str] = from_record()
@@ -168,20 +171,30 @@ def _stream(path: str | Path) -> Trace:
 @overload
 def explain(path: str | Path) -> Recording: ...
 @overload
-def explain(path: str | Path, other: str | Path, /, *more: str | Path) -> ScalingExplanation: ...
+def explain(path: str | Path, other: str | Path, /, *more: str | Path) -> Any: ...
 def explain(path: str | Path, *more: str | Path) -> Recording | ScalingExplanation:
-    """Account for a `performance_report` or saved task stream. Nothing in the file is run.
+    """Account for a `performance_report` or saved task stream, or for PyTorch profiler traces.
 
-    Several files, of one job at two or more worker counts, give its scaling table and its loss. Those of one
-    worker count are repeats. Raises InputError if a file holds no task stream, or is of another job.
+    Nothing in a file is run. Several of Dask's reports, of one job at two or more worker counts, give its
+    scaling table and its loss; those of one worker count are repeats. Several traces are the ranks of one
+    run. Raises InputError if a file is none of these, or is of another job.
 
         gpuscale.explain("dask-report.html").verdict
     """
-    if not more:
-        return Recording(_stream(path), redact(str(path)))._reading(path)
     paths = (path, *more)
     if len({Path(each).resolve() for each in paths}) < len(paths):
         raise InputError("A report is given twice, and would pass for a repeat. Give each once.")
+    if ranks := list(filter(is_profiler_trace, paths)):
+        if others := [each for each in paths if each not in ranks]:
+            _stream(others[0])  # It says so if the file is missing, or is nothing that can be read.
+            raise InputError(
+                f"{ranks[0]} is a profiler's trace and {others[0]} a report of Dask's. "
+                "Explain each kind by itself."
+            )
+        trace = redact_trace(read_profiler_traces(paths), Secrets.here())
+        return Recording(trace, redact(listed(list(map(str, paths)))))._reading(*paths)
+    if not more:
+        return Recording(_stream(path), redact(str(path)))._reading(path)
     traces = {redact(str(each)): _stream(each) for each in paths}
     return ScalingExplanation._of(explain_scaling(traces), tuple(traces))._reading(*paths)
 

@@ -15,6 +15,7 @@ def command(
     """Account for a Dask performance report or saved task stream that you already have.
 
     Several reports, of one job at two or more worker counts, give its scaling table and its loss.
+    It also reads PyTorch profiler traces (.json or .json.gz), one for each rank of a run.
     """
     from gpuscale.api import explain
 

@@ -29,6 +29,7 @@ class _WithScriptArguments(click.Command):
 @options.job_options
 @options.cluster_options
 @options.protocol_options
+@click.option("--workers-per-gpu", metavar="N", help="Rehearse: N workers share each GPU.")
 @click.option("--budget", metavar="DURATION", help="Run what teaches most within this, as 10m.")
 @click.option("--scaling", metavar="strong|weak", help="Keep the data fixed, or grow it.")
 @click.option("--page-cache", metavar="warm|cold", help="cold drops the data before each trial.")

@@ -45,8 +45,8 @@ class Cause(StrEnum):
         return member
 
     COMPUTE = "compute", Kind.USEFUL, "computing"
-    KERNEL = "kernel", Kind.USEFUL, "waiting for the task's own kernels"
-    HOST_DEVICE = "host_device", Kind.USEFUL, "copying between host and device"
+    KERNEL = "kernel", Kind.USEFUL, "running kernels"
+    DEVICE_COPY = "device_copy", Kind.USEFUL, "copying and filling within the GPU's memory"
     STORAGE = "storage", Kind.IO, "waiting for storage"
     DECODE = "decode", Kind.IO, "decoding or encoding files"
     LISTING = "listing", Kind.IO, "listing and reading files on the client"
@@ -55,6 +55,10 @@ class Cause(StrEnum):
     SHUFFLE = "shuffle", Kind.COMMUNICATION, "waiting in a P2P shuffle"
     GATHER = "gather", Kind.COMMUNICATION, "moving data to or from the client"
     COLLECTIVE = "collective", Kind.COMMUNICATION, "exchanging data inside a collective"
+    HOST_DEVICE = "host_device", Kind.COMMUNICATION, "copying between host and device"
+    STARVED = "starved", Kind.SCHEDULING, "host code in a task while the GPU is idle"
+    LAUNCH = "launch", Kind.SCHEDULING, "launching tiny kernels"
+    COMPILATION = "compilation", Kind.SCHEDULING, "compiling and loading kernels"
     DISPATCH = "dispatch", Kind.SCHEDULING, "gaps between tasks"
     IMBALANCE = "imbalance", Kind.SCHEDULING, "waiting for a worker that has more work"
     GRAPH = "graph", Kind.SCHEDULING, "building and sending the graph"
@@ -65,6 +69,7 @@ class Cause(StrEnum):
     GRAPH_GROWTH = "graph_growth", Kind.SCHEDULING, "extra tasks in a graph that grew"
     SPILL = "spill", Kind.MEMORY, "spilling and unspilling"
     PAUSED = "paused", Kind.MEMORY, "workers paused at their memory limit"
+    ALLOCATION = "allocation", Kind.MEMORY, "allocating and freeing memory through CUDA"
     CORE_WAIT = "core_wait", Kind.CONTENTION, "waiting for a CPU core"
     OTHER_CLIENTS = "other_clients", Kind.CONTENTION, "waiting behind other clients' tasks"
     SLOWDOWN = "slowdown", Kind.CONTENTION, "the same tasks computing for longer"
@@ -76,6 +81,19 @@ class Cause(StrEnum):
         return self.kind not in (Kind.USEFUL, Kind.UNEXPLAINED)
 
 
+class GpuActivity(StrEnum):
+    """What a second of a GPU goes to. Where its records overlap, the earliest of these counts."""
+
+    KERNEL = "kernel"
+    COMMUNICATION = "communication"
+    COPY = "copy"
+    IDLE = "idle"
+
+
+ON_DEVICE = (Cause.KERNEL, Cause.DEVICE_COPY)
+"""A GPU's useful work."""
+ON_HOST = (Cause.COMPUTE, Cause.STARVED, Cause.LAUNCH, Cause.COMPILATION)
+"""What a task's thread computes, whether or not a GPU waits for it."""
 CLASSES = tuple(Kind)
 LOSS_CLASSES = tuple(kind for kind in Kind if kind != Kind.USEFUL)
 

@@ -46,7 +46,10 @@ class Code(Term):
         "native_threads",
         "Threads that libraries started, such as BLAS's, compete for cores.",
     )
-    CLIENT_RUN = "client_run", "Work outside tasks is timed, but its loss cannot be attributed."
+    CLIENT_RUN = (
+        "client_run",
+        "The job works outside tasks, so there is no graph of that work to replay.",
+    )
     LOCAL_SCHEDULER = (
         "local_scheduler",
         "A line computes with one of Dask's local schedulers, on the client and not the cluster.",
@@ -84,6 +87,12 @@ class Code(Term):
         "Unreliable: the CUDA driver could not be asked to wait for kernels.",
     )
     GPU_UNUSED = "gpu_unused", "The job ran on GPU workers and never used a GPU."
+    NO_DEVICE_RECORDS = (
+        "no_device_records",
+        "CUPTI gave no records, so the GPUs' time is known only from NVML and from waiting for kernels.",
+    )
+    REHEARSAL = "rehearsal", "Workers shared GPUs on purpose, so the times say nothing of scaling."
+    NO_POOL = "no_pool", "The job imports cudf-polars, so its workers got no RMM pool."
     THROTTLED = "throttled", "A GPU was slowed by heat or by its hardware during the trial."
     NVLINK_ERRORS = (
         "nvlink_errors",
@@ -127,7 +136,11 @@ class Code(Term):
         "The client has no GPU, so cuDF and CuPy work only inside tasks.",
     )
 
-    # Imported task streams.
+    # Imported task streams and traces.
+    PROFILER_TRACE = (
+        "profiler_trace",
+        "A profiler's trace has the GPUs' records, but no tasks or lines.",
+    )
     STREAM_ONLY = (
         "stream_only",
         "A task stream shows no I/O inside tasks, core waits or dependencies.",

@@ -57,6 +57,11 @@ MAYBE_WEAK = Finding(
     message="The largest worker count is no faster than the smallest.",
     fix=sentence("If the work grew with the workers, give ", option("scaling", "weak"), "."),
 )
+REHEARSAL = Finding(
+    code=Code.REHEARSAL,
+    message="This is a rehearsal: workers that share a GPU take turns on it, so the times say "
+    "nothing of how the job scales.",
+)
 STAND_IN = Finding(
     code=Code.STAND_IN,
     message="These are stand-ins for GPUs, made for tests: no figure here is a GPU's.",

@@ -88,6 +88,8 @@ class GpuMemory(Record):
     """What is free on the smallest device, less room for CUDA contexts."""
     pool_bytes: int | None
     spill_limit_bytes: int | None
+    workers_per_gpu: int = 1
+    """So many such workers fit on each device."""
 
 
 class Topology(Record):

@@ -109,6 +109,11 @@ class StoredRun:
     trace: Callable[[int], Trace]
     """Reads the events of a trial. Raises InputError if they are damaged."""
 
+    @property
+    def rehearsal(self) -> bool:
+        """Whether its workers were meant to share GPUs."""
+        return self.info.spec.workers_per_gpu > 1
+
     def at(self, series: int, workers: int) -> dict[int, Trial]:
         return {
             number: trial

@@ -194,6 +194,8 @@ class Spec(Settings):
     dataset: Names = ()
     params: dict[str, Any] = {}
     workers: WorkerCounts = (1, 2, 4, 8)
+    workers_per_gpu: Annotated[Count, Field(le=64)] = 1
+    """Above 1, the sweep is a rehearsal."""
     device: Literal["auto", "gpu", "cpu"] = "auto"
     transport: Annotated[
         tuple[Transport, ...],
@@ -249,6 +251,12 @@ class Spec(Settings):
     def _one_program(self) -> "Spec":
         if self.script and self.module:
             raise ValueError("give either script or module, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _rehearsable(self) -> "Spec":
+        if self.workers_per_gpu > 1 and self.criteria.min_efficiency:
+            raise ValueError("workers that share a GPU have no efficiency; drop min_efficiency")
         return self
 
     @property

@@ -1,24 +1,27 @@
 """The raw events of one trial. Times are seconds since it began, on the client's clock."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from gpuscale.core.base import Record
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
+from gpuscale.core.intervals import spans, union_seconds
 from gpuscale.core.sentinels import CLIENT as CLIENT
 from gpuscale.core.sentinels import NO_FRAME as NO_FRAME
 
 CLIENT_RUN = "client.run"
-"""The label of the client's marks around calls of `client.run`."""
+"""The label of the marks around work outside tasks: calls of `client.run`, and of actors."""
 CLIENT_RUN_SHARE = 0.1
-"""Of a trial. Less than this in `client.run` is set-up, not the job's work."""
+"""Of a trial. Less than this outside tasks is set-up, not the job's work."""
+NO_TASK = -1
+"""The `task` of a device record that no task's own thread launched."""
 
 SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host", "spill-cudf")
 """Kinds of stall. The others are `paused`, `serialize`, `p2p-send`, `device-copy`,
@@ -28,12 +31,20 @@ SPILLS = ("spill-disk", "unspill-disk", "spill-host", "unspill-host", "spill-cud
 host and device for a transfer or a spill, and `behind-kernel` its wait for earlier kernels.
 `large-task` is the unpacking of one task that came from the scheduler with large objects in it.
 """
+KERNELS = ("kernel", "collective")
+HOST_COPIES = ("to-device", "to-host")
+DEVICE_COPIES = ("on-device", "memset")
+HOST_CALLS = ("allocating", "compiling")
+"""With `peer`, a copy between two GPUs, these are the kinds of device record.
+
+A `collective` is a kernel of NCCL's. The last two are the host's calls of CUDA, and no device's work.
+"""
 DEVICE_LIBRARIES = ("cudf.", "cupy.", "pylibcudf.", "rmm.")
 
 OPTION_WORDS = ("vectorize", "converters", "allow_rechunk", "zlib", "complevel", "gzip")
 """Options of libraries that rules ask about. `arguments` says which of them the source had as strings."""
 
-TIMES = ("submitted", "start", "stop", "time")
+TIMES = ("submitted", "launched", "start", "stop", "time")
 """The columns that hold instants."""
 
 _F, _I = "float64", "int64"
@@ -104,6 +115,23 @@ SCHEMAS: dict[str, dict[str, str]] = {
     "payloads": {"time": _F, "nbytes": _F},  # The pickled size of each graph sent.
     "opened": {"task": _I, "file": "category", "writes": "bool", "nbytes": _F},
     "footers": {"file": "category", "rows": _I},  # Of the Parquet files that were opened.
+    # What each worker's GPU did; empty in older runs. A row is `count` records, which took `seconds`
+    # and moved `nbytes`, `pinned` of them to or from pinned memory. `frame` made the part of a fused
+    # task that launched them.
+    "device": {
+        "worker": _I,
+        "task": _I,
+        "frame": _I,
+        "kind": "category",
+        "name": "category",
+        "launched": _F,
+        "start": _F,
+        "stop": _F,
+        "seconds": _F,
+        "count": _F,
+        "nbytes": _F,
+        "pinned": _F,
+    },
     "metrics": {"worker": _I, "name": "category", "unit": "category", "value": _F},
     "telemetry": {
         "worker": _I,
@@ -148,6 +176,11 @@ class WorkerInfo(Record):
     peak_gpu_bytes: int | None = None
     nvlink_errors: int | None = None
     """Those that its GPU counted during the trial."""
+    device_records: Literal["cupti", "trace"] | None = None
+    """Where its rows of the `device` table come from. With them, no task waited for its kernels."""
+    cupti_problem: str | None = None
+    cupti_error: str = ""
+    """Why a GPU worker has no such rows, and CUPTI's own words. None in older runs."""
     stand_in: bool = False
     joined: float = 0.0
     left: float | None = None
@@ -192,7 +225,7 @@ class TraceInfo(Record):
     scheduler_cpu: float | None = None
     loopback_bytes: int | None = None
     stream_only: bool = False
-    """Imported from a task stream: no dependencies, stacks or client activity."""
+    """Imported from a task stream or a profiler's trace: no dependencies, stacks or client activity."""
     findings: tuple[Finding, ...] = ()
     left_out: dict[str, float] = {}
     """Seconds that a script spent on `imports`, its `cluster` and the `recording`. The clock skips them."""
@@ -258,19 +291,28 @@ class Trace:
         return any(finding.code == Code.PARTIAL_TRIAL for finding in self.info.findings)
 
     @property
+    def rehearsal(self) -> bool:
+        """Whether its workers were meant to share GPUs."""
+        return any(finding.code == Code.REHEARSAL for finding in self.info.findings)
+
+    @property
     def load_totals(self) -> pd.Series:
         """Each counter of the `load` table over the whole trial, summed over workers."""
         return self["load"].drop(columns="time").groupby("worker").max().sum()
 
     @property
     def client_run_seconds(self) -> float:
-        """How long the client waited in `client.run`, whose work is not tasks."""
+        """How long the job worked outside tasks."""
         calls = self["marks"][self["marks"]["label"] == CLIENT_RUN]
-        return min(float((calls["stop"] - calls["start"]).sum()), self.seconds)
+        return min(union_seconds(*spans(calls)), self.seconds)
 
     @property
     def works_through_client_run(self) -> bool:
         return self.client_run_seconds > CLIENT_RUN_SHARE * self.seconds
+
+    def with_table(self, name: str, rows: pd.DataFrame) -> "Trace":
+        """The others are still read only when they are needed."""
+        return Trace(self.info, ChainMap({name: rows}, self.tables))  # type: ignore[arg-type]
 
     def noting(self, findings: tuple[Finding, ...]) -> "Trace":
         info = self.info.model_copy(update={"findings": self.info.findings + findings})

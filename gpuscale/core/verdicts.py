@@ -19,5 +19,5 @@ class Bottleneck(Term):
     STORAGE = "storage", "reading and writing"
     NETWORK = "network", "moving data between processes"
     SCHEDULER = "scheduler", "scheduling, such as threads with no task to run"
-    MEMORY = "memory", "spilling"
+    MEMORY = "memory", "spilling, or allocating"
     UNKNOWN = "unknown", "something that the evidence does not cover"

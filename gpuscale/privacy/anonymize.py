@@ -36,7 +36,7 @@ _CELL = re.compile(r"Cell In\[\d+\]")
 # By the key of a field. These are replaced whole, and also wherever they turn up in a sentence.
 _NAMES = {"workload", "file", "host", "winner"}
 # These are replaced whole, and stand in sentences only in quotes.
-_QUOTED_NAMES = {"task_groups", "partition_by"}
+_QUOTED_NAMES = {"task_groups", "kernel_names", "partition_by"}
 _NAMED_BY_KEY = {"groups", "layouts", "params", "options", "settings", "against"}
 # These are paths, or may hold anything.
 _PRIVATE = {"run", "out", "data", "source", "sources", "before", "after", "traceback", "first"}
@@ -83,6 +83,8 @@ class Anonymizer:
     def _gather(self, value: Any, key: str) -> None:
         if isinstance(value, dict) and value.keys() == {"file", "source"}:  # Source, not a path.
             self.bare.add(value["file"])
+        elif key == "gpu_time":  # Its source is no path.
+            self._gather(value and value | {"source": None}, "")
         elif isinstance(value, dict):
             self.bare.update(value if key == "layouts" else ())
             for name in value if key == "groups" else ():
@@ -121,7 +123,7 @@ class Anonymizer:
         new = dict(value)
         if "line" in value and "gain_seconds" not in value and value.get("code"):
             new["code"] = REMOVED
-        if {"name", "count", "line"} <= value.keys() and value["name"] not in _OWN_STEPS:
+        if {"name", "count", "seconds"} <= value.keys() and value["name"] not in _OWN_STEPS:
             new["name"] = self.alias(value["name"])
         if "severity" in value and _quotes_freely(value):
             new |= {"message": Code(value["code"]).meaning, "fix": ""}
@@ -174,6 +176,8 @@ class Anonymizer:
             return self._setting(value, key)
         if key == "differences":
             return dict(self._difference(*each) for each in value.items())
+        if key == "gpu_time" and value:
+            return self._value(value, "") | {"source": value["source"]}
         if key in ("groups", "layouts"):
             return {self.alias(name): self._value(inner, "") for name, inner in value.items()}
         if key in _NAMED_BY_KEY:

@@ -16,6 +16,7 @@ _USERS_TEXT = {
     "opened": ("file",),
     "footers": ("file",),
     "metrics": ("name",),
+    "device": ("name",),
 }
 """The columns that a job's values can reach. The others hold numbers, or names from its code."""
 

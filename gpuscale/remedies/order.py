@@ -41,6 +41,8 @@ read_more_files_per_partition, merge_files,
 match_the_stored_chunks, read_only_the_selection, read_fewer_columns, filter_while_reading,
 convert_to_parquet, use_the_c_parser, read_compressed_files_whole, use_a_lighter_codec,
 use_more_threads, faster_storage,
+keep_data_on_the_gpu, allocate_from_a_pool, compile_kernels_once, launch_larger_kernels,
+feed_the_gpu,
 shuffle_on_the_gpus else shuffle_less else move_less_data else shorten_kernels
     else send_fewer_messages else use_nvlink else start_with_ucx else use_ucx
     else reduce_before_sending,

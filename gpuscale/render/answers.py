@@ -22,6 +22,11 @@ PLAIN: dict[str, str] = {
     Kind.MEMORY: "the data does not fit in memory, and is moved out and back",
     Kind.CONTENTION: "workers compete for the same CPU cores, or for something else that they share",
 }
+ON_GPUS: dict[str, str] = dict.fromkeys(
+    (Cause.STARVED, Cause.LAUNCH, Cause.COMPILATION, Cause.ALLOCATION),
+    "the GPU stands idle until the host gives it work",
+) | {Cause.HOST_DEVICE: "the job waits for data to move between host and GPU"}
+"""By a class's largest cause, where the class's own words would mislead."""
 DOUBTS = (Code.SHORT, Code.ONE_REPEAT, Code.NOISY)
 """The warnings that `how_sure` gives, for the smallest and the largest worker count."""
 WIDE_INTERVAL = 2.0
@@ -44,7 +49,7 @@ def _unsound(series: Series) -> bool:
 
 
 def doubts(series: Series) -> list[str]:
-    ends = (*series.measured[:1], *series.measured[-1:]) if series.measured[1:] else ()
+    ends = (*series.measured[:1], *series.measured[-1:]) if series.scaled else ()
     return list(dict.fromkeys(str(f) for p in ends for f in p.findings if f.code in DOUBTS))
 
 
@@ -87,6 +92,11 @@ def how_many_workers(series: Series) -> str:
     return text
 
 
+def _plainly(point: Point) -> str:
+    causes = (each.cause for each in point.causes if each.kind == point.verdict)
+    return ON_GPUS.get(next(causes, ""), PLAIN[str(point.verdict)])
+
+
 def what_lost(point: Point) -> str:
     """A class's largest cause is named with it."""
     verdict = str(point.verdict)
@@ -94,7 +104,7 @@ def what_lost(point: Point) -> str:
         return point.evidence[0]
     causes = (each for each in point.causes if each.kind == verdict and each.seconds > 0)
     leading = "".join(f" Most of that is {CAUSES[c.cause].phrase}." for c in list(causes)[:1])
-    return f"{point.evidence[0]} That is, {PLAIN[verdict]}.{leading}"
+    return f"{point.evidence[0]} That is, {_plainly(point)}.{leading}"
 
 
 def which_line(point: Point) -> str:
@@ -132,14 +142,14 @@ def how_sure(series: Series) -> str:
 
 
 def _questions(series: Series) -> Iterator[tuple[str, str]]:
-    last, scaled = series.measured[-1], len(series.measured) > 1
+    last, scaled = series.measured[-1], series.scaled
     lost = (scaled or series.once) and last.verdict != Verdict.NONE
     if scaled:
         yield "How well does it scale?", how_well(series)
         yield "How many workers to use?", how_many_workers(series)
         yield "What lost the time?", what_lost(last)
     elif lost and last.verdict in PLAIN:
-        yield "What lost the time?", f"Mostly {LABELS[last.verdict]}: {PLAIN[last.verdict]}."
+        yield "What lost the time?", f"Mostly {LABELS[last.verdict]}: {_plainly(last)}."
     if lost and not _unsound(series):
         yield "On which line?", which_line(last)
     if last.advice:

@@ -16,15 +16,17 @@ from gpuscale.core.sentences import (
 from gpuscale.core.units import listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import clipped
-from gpuscale.render import answers, code_view
+from gpuscale.render import answers, code_view, gpu_view, rehearsal_view
 from gpuscale.render import report_view as view
 from gpuscale.render.blocks import Block, Table, Text, as_text
-from gpuscale.render.notices import not_run, notices
+from gpuscale.render.notices import not_run, notices, skipped
 from gpuscale.render.remedy_view import remedy_blocks
 from gpuscale.report.results import Report, Series
 
 MOST_LINES = 29
 """For each job. The shell's prompt makes thirty."""
+GPU_LINES = 10
+"""Further ones for a job on GPUs: how busy they were, and the kernels."""
 MOST_JOBS = 4
 """Of more, each gets only a row."""
 MOST_CHARACTERS = 480
@@ -41,8 +43,9 @@ class Need(IntEnum):
     TABLE = 3
     ANSWER = 4
     LINES = 5
-    WARNING = 6
-    MORE = 7
+    KERNELS = 6
+    WARNING = 7
+    MORE = 8
 
 
 Entry = tuple[Need, Block]
@@ -56,8 +59,8 @@ def _short_table(series: Series) -> Table:
     return Table(f"{table.caption}; {TABLE_ROWS} of {count} worker counts", table.columns, rows)
 
 
-def _job(series: Series) -> Iterator[Entry]:
-    yield Need.ALWAYS, Text(view.headline(series), "lead")
+def _job(series: Series, several: bool) -> Iterator[Entry]:
+    yield from ((Need.ALWAYS, text) for text in view.opening(series, several))
     for place, text in enumerate(not_run(series)):
         first = text.style == "failure" and not place
         yield (
@@ -73,15 +76,19 @@ def _job(series: Series) -> Iterator[Entry]:
     if not series.measured:
         return
     last = series.measured[-1]
-    if series.measured[1:]:
+    if series.scaled:
         if last.verdict != Verdict.NONE:
             unclear = last.verdict in (Verdict.MIXED, Verdict.UNKNOWN)
             yield Need.SERIOUS if unclear else Need.ANSWER, Text(answers.what_lost(last))
         yield Need.ANSWER, Text(answers.how_many_workers(series))
         yield Need.SERIOUS, Text(answers.how_sure(series))
-    elif last.verdict != Verdict.NONE:
+    elif last.verdict != Verdict.NONE and not last.gpu_time:
         yield from ((Need.ANSWER, Text(each)) for each in last.evidence[1:2])
+    kernels = gpu_view.kernels_table(last.gpu_time, series, LINES)
+    yield from ((Need.KERNELS, table) for table in kernels)
     yield Need.TABLE, _short_table(series)
+    if series.rehearsal:
+        yield from ((Need.ANSWER, table) for table in rehearsal_view.workers_table(series))
     yield from ((Need.LINES, table) for table in code_view.worst_lines(series, LINES))
     for place, text in enumerate(remedy_blocks(last, can_tune=not series.once)):
         yield Need.WARNING if place else Need.FIRST_REMEDY, text
@@ -92,12 +99,14 @@ def _entries(report: Report, said: Collection[Finding]) -> Iterator[Entry]:
     stopped = [finding for finding in report.findings if finding.code == Code.NOT_REPEATED]
     for finding in stopped:
         yield from ((Need.ALWAYS, Text(text, "warning")) for text in (finding.message, finding.fix))
+    yield from ((Need.ALWAYS, text) for text in gpu_view.overall(report.series) if many)
     yield from ((Need.ALWAYS, text) for text in view.answers_checked(report))
     if many:
         yield Need.ALWAYS, view.overview_table(report)
+        yield from ((Need.WARNING, text) for text in skipped(report.series))
     for series in report.series:
         if not many:
-            yield from _job(series)
+            yield from _job(series, len(report.series) > 1)
         elif not report.config["check_answers"]:
             for failure in series.failures[:1]:
                 yield Need.SERIOUS, Text(paragraph([series.title, str(failure)]), "failure")
@@ -139,13 +148,14 @@ def brief_blocks(report: Report, said: Collection[Finding] = ()) -> list[Block]:
     in_a_sentence = [
         (table, Text(answers.which_line(series.measured[-1])))
         for series in report.series
-        if series.measured[1:] or (series.measured and series.once)
+        if series.scaled or (series.measured and series.once)
         for table in code_view.worst_lines(series, LINES)
     ]
+    room = sum(MOST_LINES + GPU_LINES * (each.device == "gpu") for each in report.series)
     while True:
         blocks = [*(block for _, block in entries), _footer(report, dropped)]
         least = max(range(len(entries)), key=lambda at: (entries[at][0], at))
-        fits = as_text(blocks).count("\n") <= MOST_LINES * len(report.series)
+        fits = as_text(blocks).count("\n") <= room
         if fits or entries[least][0] == Need.ALWAYS:
             return blocks
         dropped.append(entries.pop(least)[1])

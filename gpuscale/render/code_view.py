@@ -11,7 +11,7 @@ from gpuscale.report.results import Explanation, Line, Point, Series, Step
 TOP_LINES = 5
 MOST_STEPS = 12
 CODE_CHARACTERS = 64
-LINE_COLUMNS = ("line", "time", "lost", "mostly to", "code")
+LINE_COLUMNS = ("line", "time", "GPU", "lost", "mostly to", "code")
 NO_LINE = "(no line)"
 AGAINST_IDEAL, NOT_USEFUL = "lost against ideal", "not spent on useful work"
 _LEFT_OUT = {
@@ -37,8 +37,14 @@ def lost_to(line: Line) -> str:
 
 
 def _row(line: Line) -> tuple[str, ...]:
-    seconds = number(line.seconds), number(line.lost_seconds)
+    seconds = number(line.seconds), number(line.gpu_seconds), number(line.lost_seconds)
     return where(line), *seconds, lost_to(line), _code(line)
+
+
+def _of_lines(caption: str, rows: list[tuple[str, ...]], lines: Sequence[Line]) -> Table:
+    if all(line.gpu_seconds is None for line in lines):
+        return _without(Table(caption, LINE_COLUMNS, rows), "GPU")
+    return Table(f"{caption}; GPU is the time of its kernels", LINE_COLUMNS, rows)
 
 
 def _lines_table(lines: Sequence[Line], measured: str, lost: str | None) -> Table:
@@ -47,10 +53,11 @@ def _lines_table(lines: Sequence[Line], measured: str, lost: str | None) -> Tabl
     top = notable[:TOP_LINES] + [line for line in notable[TOP_LINES:] if not line.file]
     rows = list(map(_row, top))
     if rest := [line for line in lines if line not in top]:
-        sums = sum(line.seconds for line in rest), sum(line.lost_seconds for line in rest)
+        names = ("seconds", "gpu_seconds", "lost_seconds")
+        sums = (sum(getattr(line, name) or 0 for line in rest) for name in names)
         rows.append((plural(len(rest), "other"), *map(number, sums), MISSING, MISSING))
     caption = f"{measured}: seconds by line" + f", and those {lost}" * bool(lost)
-    return Table(caption, LINE_COLUMNS, rows)
+    return _of_lines(caption, rows, lines)
 
 
 def _steps_table(steps: Sequence[Step], measured: str) -> Table:
@@ -98,7 +105,9 @@ def _left_out(point: Point) -> Iterator[Text]:
 
 
 def _lost_as(series: Series) -> str | None:
-    return NOT_USEFUL if series.once else AGAINST_IDEAL if series.measured[1:] else None
+    return (
+        AGAINST_IDEAL if series.scaled else NOT_USEFUL if series.once or series.rehearsal else None
+    )
 
 
 def of_a_series(series: Series) -> Iterator[Block]:
@@ -119,7 +128,7 @@ def worst_lines(series: Series, most: int) -> Iterator[Table]:
     if rows := list(map(_row, lines[:most])):
         which = "lost most" if lost else "took longest"
         caption = f"Measured on {series.counted(last.workers)}: the lines that {which}, in seconds"
-        yield _without(Table(caption, LINE_COLUMNS, rows), *(() if lost else ("lost", "mostly to")))
+        yield _without(_of_lines(caption, rows, lines), *(() if lost else ("lost", "mostly to")))
 
 
 def of_one_run(result: Explanation) -> Iterator[Block]:

@@ -1,6 +1,8 @@
 """Colours, and their legend. Each class has its colour in core/causes.py."""
 
-from gpuscale.core.causes import CLASSES, LABELS, Kind
+from collections.abc import Iterable
+
+from gpuscale.core.causes import CLASSES, LABELS, GpuActivity, Kind
 
 COLORS: dict[str, str] = {kind.value: kind.color for kind in Kind}
 LINES = ("currentColor", "#8a63d2", "#1a9fb0")
@@ -9,14 +11,23 @@ MANY_LINES = (*LINES, "#d9822b", "#3f9b4f", "#d6558c", "#4a7fe0", "#a39a1e")
 """One for each GPU of a machine."""
 MUTED = "#8b929b"
 RULE = "rgba(128,134,142,0.18)"
+GPU_COLORS = dict(zip(GpuActivity, ("#6a4fc7", "#56B4E9", "#c9b400", RULE), strict=True))
 MARKERS = ("circle", "square", "triangle")
 
 
-def legend_html(classes: tuple[str, ...] = CLASSES) -> str:
+def _legend(entries: Iterable[tuple[str, str]]) -> str:
     swatch = "display:inline-block;width:.8em;height:.8em;margin-right:.3em;background-color:"
     items = "".join(
-        f'<span style="margin-right:1em;white-space:nowrap"><span style="{swatch}{COLORS[name]}">'
-        f"</span>{LABELS[name]}</span> "
-        for name in classes
+        f'<span style="margin-right:1em;white-space:nowrap"><span style="{swatch}{color}">'
+        f"</span>{label}</span> "
+        for label, color in entries
     )
     return f'<p class="legend">{items}</p>'
+
+
+def legend_html(classes: tuple[str, ...] = CLASSES) -> str:
+    return _legend((LABELS[name], COLORS[name]) for name in classes)
+
+
+def gpu_legend_html(activities: Iterable[GpuActivity] = GpuActivity) -> str:
+    return _legend((f"GPU: {name}", GPU_COLORS[name]) for name in activities)

@@ -9,7 +9,7 @@ from gpuscale.core.sentences import (
 )
 from gpuscale.core.units import listed, plural
 from gpuscale.core.words import MISSING, number, percent, scaled, where_they_differ
-from gpuscale.render import code_view
+from gpuscale.render import code_view, gpu_view
 from gpuscale.render.blocks import Block, Table, Text
 from gpuscale.render.remedy_view import change_blocks, remedy_blocks, step_blocks
 from gpuscale.report.results import (
@@ -36,11 +36,23 @@ def warning_blocks(result: Flagged) -> Iterator[Text]:
 
 
 def explanation_blocks(result: Explanation) -> Iterator[Block]:
-    yield Text(f"Verdict: {result.verdict}. {result.evidence[0]}", "lead")
+    time = result.gpu_time
+    has_tasks = not (time and time.source == "trace")
+    if result.device == "gpu":
+        yield Text(gpu_view.busy_sentence(time, result), "lead")
+    if has_tasks:
+        yield Text(f"Verdict: {result.verdict}. {result.evidence[0]}", "lead")
     if result.source:
         yield Text(f"From {result.source}.")
-    yield from map(Text, result.evidence[1:])
-    yield from remedy_blocks(result)
+    if has_tasks:
+        yield from (*map(Text, result.evidence[1:]), *remedy_blocks(result))
+    yield from (*gpu_view.kernels_table(time, result), *gpu_view.tables(time, result))
+    if has_tasks:
+        yield from (_account_table(result), *code_view.of_one_run(result))
+    yield from warning_blocks(result)
+
+
+def _account_table(result: Explanation) -> Table:
     at_most = "up to " * (result.mean_slots < result.slots)
     rows = [
         (
@@ -52,14 +64,12 @@ def explanation_blocks(result: Explanation) -> Iterator[Block]:
         for name in CLASSES
         for seconds in [result.account[name]]
     ]
-    yield Table(
+    return Table(
         f"{plural(result.tasks, 'task')} in {result.seconds:.2f} s on {at_most}"
         f"{result.counted(result.workers)}, {plural(result.slots, 'thread')} in all",
         ("class", "measured s", "share", "predicted time without it, s"),
         rows,
     )
-    yield from code_view.of_one_run(result)
-    yield from warning_blocks(result)
 
 
 def _knee(series: PredictedSeries) -> str:

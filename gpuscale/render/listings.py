@@ -27,16 +27,18 @@ def _bar(line: Line, longest: float) -> str:
 
 
 def _rows(source: str, timed: dict[int | None, Line], worst: Line, longest: float) -> Iterator[str]:
+    gpu = worst.gpu_seconds is not None
     texts = source.rstrip("\n").split("\n")
     near = {(at or 0) + step for at in timed for step in range(-AROUND, AROUND + 1)}
     for at, text in enumerate(texts, 1):
         if len(texts) > WHOLE_LINES and at not in near:
             if at == 1 or at - 1 in near:
-                yield '<tr><td></td><td></td><td></td><td class="number">...</td><td></td></tr>'
+                yield f'<tr>{"<td></td>" * (3 + gpu)}<td class="number">...</td><td></td></tr>'
             continue
-        cells = ["", "", ""]
+        cells = [""] * (3 + gpu)
         if line := timed.get(at):
-            cells = [number(line.seconds), number(line.lost_seconds), _bar(line, longest)]
+            cells = [number(line.seconds), *[number(line.gpu_seconds)] * gpu]
+            cells += [number(line.lost_seconds), _bar(line, longest)]
         marked = ' class="worst"' * (line is worst and worst.lost_seconds >= VISIBLE)
         yield (
             f"<tr{marked}>{''.join(f'<td>{cell}</td>' for cell in cells)}"
@@ -60,8 +62,9 @@ def listing_parts(
     for file in dict.fromkeys(line.file for line in lines if line.file in sources):
         timed = {line.line: line for line in lines if line.file == file}
         rows = "".join(_rows(sources[str(file)], timed, lines[0], longest))
+        gpu = "<th>GPU</th>" * (lines[0].gpu_seconds is not None)
         yield Text(f"Measured on {workers}: seconds beside each line of {file}", "caption")
         yield legend_html(LOSS_CLASSES) + (
             '<div class="table" style="overflow-x:auto"><table class="listing">'
-            f"<tr><th>time</th><th>lost</th><th></th><th></th><th></th></tr>{rows}</table></div>"
+            f"<tr><th>time</th>{gpu}<th>lost</th><th></th><th></th><th></th></tr>{rows}</table></div>"
         )

@@ -16,13 +16,14 @@ from gpuscale.report.results import Series
 SERIOUS = (
     Code.SHARED_GPU,
     Code.GPU_UNUSED,
+    Code.NO_DEVICE_RECORDS,
     Code.TRANSPORT_FALLBACK,
     Code.ANSWER_DIFFERS,
     Code.BUSY_MACHINE,
     Code.SHORT,
 )
 """What a reader of the verdict alone would get wrong."""
-SAID_ELSEWHERE = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL)
+SAID_ELSEWHERE = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL, Code.REHEARSAL)
 MOST_NAMES = 3
 
 
@@ -44,6 +45,22 @@ def not_run(series: Series, tracebacks: bool = False) -> Iterator[Text]:
             yield Text(traceback, "code")
 
 
+def skipped(all_series: Sequence[Series]) -> Iterator[Text]:
+    """For a result with several jobs: each reason once, with all that it kept from running."""
+    found: dict[str, dict[str, set[int]]] = {}
+    for series in all_series:
+        for point in (each for each in series.points if each.status == "skipped"):
+            where = found.setdefault(point.reason or "", {})
+            where.setdefault(_name(series, all_series), set()).add(point.workers)
+    for reason, where in found.items():
+        yield Text(sentence("Skipped: ", _concerned(where, True), ". ", reason))
+
+
+def _name(series: Series, all_series: Sequence[Series]) -> str:
+    transports = len({each.transport for each in all_series}) > 1
+    return series.workload + f" over {series.transport}" * transports
+
+
 def _concerned(where: dict[str, set[int]], name_jobs: bool) -> str:
     workers = worker_counts(sorted(set().union(*where.values())))
     if not name_jobs:
@@ -56,10 +73,9 @@ def _concerned(where: dict[str, set[int]], name_jobs: bool) -> str:
 def notices(all_series: Sequence[Series], with_doubts: bool = False) -> list[Notice]:
     """Serious ones first. `with_doubts` keeps those that stand in an answer to how sure it is."""
     found: dict[Finding, dict[str, set[int]]] = {}
-    transports = len({series.transport for series in all_series}) > 1
     for series in all_series:
         said = [] if with_doubts else doubts(series)
-        name = series.workload + f" over {series.transport}" * transports
+        name = _name(series, all_series)
         for point in series.points:
             for finding in point.findings:
                 quoted = finding.message in (point.reason or "") or str(finding) in said

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import jinja2
 
 from gpuscale.core.words import escaped, printable
+from gpuscale.render import gpu_view
 from gpuscale.render.blocks import Block, Heading, Table, as_html
 from gpuscale.render.charts import Chart, chart_html
 from gpuscale.render.diagnosis_view import explanation_blocks
@@ -55,7 +56,8 @@ def explanation_parts(
 ) -> list[Part]:
     """There is no timeline of a run whose evidence is unsound."""
     drawn = [timeline_chart(timeline, "Timeline", result, interactive)] if timeline else []
-    return with_charts(explanation_blocks(result), [*account_chart(result), *drawn])
+    gpus = gpu_view.chart([("the whole run", result.gpu_time)], result)
+    return with_charts(explanation_blocks(result), [*gpus, *account_chart(result), *drawn])
 
 
 def explanation_page(

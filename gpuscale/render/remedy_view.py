@@ -23,8 +23,10 @@ def remedy_blocks(result: Point | Explanation, can_tune: bool = False) -> Iterat
     for place, remedy in enumerate(result.remedies):
         tune = TUNE if remedy.setting and can_tune else ""
         yield Text(paragraph(["Also:" if place else "Next:", remedy.text, tune]), "remedy")
-    resized = any(finding.code == Code.SIZE_CHANGED for finding in result.findings)
-    if not (result.remedies or resized) and result.verdict not in (
+    unasked = any(
+        finding.code in (Code.SIZE_CHANGED, Code.REHEARSAL) for finding in result.findings
+    )
+    if not (result.remedies or unasked) and result.verdict not in (
         None,
         Verdict.NONE,
         Verdict.UNKNOWN,

@@ -7,14 +7,14 @@ from gpuscale.core.hardware import Hardware
 from gpuscale.core.units import plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import MISSING, number
-from gpuscale.render import code_view
+from gpuscale.render import code_view, gpu_view
 from gpuscale.render import report_view as view
 from gpuscale.render import scaling_charts as charts
 from gpuscale.render.answers import answers, short_of_cores
 from gpuscale.render.blocks import Heading, Table, Text
 from gpuscale.render.listings import listing_parts, source_notice
 from gpuscale.render.machine_view import check_blocks, topology_table
-from gpuscale.render.notices import not_run, notices
+from gpuscale.render.notices import not_run, notices, skipped
 from gpuscale.render.pages import Part, page
 from gpuscale.render.remedy_view import remedy_blocks
 from gpuscale.render.timeline import timeline_chart
@@ -49,7 +49,9 @@ def _timeline(series: Series, chart_data: ChartData, interactive: bool) -> Part:
 
 def _tables(series: Series) -> Iterator[Part]:
     if series.measured:
-        yield from list(remedy_blocks(series.measured[-1]))[1:]
+        yield from list(remedy_blocks(last := series.measured[-1]))[1:]
+        yield from gpu_view.kernels_table(last.gpu_time, series)
+        yield from gpu_view.tables(last.gpu_time, series)
         yield view.scaling_table(series, verdict_first=True)
         yield from code_view.of_a_series(series)
     yield from code_view.of_partial_trials(series)
@@ -62,7 +64,8 @@ def _evidence(series: Series, chart_data: ChartData, hardware: Hardware) -> Iter
         yield from _groups(last, series)
     yield from view.details(series)
     yield from view.hardware_tables(series)
-    yield from charts.telemetry_chart(chart_data.utilization, len(chart_data.gpus), series)
+    if not len(chart_data.timeline.gpus):
+        yield from charts.telemetry_chart(chart_data.utilization, len(chart_data.gpus), series)
     yield from charts.roofline_chart(series)
     yield from charts.pair_chart(last, series)
     if len(hardware.gpus_of(last.devices)) > 1:
@@ -72,7 +75,7 @@ def _evidence(series: Series, chart_data: ChartData, hardware: Hardware) -> Iter
 
 
 def _scaling_charts(shown: Shown) -> Iterator[Part]:
-    if scaled := [(s, e and e.forecast) for s, e in shown if len(s.measured) > 1]:
+    if scaled := [(s, e and e.forecast) for s, e in shown if s.scaled]:
         yield charts.speedup_chart(*zip(*scaled, strict=True))
         yield from (charts.loss_chart(series) for series, _ in scaled)
 
@@ -87,24 +90,40 @@ def _read_first(report: Report) -> Iterator[Part]:
     yield from (notice.block for notice in notices(report.series) if notice.serious)
 
 
-def _workload(shown: Shown, warnings: Sequence[Part], hardware: Hardware | None) -> Iterator[Part]:
-    """Without `hardware` it is for a notebook's cell: no script, and not all of the evidence."""
+def _workload(
+    shown: Shown, warnings: Sequence[Part], hardware: Hardware | None, several: bool = False
+) -> Iterator[Part]:
+    """Without `hardware` it is for a notebook's cell: no script, and not all of the evidence.
+
+    Of `several` series, the worker counts that were skipped are listed together, later.
+    """
     for place, (series, _) in enumerate(shown):
-        yield Text(view.headline(series), "lead")
+        yield from view.opening(series, len(shown) > 1)
         reasons = list(not_run(series))
-        yield from (text for text in reasons if text.style == "failure" or not series.measured)
+        yield from (
+            text for text in reasons if text.style == "failure" or not (series.measured or several)
+        )
         yield from answers(series)
         yield from () if place else warnings
+    times = [
+        (
+            plural(point.workers, "worker") + f" over {series.transport}" * (len(shown) > 1),
+            point.gpu_time,
+        )
+        for series, _ in shown
+        for point in series.measured
+    ]
+    yield from gpu_view.chart(times, shown[0][0])
     yield from _scaling_charts(shown)
     for series, chart_data in shown:
         if len(shown) > 1 and series.measured:
             yield Heading(series.title)
-        if chart_data and (hardware or len(series.measured) == 1):
+        if chart_data and (hardware or not series.scaled):
             yield _timeline(series, chart_data, interactive=bool(hardware))
         yield from _tables(series)
         if chart_data and hardware:
             yield from _evidence(series, chart_data, hardware)
-        later = ("code", "plain") if series.measured else ("code",)
+        later = ("code", "plain") if series.measured and not several else ("code",)
         yield from (text for text in not_run(series, tracebacks=True) if text.style in later)
 
 
@@ -112,16 +131,20 @@ def report_parts(
     report: Report, chart_data: Sequence[ChartData | None], hardware: Hardware | None = None
 ) -> Iterator[Part]:
     warnings = list(_read_first(report))
+    several = len(report.series) > 1
+    yield from gpu_view.overall(report.series) if several else ()
     yield from view.answers_checked(report)
-    if several := len(report.series) > 1:
+    if several:
         yield view.overview_table(report)
         yield from (*warnings, *view.transports_table(report))
     pairs = list(zip(report.series, chart_data, strict=True))
-    for workload in dict.fromkeys(series.workload for series in report.series):
+    ran = view.that_ran(report.series)
+    for workload in dict.fromkeys(series.workload for series in ran):
         yield from [Heading(workload)] * bool(several and hardware)
-        mine = [pair for pair in pairs if pair[0].workload == workload]
-        yield from _workload(mine, () if several else warnings, hardware)
+        mine = [pair for pair in pairs if pair[0].workload == workload and pair[0] in ran]
+        yield from _workload(mine, () if several else warnings, hardware, several)
     yield from [Heading("Notes, protocol and environment")] * bool(hardware)
+    yield from skipped(report.series) if several else ()
     yield from (notice.block for notice in notices(report.series) if not notice.serious)
     yield from (text for text in view.run_notes(report, bool(hardware)) if text not in warnings)
 

@@ -1,15 +1,15 @@
 """What a sweep's report says, whatever the medium."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpuscale.core.causes import LABELS, LOSS_CLASSES, SHORT_LABELS
+from gpuscale.core.causes import CLASSES, LABELS, LOSS_CLASSES, SHORT_LABELS, GpuActivity
 from gpuscale.core.codes import Code
 from gpuscale.core.units import listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import MISSING, VISIBLE, number, percent, scaled
-from gpuscale.render import bottleneck, code_view
+from gpuscale.render import bottleneck, code_view, gpu_view, rehearsal_view
 from gpuscale.render.answers import how_many_workers, how_sure, short_of_cores
 from gpuscale.render.blocks import Block, Heading, Table, Text
 from gpuscale.render.notices import not_run, notices
@@ -18,10 +18,11 @@ from gpuscale.report.results import Point, Report, ScalingExplanation, Series
 
 GLOSSARY = (
     "I/O is reading and writing storage. Communication (comm) is waiting for data from other "
-    "workers. Scheduling (sched) is idle time: stragglers, too few partitions, serial steps, gaps "
-    "between tasks. Memory is spilling. Contention (contend) is waiting for a CPU core, or the same "
-    "tasks running slower. Unexplained (unexpl) is what the evidence does not cover. Cold is the "
-    "first trial on a fresh cluster."
+    "workers, or copying between host and GPU. Scheduling (sched) is idle time: stragglers, too few "
+    "partitions, serial steps, gaps between tasks, a GPU that waits for the host. Memory is spilling "
+    "or allocating. Contention (contend) is waiting for a CPU core, or the same tasks running slower. "
+    "Unexplained (unexpl) is what the evidence does not cover. Cold is the first trial on a fresh "
+    "cluster."
 )
 VERDICTS: dict[str, str] = {verdict.value: verdict.meaning for verdict in Verdict}
 
@@ -71,8 +72,24 @@ def _workers(point: Point) -> str:
     return f"{point.workers}{'*' if point.oversubscribed else ''}"
 
 
+def _one_count_table(series: Series) -> Table:
+    """It is its own baseline, so it has no efficiency or loss: only where its time went."""
+    (point,) = series.measured
+    account = point.account or {}
+    total = sum(account.values()) / (point.seconds or 1) or 1
+    seconds = {SHORT_LABELS[name]: account[name] / total for name in CLASSES if name in account}
+    row = (_workers(point), *map(number, (point.seconds, *seconds.values())))
+    caption = f"Measured on {series.workers_kind}: seconds, and those in each class"
+    caption += " (* more workers than cores)" * bool(point.oversubscribed)
+    return Table(caption, ("workers", "time", *seconds), [row])
+
+
 def scaling_table(series: Series, every_class: bool = True, verdict_first: bool = False) -> Table:
     """`verdict_first` is for a narrow screen, where the last columns are out of sight."""
+    if series.rehearsal:
+        return rehearsal_view.counts_table(series)
+    if len(series.measured) == 1 and not series.once:
+        return _one_count_table(series)
     points = series.points
     losses = {
         SHORT_LABELS[name]: [None if p.partial else p.loss.get(name) for p in points]
@@ -84,8 +101,6 @@ def scaling_table(series: Series, every_class: bool = True, verdict_first: bool 
         "speed-up": [number(p.speedup) for p in points],
         "efficiency": [percent(p.efficiency) for p in points],
     }
-    if len(series.measured) == 1 and not series.once:  # It is its own baseline.
-        columns["speed-up"] = columns["efficiency"] = [MISSING] * len(points)
     lost = {"lost": [number(None if p.partial else p.lost_seconds) for p in points]} | {
         name: list(map(number, seconds))
         for name, seconds in losses.items()
@@ -99,22 +114,33 @@ def scaling_table(series: Series, every_class: bool = True, verdict_first: bool 
     return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
+def _overview_row(series: Series, transports: bool) -> dict[str, object]:
+    last = (series.measured or series.points)[-1]
+    judged = series.scaled or series.once or not series.measured
+    row: dict[str, object] = {"job": series.workload + f" over {series.transport}" * transports}
+    if series.device == "gpu":
+        row |= zip(("kernels", "else mostly"), gpu_view.overview_cells(last.gpu_time), strict=True)
+    return row | {
+        "verdict": (last.verdict or f"({last.status})") if judged else MISSING,
+        "workers": last.workers,
+        "time": number(last.seconds),
+        "efficiency": percent(last.efficiency if series.scaled else None),
+    }
+
+
+def that_ran(all_series: Sequence[Series]) -> list[Series]:
+    """Those with a time first, and none that was wholly skipped, unless all were."""
+    ran = [each for each in all_series if any(p.status != "skipped" for p in each.points)]
+    return sorted(ran or all_series, key=lambda each: not each.measured)
+
+
 def overview_table(report: Report) -> Table:
-    """A row for each series, at the largest worker count that it measured."""
+    """A row for each series that ran, at the largest worker count that it measured."""
     transports = len({series.transport for series in report.series}) > 1
-    rows = [
-        (
-            series.workload + f" over {series.transport}" * transports,
-            last.verdict or f"({last.status})",
-            last.workers,
-            number(last.seconds),
-            percent(last.efficiency),
-        )
-        for series in report.series
-        for last in (series.measured or series.points)[-1:]
-    ]
+    rows = [_overview_row(series, transports) for series in that_ran(report.series)]
+    columns = [name for name in rows[0] if any(row[name] != MISSING for row in rows)]
     caption = f"Measured on {report.series[0].workers_kind}: each job at its largest worker count"
-    return Table(caption, ("job", "verdict", "workers", "time", "efficiency"), rows)
+    return Table(caption, columns, [[row[name] for name in columns] for row in rows])
 
 
 def detail_table(series: Series) -> Table:
@@ -150,7 +176,9 @@ def detail_table(series: Series) -> Table:
 
 def details(series: Series) -> Iterator[Block]:
     """One run has no repeats to tell of."""
-    if not series.once:
+    if series.rehearsal:
+        yield from rehearsal_view.workers_table(series)
+    elif not series.once:
         yield from (detail_table(series), bottleneck.in_a_sweep(series))
 
 
@@ -225,6 +253,8 @@ def headline(series: Series) -> str:
         partial = any(point.partial for point in series.points)
         return f"{series.title}: {'no trial finished' if partial else 'nothing was measured'}."
     first, last = series.measured[0], series.measured[-1]
+    if series.rehearsal:
+        return rehearsal_view.headline(series)
     if series.once:
         return (
             f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
@@ -238,20 +268,28 @@ def headline(series: Series) -> str:
     return f"{series.title}: {_scaling(series, last)}"
 
 
-def conclusion(series: Series) -> Iterator[Block]:
+def opening(series: Series, several: bool = False) -> Iterator[Text]:
+    """`several` says that the result has other series too."""
+    yield from gpu_view.opening(series, several)
     yield Text(headline(series), "lead")
+
+
+def conclusion(series: Series, several: bool = False) -> Iterator[Block]:
+    yield from opening(series, several)
     yield from not_run(series, tracebacks=True)
     if series.measured:
         last = series.measured[-1]
         if series.once:
             yield from map(Text, last.evidence[1:])
-        elif len(series.measured) > 1:
+        elif series.scaled:
             yield from map(Text, (how_many_workers(series), how_sure(series)))
             roomy = [point for point in series.measured[1:] if not point.oversubscribed]
             if short_of_cores(last) and roomy:
                 yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
             if last.verdict != Verdict.NONE:
                 yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
+        yield from gpu_view.kernels_table(last.gpu_time, series)
+        yield from gpu_view.tables(last.gpu_time, series)
         yield scaling_table(series)
         yield from code_view.of_a_series(series)
         yield from remedy_blocks(last, can_tune=not series.once and series.device != "unknown")
@@ -287,7 +325,7 @@ def answers_checked(report: Report) -> Iterator[Text]:
 
 def transports_table(report: Report) -> Iterator[Table]:
     transports = list(dict.fromkeys(series.transport for series in report.series))
-    if len(transports) > 1:
+    if len(transports) > 1 and len({each.transport for each in that_ran(report.series)}) > 1:
         rows: dict[tuple[str, int], list[str]] = {}
         for series in report.series:
             for p in series.points:
@@ -302,9 +340,11 @@ def transports_table(report: Report) -> Iterator[Table]:
 
 def report_blocks(report: Report) -> Iterator[Block]:
     """Everything. `brief` has what fits one screen."""
+    several = len(report.series) > 1
+    yield from gpu_view.overall(report.series) if several else ()
     yield from answers_checked(report)
-    for series in report.series:
-        yield from conclusion(series)
+    for series in sorted(report.series, key=lambda each: not each.measured):
+        yield from conclusion(series, several)
         if series.measured:
             yield from (*details(series), *hardware_tables(series))
     yield Heading("Notes and protocol")
@@ -343,7 +383,7 @@ def report_rows(report: Report | ScalingExplanation) -> list[dict[str, Any]]:
         "traceback",
     }
     nested |= {"lines", "steps", "remedies", "left_out", "partial", "partial_seconds"}
-    nested |= {"repeats_agreeing", "close_call"}
+    nested |= {"repeats_agreeing", "close_call", "gpu_time", "by_worker"}
     return [
         {
             key: getattr(series, key)
@@ -353,6 +393,11 @@ def report_rows(report: Report | ScalingExplanation) -> list[dict[str, Any]]:
         | {f"loss_{name}": seconds for name, seconds in point.loss.items()}
         | {"advice": point.advice and point.advice.text, "warnings": " ".join(point.warnings)}
         | {"stand_in": series.stand_in, "partial": point.partial}
+        | {
+            f"gpu_{name}": getattr(point.gpu_time, name, None)
+            for name in GpuActivity
+            if series.device == "gpu"
+        }
         for series in report.series
         for point in series.points
     ]

@@ -118,7 +118,7 @@ def pair_chart(point: Point, series: Series) -> Iterator[Chart]:
 
 
 def telemetry_chart(rows: pd.DataFrame, workers: int, where: OnWorkers) -> Iterator[Chart]:
-    if rows.empty:
+    if rows.groupby("worker").size().max() < 2 or rows.empty:  # One sample makes no line.
         return
     plot = Plot(Axis("seconds"), Axis("GPU utilisation, %", values=[100]))
     for worker, mine in list(rows.groupby("worker"))[:MAX_ROWS]:

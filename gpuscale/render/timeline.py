@@ -1,16 +1,17 @@
 """A trial's timeline. On a page, templates/timeline.js adds its tasks, hover and zoom."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
 from gpuscale.core.causes import CLASSES, LABELS
 from gpuscale.core.hardware import OnWorkers
 from gpuscale.core.words import printable
 from gpuscale.render.charts import Chart
-from gpuscale.render.colors import COLORS
+from gpuscale.render.colors import COLORS, GPU_COLORS, gpu_legend_html
 from gpuscale.render.plot import round_ticks
 from gpuscale.report.chart_data import Timeline
 
@@ -30,40 +31,61 @@ def _area(low: np.ndarray, high: np.ndarray, color: str) -> str:
     return f'<path fill="{color}" d="{path}"/>' * bool(path)
 
 
-def _band(shares: np.ndarray) -> str:
-    """One worker's slots by class, stacked."""
+def _band(shares: np.ndarray, colors: Iterable[str]) -> str:
+    """One worker's slots by class, or one GPU's time by activity, stacked."""
     tops = np.rint(np.cumsum(shares, axis=1) * LEVELS).astype(int)
     bottoms = np.pad(tops[:, :-1], ((0, 0), (1, 0)))
-    areas = (_area(bottoms[:, i], tops[:, i], COLORS[name]) for i, name in enumerate(CLASSES))
+    areas = (_area(bottoms[:, i], tops[:, i], color) for i, color in enumerate(colors))
     return (
         f'<svg viewBox="0 0 {len(shares)} {LEVELS}" preserveAspectRatio="none" '
         f'shape-rendering="crispEdges" style="display:block;width:100%;height:16px">{"".join(areas)}</svg>'
     )
 
 
+def _row_names(timeline: Timeline) -> list[str]:
+    workers, gpus = (range(len(each[:MAX_ROWS])) for each in (timeline.shares, timeline.gpus))
+    return [*(f"worker {n + 1}" for n in workers), *(f"GPU {n + 1}" for n in gpus)]
+
+
 def _data(timeline: Timeline) -> dict[str, Any]:
-    """Times are whole microseconds."""
-    tasks = timeline.tasks[timeline.tasks["worker"] < MAX_ROWS]
-    columns = {name: tasks[name].tolist() for name in ("worker", "thread", "kind", "group", "line")}
-    lines = (f"{each.file}:{each.line}  {each.code or ''}" for each in timeline.names.lines)
+    """Times are whole microseconds. A GPU's records follow the tasks, in the same columns."""
+    tasks, names = timeline.tasks[timeline.tasks["worker"] < MAX_ROWS], timeline.names
+    workers, records = len(timeline.shares[:MAX_ROWS]), timeline.records.query(f"gpu < {MAX_ROWS}")
+    name, labels = pd.factorize(np.array(timeline.record_names(records), dtype=object))
+    records = records.assign(
+        worker=records["gpu"] + workers,
+        thread=records["lane"],
+        kind=records["activity"] + len(CLASSES),
+        group=name + len(names.task_groups),
+    )
+    numbers = ("worker", "thread", "kind", "group", "line")
+    columns = {name: tasks[name].tolist() + records[name].tolist() for name in numbers}
+    start, stop = (np.append(tasks[end], records[end]) for end in ("start", "stop"))
+    lines = (f"{each.file}:{each.line}  {each.code or ''}" for each in names.lines)
     return columns | {
         "seconds": timeline.seconds,
-        "start": (tasks["start"] * 1e6).round().astype(int).tolist(),
-        "length": ((tasks["stop"] - tasks["start"]) * 1e6).round().astype(int).tolist(),
+        "rows": _row_names(timeline),
+        "workers": workers,
+        "start": (start * 1e6).round().astype(int).tolist(),
+        "length": ((stop - start) * 1e6).round().astype(int).tolist(),
         "keys": list(map(printable, tasks["key"])) if "key" in tasks else [],
-        "groups": list(map(printable, timeline.names.task_groups)),
+        "groups": list(map(printable, (*names.task_groups, *labels))),
         "lines": list(map(printable, lines)),
-        "colors": [COLORS[name] for name in CLASSES],
-        "kinds": [LABELS[name] for name in CLASSES],
+        "colors": [*COLORS.values(), *GPU_COLORS.values()],
+        "kinds": [*(f"mostly {LABELS[name]}" for name in CLASSES), *GPU_COLORS],
     }
 
 
-def _rows(timeline: Timeline) -> Iterator[str]:
-    for worker, shares in enumerate(timeline.shares[:MAX_ROWS]):
+def _rows(timeline: Timeline, margin: int) -> Iterator[str]:
+    bands = [
+        *(_band(each, COLORS.values()) for each in timeline.shares[:MAX_ROWS]),
+        *(_band(each, GPU_COLORS.values()) for each in timeline.gpus[:MAX_ROWS]),
+    ]
+    for name, band in zip(_row_names(timeline), bands, strict=True):
         yield (
-            '<div class="worker" style="position:relative;margin-bottom:6px">'
-            '<span style="position:absolute;left:-28px;width:22px;text-align:right;'
-            f'line-height:16px">{worker + 1}</span>{_band(shares)}</div>'
+            f'<div class="{name.split()[0].lower()}" style="position:relative;margin-bottom:6px">'
+            f'<span style="position:absolute;left:-{margin}px;width:{margin - 6}px;text-align:right;'
+            f'line-height:16px;white-space:nowrap">{name.removeprefix("worker ")}</span>{band}</div>'
         )
 
 
@@ -88,10 +110,19 @@ def timeline_chart(
         caption += " Under it are its tasks, in a row for each thread."
         if timeline.task_count > len(timeline.tasks):
             caption += f" They are the {len(timeline.tasks):,} longest of {timeline.task_count:,}."
+    margin, legend = 28, ""
+    if len(timeline.gpus):
+        margin, legend = 56, gpu_legend_html()
+        caption += (
+            " Each GPU's band shows its own records"
+            + ", the longest of them under it" * interactive
+            + "."
+        )
     figure = (
         f'<div class="timeline" style="font-size:.87em">{data}'
-        f'<div class="rows" style="position:relative;margin-left:28px">{"".join(_rows(timeline))}'
-        f'<div class="ticks" style="position:relative;height:1.5em">{ticks}</div></div></div>'
+        f'<div class="rows" style="position:relative;margin-left:{margin}px">'
+        f"{''.join(_rows(timeline, margin))}"
+        f'<div class="ticks" style="position:relative;height:1.5em">{ticks}</div></div></div>{legend}'
     )
     seen = timeline.shares.max(axis=(0, 1)) >= 0.5 / LEVELS
     classes = tuple(name for name, shown in zip(CLASSES, seen, strict=True) if shown)

@@ -26,6 +26,7 @@ def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
         scaling=run.info.spec.scaling,
         shuffle=plan.shuffle,
         once=run.alone(index),
+        workers_per_gpu=run.info.spec.workers_per_gpu,
         points=tuple(
             measured_point(run, index, each, by_workers[each.workers], points[0])
             if each.workers in by_workers

@@ -7,6 +7,7 @@ from gpuscale.report.wording.sweeps import LEFT_OUT
 
 _MISLEADING = {
     Code.SHARED_GPU,
+    Code.REHEARSAL,
     Code.GPU_UNUSED,
     Code.TRANSPORT_FALLBACK,
     Code.OVERSUBSCRIBED,

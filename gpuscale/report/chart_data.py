@@ -14,6 +14,15 @@ from gpuscale.report.results import PredictedSeries
 TIMELINE_BINS = 200
 TIMELINE_TASKS = 200_000
 """A page holds no more than these, the longest: they take it about 10 MB."""
+TIMELINE_RECORDS = 20_000
+"""Of the devices' records, likewise. An export holds all."""
+RECORD_KINDS = {
+    "to-device": "copy from host to GPU",
+    "to-host": "copy from GPU to host",
+    "on-device": "copy within the GPU",
+    "peer": "copy from GPU to GPU",
+    "memset": "memset",
+}
 
 
 def lanes(owners: Iterable[int], starts: Iterable[float], stops: Iterable[float]) -> list[int]:
@@ -38,6 +47,7 @@ class SourceLine(Record):
 class TaskNames(Record):
     task_groups: tuple[str, ...]
     lines: tuple[SourceLine, ...]
+    kernel_names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +63,17 @@ class Timeline:
     task_count: int
     names: TaskNames
     transfers: pd.DataFrame
+    gpus: np.ndarray
+    """Share of time by GPU, time bin and GpuActivity. It has the GPUs that have device records."""
+    records: pd.DataFrame
+    """In order of start: gpu, lane, start, stop, kind, count, nbytes, and indices of its `activity`,
+    its kernel's `name` and its `line` (or -1). Of many, only the longest."""
+
+    def record_names(self, records: pd.DataFrame) -> list[str]:
+        """A kernel's name, or a copy's direction."""
+        kernels = self.names.kernel_names
+        pairs = zip(records["name"].tolist(), records["kind"].tolist(), strict=True)
+        return [kernels[name] if name >= 0 else RECORD_KINDS[kind] for name, kind in pairs]
 
     def shown(self, show: Callable[[TaskNames], TaskNames]) -> Self:
         """If `show` hides any of the user's words, the tasks' keys go too."""

@@ -6,11 +6,13 @@ import pandas as pd
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account, account
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.core.causes import CLASSES
+from gpuscale.analysis.evidence.cards import STATES
+from gpuscale.core.causes import CLASSES, GpuActivity
 from gpuscale.core.run import StoredRun
-from gpuscale.core.trace import NO_FRAME, Trace
+from gpuscale.core.trace import HOST_CALLS, KERNELS, NO_FRAME, Trace
 from gpuscale.report.chart_data import (
     TIMELINE_BINS,
+    TIMELINE_RECORDS,
     TIMELINE_TASKS,
     ChartData,
     Listing,
@@ -28,18 +30,41 @@ _TOKEN = r"([0-9a-f]{6})[0-9a-f]{2}[0-9a-f-]{24,}"
 """The hash in a task's key, of which the start is enough to tell tasks apart."""
 
 
-def _lines(evidence: Evidence) -> tuple[np.ndarray, tuple[SourceLine, ...]]:
-    """For each task, the index of the line that took most of it, or -1; and those lines."""
+def _frames(evidence: Evidence) -> np.ndarray:
+    """For each task, the frame that took most of it."""
     frames = np.full(len(evidence.start), NO_FRAME)
     if len(evidence.trace["origins"]):
         shares = evidence.lines.running
         order = np.argsort(shares.share, kind="stable")
         frames[shares.task[order]] = shares.frame[order]
+    return frames
+
+
+def _lines(evidence: Evidence, frames: np.ndarray) -> tuple[np.ndarray, tuple[SourceLine, ...]]:
+    """For each frame, the index of its line, or -1; and those lines."""
     used = np.unique(frames[frames != NO_FRAME])
     source = Source(evidence.trace)
     places = (evidence.code.frames[frame] for frame in used)
     lines = tuple(SourceLine(**source.at(each.file, each.line)) for each in places)
     return np.where(frames == NO_FRAME, -1, np.searchsorted(used, frames)), lines
+
+
+def _records(evidence: Evidence, frames: np.ndarray, most: int | None) -> pd.DataFrame:
+    """The devices' own work. Its frame is that of the part or the task that launched it."""
+    rows, cards = evidence.trace["device"], evidence.cards
+    if not cards:
+        return rows.assign(gpu=0, activity=0, lane=0)
+    activities = np.array([list(GpuActivity).index(state.activity) for state in STATES])
+    chosen = np.flatnonzero(~rows["kind"].isin(HOST_CALLS))
+    chosen = chosen[np.argsort(-rows["seconds"].to_numpy()[chosen], kind="stable")[:most]]
+    rows, gpus = rows.iloc[chosen], {w: n for n, c in enumerate(cards.each) for w in c.workers}
+    of_task = np.append(frames, NO_FRAME)[cards.launches.task[chosen]]
+    rows = rows.assign(
+        gpu=rows["worker"].map(gpus),
+        activity=activities[cards.state[chosen]],
+        frame=rows["frame"].where(rows["frame"] != NO_FRAME, of_task),
+    ).sort_values("start", kind="stable")
+    return rows.assign(lane=lanes(*(rows[name].tolist() for name in ("gpu", "start", "stop"))))
 
 
 def _kinds(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
@@ -57,23 +82,38 @@ def timeline_of(
 ) -> Timeline:
     drawn, trace = account(evidence, baseline, work, TIMELINE_BINS), evidence.trace
     assert drawn.timeline is not None and drawn.occupied is not None
-    rows = np.argsort(-evidence.duration, kind="stable")[:most_tasks]
-    rows = rows[np.argsort(evidence.start[rows], kind="stable")]
-    chosen, (line, lines) = trace["tasks"].iloc[rows], _lines(evidence)
+    start, stop = evidence.on_host
+    rows = np.argsort(start - stop, kind="stable")[:most_tasks]
+    rows = rows[np.argsort(start[rows], kind="stable")]
+    chosen, frames = trace["tasks"].iloc[rows], _frames(evidence)
+    records = _records(evidence, frames, most_tasks and TIMELINE_RECORDS)
+    line, lines = _lines(evidence, np.append(frames, records["frame"]))
     group, groups = pd.factorize(chosen["group"].astype(str))
-    start = evidence.start[rows]
     tasks = chosen[["key", "worker"]].assign(
-        start=start,
-        stop=start + evidence.duration[rows],
+        start=start[rows],
+        stop=np.maximum(start, stop)[rows],
         group=group,
         line=line[rows],
         kind=_kinds(evidence, rows),
     )
     tasks["key"] = tasks["key"].astype(object).str.replace(_TOKEN, r"\1", regex=True)
     tasks["thread"] = lanes(*(tasks[name].tolist() for name in ("worker", "start", "stop")))
-    names = TaskNames(task_groups=tuple(groups), lines=lines)
-    shares, count = (drawn.timeline, drawn.occupied), len(evidence.start)
-    return Timeline(drawn.seconds, *shares, tasks, count, names, trace["transfers"])
+    name, kernels = pd.factorize(records["name"].where(records["kind"].isin(KERNELS)))
+    names = TaskNames(task_groups=tuple(groups), lines=lines, kernel_names=tuple(kernels))
+    edges = np.linspace(0, trace.seconds, TIMELINE_BINS + 1)
+    return Timeline(
+        seconds=drawn.seconds,
+        shares=drawn.timeline,
+        occupied=drawn.occupied,
+        tasks=tasks,
+        task_count=len(start),
+        names=names,
+        transfers=trace["transfers"],
+        gpus=np.array(
+            [card.shares(edges) for card in evidence.cards.each] if evidence.cards else []
+        ),
+        records=records.assign(name=name, line=line[len(frames) :]),
+    )
 
 
 def listings_of(trace: Trace) -> tuple[Listing, ...]:
@@ -82,7 +122,7 @@ def listings_of(trace: Trace) -> tuple[Listing, ...]:
 
 
 def _forecast(run: StoredRun, series: int, points: list[Measured]) -> PredictedSeries | None:
-    if len(points) < 2 or points[-1].tasks > thresholds.FORECAST_TASKS:
+    if len(points) < 2 or run.rehearsal or points[-1].tasks > thresholds.FORECAST_TASKS:
         return None
     counts = [points[-1].workers * factor for factor in (2, 4)]
     return predict_series(run, series, points, counts, find_knee=False)
@@ -93,9 +133,10 @@ def chart_data_of(run: StoredRun, series: int, points: list[Measured]) -> ChartD
     if not points:
         return None
     evidence = points[-1].evidence()
+    baseline = points[0].account if points[1:] and not run.rehearsal else None
     index = {gpu.uuid: gpu.index for gpu in run.info.hardware.gpus}
     return ChartData(
-        timeline=timeline_of(evidence, points[0].account if points[1:] else None, points[-1].work),
+        timeline=timeline_of(evidence, baseline, points[-1].work),
         utilization=evidence.trace["telemetry"][["worker", "time", "utilization"]].dropna(),
         gpus=tuple(index.get(worker.gpu_uuid) for worker in evidence.trace.info.workers),
         forecast=_forecast(run, series, points),

@@ -10,6 +10,7 @@ from gpuscale.core.codes import Code
 from gpuscale.core.trace import Trace
 from gpuscale.remedies import RunContext, remedies
 from gpuscale.report.findings import trial_findings
+from gpuscale.report.gpu_time import gpu_time
 from gpuscale.report.lines import lines_and_steps
 from gpuscale.report.loss import overhead_by_line, shares
 from gpuscale.report.results import Explanation
@@ -17,6 +18,12 @@ from gpuscale.report.verdict import bottleneck, leading_causes, single_verdict
 from gpuscale.report.wording.sweeps import NO_TASKS
 
 NOT_IN_STREAMS = (Kind.IO, Kind.CONTENTION)
+
+
+def is_replayable(trace: Trace) -> bool:
+    """Whether a change to it can be estimated: it is a graph, on workers that stay and share no GPU."""
+    outside_tasks = trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
+    return not (trace.resized or trace.rehearsal or outside_tasks)
 
 
 def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Explanation:
@@ -31,7 +38,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
     least = thresholds.LISTED_CAUSE * trace.seconds
     causes = shares(seconds, totals.groups / totals.slots, least) if sound else ()
     what_if = WhatIf(evidence, totals)
-    replayable = sound and not trace.resized
+    replayable = sound and is_replayable(trace)
     context = context or RunContext(device=device)
     found = remedies(verdict, causes, what_if, context) if replayable else ()
 
@@ -58,6 +65,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
             for name in LOSS_CLASSES
             if name != Kind.UNEXPLAINED
         },
+        gpu_time=gpu_time(evidence, totals, sound),
         findings=tuple(findings),
-        **lines_and_steps(trace, totals, overhead_by_line(totals) if sound else None, findings),
+        **lines_and_steps(evidence, totals, overhead_by_line(totals) if sound else None, findings),
     )

@@ -10,12 +10,17 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.replay import ReplayModel, build_model, fit_capacities, replay, without
 from gpuscale.analysis.replay.change import Change, edited
 from gpuscale.analysis.replay.collectives import fit_collectives
+from gpuscale.analysis.replay.fitting import on_own_gpus
 from gpuscale.analysis.stats import spread
-from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.causes import Cause
 from gpuscale.core.run import StoredRun
 from gpuscale.report.results import PredictedPoint
 from gpuscale.report.selection import Measured
 from gpuscale.report.wording import predictions as wording
+
+
+def _spilling(point: Measured) -> float:
+    return point.account.causes[Cause.SPILL] + point.account.causes[Cause.PAUSED]
 
 
 class Forecaster:
@@ -28,6 +33,10 @@ class Forecaster:
         self.shuffled_bytes = evidence.trace.shuffled_bytes
         model = build_model(evidence, last.account, first.evidence(), first.account)
         self.model = fit_capacities(model)
+        self.timed = points[:1] if run.rehearsal else points
+        """The worker counts whose times are those of the machine that is predicted."""
+        if run.rehearsal:
+            self.model = on_own_gpus(self.model, evidence, first.evidence())
         self.collectives = fit_collectives(evidence, first.evidence())
         if self.collectives:  # Their time is worked out apart.
             own = np.isin(
@@ -36,7 +45,7 @@ class Forecaster:
             self.model = edited(self.model, Change(work=own * 1.0))
         self.errors = {
             p.workers: self._replayed(self.at(p.workers), p.workers) / p.account.seconds - 1
-            for p in points
+            for p in self.timed
         }
 
     def _crowded(self, model: ReplayModel, workers: int) -> ReplayModel:
@@ -73,7 +82,7 @@ class Forecaster:
         """The model at a worker count: spilling follows its trend, and more GPUs bring more hosts."""
         model = self.model
         counts = [point.workers for point in self.points]
-        spilled = [point.account.classes[Kind.MEMORY] for point in self.points]
+        spilled = [_spilling(point) for point in self.points]
         if len(counts) > 1 and spilled[-1] > 0:
             slope = (spilled[-1] - spilled[-2]) / (counts[-1] - counts[-2])
             expected = np.interp(workers, counts, spilled) + slope * max(workers - counts[-1], 0)
@@ -105,7 +114,7 @@ class Forecaster:
             found[wording.CORES_NEVER_SHORT] = thresholds.UNSEEN_MARGIN
         if doublings and self.collectives:
             found[wording.RING_ASSUMED] = thresholds.UNSEEN_MARGIN
-        if doublings and last.account.classes[Kind.MEMORY] > 0:
+        if doublings and _spilling(last) > 0:
             found[wording.SPILL_TREND_ASSUMED] = thresholds.UNSEEN_MARGIN
         return {reason: share * doublings for reason, share in found.items()}
 
@@ -126,13 +135,13 @@ class Forecaster:
         # Few workers cannot tell one shared link from a link each; the range holds both.
         other = replace(model, link=replace(model.link, shared=not model.link.shared))
         both = (seconds, self.seconds(other, workers, causes, faster))
-        doublings = max(math.log2(workers / self.points[-1].workers), 0)
+        doublings = max(math.log2(workers / self.timed[-1].workers), 0)
         margin = (
             thresholds.RANGE_MARGIN * (1 + doublings)
             + max(map(abs, self.errors.values())) / 2
             + max(spread(point.seconds) or thresholds.UNKNOWN_SPREAD for point in self.points) / 2
         )
-        measured = {point.workers: point.account.seconds for point in self.points}
+        measured = {point.workers: point.account.seconds for point in self.timed}
         doubts = self._doubts(model, workers)
         return PredictedPoint(
             workers=workers,

@@ -8,7 +8,7 @@ import pandas as pd
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account
 from gpuscale.analysis.results import CauseShare
-from gpuscale.core.causes import LOSS_CLASSES, Cause, Kind, by_class, causes_of
+from gpuscale.core.causes import LOSS_CLASSES, ON_HOST, Cause, Kind, by_class, causes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,12 @@ class Loss:
         return by_class(self.causes, LOSS_CLASSES)
 
 
-def _name_extra_work(table: pd.DataFrame, changed: np.ndarray) -> pd.Series:
-    """Useful time beyond the baseline's is a loss. Moves it, and returns how each cause changed."""
+def _name_extra_work(table: pd.DataFrame, changed: np.ndarray, calls: np.ndarray) -> pd.Series:
+    """Tasks' own work beyond the baseline's is a loss. Moves it, and returns how each cause changed.
+
+    `calls` are the rows of work outside tasks. Every worker runs it, so more of it is a part that
+    was not divided among them.
+    """
     seconds, column = table.to_numpy(float, copy=True), table.columns.get_loc
     before = seconds.sum(axis=0)
 
@@ -36,7 +40,8 @@ def _name_extra_work(table: pd.DataFrame, changed: np.ndarray) -> pd.Series:
         seconds[rows, column(to)] += seconds[rows, column(cause)]
         seconds[rows, column(cause)] = 0.0
 
-    for cause in sorted(causes_of(Kind.USEFUL)):
+    for cause in sorted({*causes_of(Kind.USEFUL), *ON_HOST}):
+        move(cause, Cause.SERIAL, calls)
         move(cause, Cause.GRAPH_GROWTH, changed)
         move(cause, Cause.SLOWDOWN, ~changed)
     # Decoding the same bytes more slowly is computing for longer; faster storage would not help.
@@ -64,12 +69,19 @@ def loss(now: Account, baseline: Account, work: float = 1.0) -> Loss:
     graph_grew = counts[shared].sum() > thresholds.GROWTH * before[shared].sum()
     changed = ((counts > thresholds.GROWTH * before) | (counts == 0)) & graph_grew & shared
 
-    for name, change in _name_extra_work(groups, changed.to_numpy()).items():
-        causes[name] = 0.0 if Cause(name).kind == Kind.USEFUL else causes[name] + float(change)
+    calls = (counts == 0) & (before == 0)  # They give no result, and so count as no tasks.
+
+    for name, change in _name_extra_work(groups, changed.to_numpy(), calls.to_numpy()).items():
+        causes[name] += float(change)
+    for name in sorted(causes_of(Kind.USEFUL)):  # What is left is the work of a GPU for no task.
+        causes[Cause.SLOWDOWN] += causes[name]
+        causes[name] = 0.0
     by_line = None
     if now.by_line and baseline.by_line:
         by_line = now.by_line.seconds.sub(baseline.by_line.seconds * work, fill_value=0) / now.slots
-        _name_extra_work(by_line, by_line.index.isin(changed.index[changed], "group"))
+        _name_extra_work(
+            by_line, *(by_line.index.isin(groups.index[m], "group") for m in (changed, calls))
+        )
 
     lost = now.seconds - baseline.seconds * work * baseline.slots / now.slots
     efficiency = 1 - lost / now.seconds

@@ -17,8 +17,9 @@ from gpuscale.core.verdicts import Verdict
 from gpuscale.remedies import RunContext, remedies
 from gpuscale.remedies.results import Advice
 from gpuscale.report import ceilings
-from gpuscale.report.explain import explain
+from gpuscale.report.explain import explain, is_replayable
 from gpuscale.report.findings import crowding, median_of, protocol_findings
+from gpuscale.report.gpu_time import gpu_time, worker_use
 from gpuscale.report.lines import lines_and_steps
 from gpuscale.report.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.report.results import Point
@@ -58,7 +59,7 @@ def _alone(evidence: Evidence, context: RunContext) -> dict[str, Any]:
         "lines",
         "steps",
     )
-    shared += ("remedies", "findings")
+    shared += ("remedies", "findings", "gpu_time")
     loss = {
         kind.value: seconds and seconds / alone.mean_slots
         for kind in LOSS_CLASSES
@@ -143,10 +144,10 @@ def measured_point(
     context = context_of(run, series, plan, point.trial)
     found: tuple[Advice, ...] = ()
     sound = all(finding.severity != "unsound" for finding in findings)
-    if sound and not (run.alone(series) or trace.resized):
+    if sound and is_replayable(trace) and not run.alone(series):
         found = remedies(verdict, causes, _what_if(evidence, point, base), context)
     interval = agreed = None
-    if point is not base:
+    if point is not base and not run.rehearsal:
         ideal = [seconds * point.work for seconds in base.seconds]
         noise = (base.noise, point.noise)
         interval = ratio_interval(ideal, point.seconds, thresholds.SPEEDUP_CONFIDENCE, noise)
@@ -156,6 +157,7 @@ def measured_point(
     start, stop = evidence.start[finished], evidence.stop[finished]
     p50, p95 = np.quantile(stop - start, [0.5, 0.95]) if len(start) else (None, None)
     usage, pairs, limits = gpu_usage(trace), pair_rates(trace), run.info.ceilings
+    limits = None if run.rehearsal else limits
     rows = _rows_read(trace, plan, job.builtin)
     result = Point(
         workers=plan.workers,
@@ -195,6 +197,8 @@ def measured_point(
         transport_used=used,
         pairs=pairs,
         gpu=usage,
+        gpu_time=gpu_time(evidence, account, sound),
+        by_worker=worker_use(trace) if job.device == "gpu" else (),
         achieved=ceilings.achieved(limits, plan, account, pairs, job.transport, spec.page_cache)
         if limits
         else (),
@@ -203,12 +207,14 @@ def measured_point(
         devices=plan.devices,
         findings=tuple(dict.fromkeys(findings)),
         left_out=trace.info.left_out,
-        **lines_and_steps(trace, account, lost.by_line, findings),
+        **lines_and_steps(evidence, account, lost.by_line, findings),
     )
-    if not run.alone(series):
+    if not (run.alone(series) or run.rehearsal):
         return result
     alone = _alone(evidence, context)
     alone["findings"] += (crowding(trace),) if crowded else ()
+    if run.rehearsal:
+        alone |= {"findings": result.findings, "pop": None, "karp_flatt": None}
     return result.model_copy(update=alone | {"speedup": None, "efficiency": None})
 
 

@@ -50,6 +50,8 @@ def _tasks_of_the_graph(points: Sequence[Measured]) -> list[int]:
 def _skip_reason(run: StoredRun, points: Sequence[Measured]) -> Finding | None:
     if not points:
         return wording.NOTHING_MEASURED
+    if run.rehearsal and points[0].workers > 1:
+        return wording.NEVER_ALONE
     for trace in (point.evidence().trace for point in points):
         if trace.resized:
             return wording.RESIZED
@@ -110,6 +112,7 @@ def predict_series(
     if skip_reason or not workers:
         return PredictedSeries.model_validate(name | {"findings": findings})
     forecaster = Forecaster(run, points, plan.device)
+    findings += [wording.FROM_A_REHEARSAL] * run.rehearsal
     findings += dict.fromkeys(_warnings(points, forecaster.errors))
 
     def at(count: int) -> PredictedPoint:

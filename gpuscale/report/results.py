@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from gpuscale.analysis.results import CauseShare, GpuUsage, PairRate
+from gpuscale.analysis.results import CauseShare, GpuTime, GpuUsage, PairRate, WorkerUse
 from gpuscale.core.base import Record
 from gpuscale.core.causes import LOSS_CLASSES
 from gpuscale.core.codes import Code
@@ -29,6 +29,8 @@ class Line(Record):
     """Its share of the run: the slot-seconds that it took or left idle, over the slots."""
     lost_seconds: float
     loss: dict[str, float]
+    gpu_seconds: float | None = None
+    """Of the kernels that it launched, as a mean over the GPUs. None without device records."""
 
 
 class Step(Line):
@@ -113,6 +115,9 @@ class Point(Flagged):
     transport_used: str | None = None
     pairs: tuple[PairRate, ...] = ()
     gpu: GpuUsage | None = None
+    gpu_time: GpuTime | None = None
+    by_worker: tuple[WorkerUse, ...] = ()
+    """Of GPU workers."""
     achieved: tuple[Achieved, ...] = ()
     roofline: Roofline | None = None
     data: DataInfo | None = None
@@ -147,6 +152,17 @@ class Series(SeriesName):
     points: tuple[Point, ...]
     once: bool = False
     """One run. With no baseline, all but useful work counts as lost."""
+    workers_per_gpu: int = 1
+
+    @property
+    def rehearsal(self) -> bool:
+        """Its workers shared GPUs, so each worker count stands alone."""
+        return self.workers_per_gpu > 1
+
+    @property
+    def scaled(self) -> bool:
+        """Whether it says anything of scaling."""
+        return len(self.measured) > 1 and not self.rehearsal
 
     @property
     def measured(self) -> list[Point]:
@@ -214,6 +230,7 @@ class Explanation(Flagged, OnWorkers):
     remedies: tuple[Advice, ...] = ()
     lines: tuple[Line, ...] = ()
     steps: tuple[Step, ...] = ()
+    gpu_time: GpuTime | None = None
     source: str | None = None
     """The file that it was read from."""
 

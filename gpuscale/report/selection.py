@@ -130,7 +130,9 @@ def _read(run: StoredRun, trial: int, device: str) -> Evidence:
 
 
 def _keeping(evidence: Evidence, read_again: Callable[[], Evidence]) -> Callable[[], Evidence]:
-    rows = sum(len(evidence.trace[name]) for name in ("tasks", "edges", "samples", "load"))
+    rows = sum(
+        len(evidence.trace[name]) for name in ("tasks", "edges", "samples", "load", "device")
+    )
     return (lambda: evidence) if rows <= thresholds.KEPT_ROWS else read_again
 
 

@@ -7,7 +7,7 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account
 from gpuscale.analysis.results import CauseShare, GpuUsage
 from gpuscale.analysis.stats import standard_error
-from gpuscale.core.causes import GOOD_EFFICIENCY, LOSS_CLASSES, Cause, Kind
+from gpuscale.core.causes import GOOD_EFFICIENCY, LOSS_CLASSES, ON_DEVICE, ON_HOST, Cause, Kind
 from gpuscale.core.finding import Finding
 from gpuscale.core.verdicts import Bottleneck, Verdict
 from gpuscale.report.loss import Loss
@@ -94,16 +94,17 @@ def bottleneck(account: Account, gpu: GpuUsage | None) -> Bottleneck:
     on_device = min(
         causes[Cause.COMPUTE], max(busy - causes[Cause.KERNEL] - causes[Cause.DECODE], 0)
     )
-    on_host = causes[Cause.COMPUTE] - on_device
+    starving = sum(causes[cause] for cause in ON_HOST) - causes[Cause.COMPUTE]
+    on_host = causes[Cause.COMPUTE] - on_device + starving
     blocked = max(on_host - account.on_core, 0)
     seconds = {
-        Bottleneck.KERNEL: causes[Cause.KERNEL] + on_device,
+        Bottleneck.KERNEL: sum(causes[cause] for cause in ON_DEVICE) + on_device,
         Bottleneck.CPU: on_host - blocked + causes[Cause.CORE_WAIT],
         Bottleneck.BLOCKED: blocked,
         Bottleneck.HOST_DEVICE: causes[Cause.HOST_DEVICE],
         Bottleneck.STORAGE: classes[Kind.IO],
-        Bottleneck.NETWORK: classes[Kind.COMMUNICATION],
-        Bottleneck.SCHEDULER: classes[Kind.SCHEDULING],
+        Bottleneck.NETWORK: classes[Kind.COMMUNICATION] - causes[Cause.HOST_DEVICE],
+        Bottleneck.SCHEDULER: classes[Kind.SCHEDULING] - starving,
         Bottleneck.MEMORY: classes[Kind.MEMORY],
         Bottleneck.UNKNOWN: classes[Kind.UNEXPLAINED],
     }

@@ -49,6 +49,10 @@ def calibrate(spec: Spec, storage: Path | None, nbytes: int | None, progress: Pr
 
     `storage` is the folder to read from. `nbytes` is each message's size; None chooses by the card.
     """
+    if spec.workers_per_gpu > 1:
+        raise InputError(
+            "Workers that share a GPU cannot measure its ceilings. Drop workers_per_gpu."
+        )
     if storage is None:
         (storage := cache_dir()).mkdir(parents=True, exist_ok=True)
     if not storage.is_dir():

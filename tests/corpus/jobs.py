@@ -216,16 +216,6 @@ def copies_between_gpus(client):
     return [client.submit(nap, 0.1, *parts, workers=[w], pure=False) for w in workers]
 
 
-def copy_to_host():
-    import cupy
-
-    return len(cupy.asnumpy(cupy.ones(1_000_000)))
-
-
-def copies_to_host():
-    return [task(copy_to_host) for _ in range(2)]
-
-
 def device_frame():
     import cudf
 

@@ -5,7 +5,9 @@ PLANTED = """
 even_on_8                   none
 weak_scaling                none
 gpu_kernels                 none
-client_run                  unknown
+client_run                  scheduling
+gpu_busy                    none
+gpu_concatenates            none
 gpu_shared_and_false_nvlink unknown
 no_tasks                    unknown
 begins_and_ends_mid_task    unknown

@@ -264,7 +264,16 @@ RECIPES = {
     "gpu_kernels": on_stand_ins(
         "kernels", workers=(1, 2), environment={"FAKE_FAULTY": "1"}, ignore_checks=True
     ),
-    "gpu_copies_to_host": on_stand_ins("copies_to_host"),
+    **{
+        f"gpu_{name}": on_stand_ins(f"tests.corpus.gpu_jobs:{name}", workers=(1,))
+        for name in ("busy", "starved", "copies", "tiny_kernels", "waits_for_cuda", "concatenates")
+    },
+    "gpu_without_cupti": on_stand_ins(
+        "tests.corpus.gpu_jobs:starved", workers=(1,), environment={"FAKE_CUPTI": "refused"}
+    ),
+    "gpu_rehearsal": on_stand_ins(
+        "tests.corpus.gpu_jobs:exchanges", "t4", (1, 2), workers_per_gpu=2
+    ),
     "gpu_tcp_beside_nvlink": on_stand_ins("copies_between_gpus", workers=(1, 2)),
     "gpu_tcp_without_nvlink": on_stand_ins("copies_between_gpus", "four-t4", (1, 2)),
     "gpu_copy_behind_a_kernel": on_stand_ins(

@@ -9,7 +9,7 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.steps import NO_STEP, Step, Steps
 from gpuscale.analysis.evidence.task_lines import Shares
-from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.causes import ON_DEVICE, Cause, Kind
 from gpuscale.core.intervals import Floats, Grid, Ints, spans
 from gpuscale.core.trace import NO_FRAME
 
@@ -64,6 +64,10 @@ class Attribution:
     def _answering_for(self, cause: Cause) -> Shares:
         if cause.kind == Kind.IO:
             return self.lines.reading
+        if cause in (Cause.STARVED, Cause.LAUNCH, Cause.COMPILATION):
+            return self.lines.starving
+        if cause in (*ON_DEVICE, Cause.HOST_DEVICE, Cause.ALLOCATION):
+            return self.lines.launching(cause)
         if cause.kind == Kind.USEFUL:
             return self.lines.computing
         if cause == Cause.TRANSFER:

@@ -25,6 +25,8 @@ class ClusterSlots:
         self.running, self.spare, self.queued = (np.zeros(cells) for _ in range(3))
         self.existing: Floats | int = 0
         self.blocked: dict[Cause, Floats] = {}
+        self.lent: dict[Cause, float] = {}
+        """Slot-seconds that were counted for what their GPU did."""
         self.under_way = np.zeros(0)
         """Things that a spare slot may be waiting for: running and blocked slots, and the client."""
         self.fetch_weights = np.zeros(tasks)

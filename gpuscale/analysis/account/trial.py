@@ -12,7 +12,7 @@ from gpuscale.analysis.account.ledger import Ledger
 from gpuscale.analysis.account.worker_rules import WORKER_RULES, ClusterState, WorkerSlots
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.results import Symptom
-from gpuscale.core.causes import Cause, Kind, by_class
+from gpuscale.core.causes import ON_HOST, Cause, Kind, by_class
 from gpuscale.core.intervals import Floats, Grid, ratio, spans
 from gpuscale.core.trace import Trace, counts_over_time
 
@@ -56,11 +56,11 @@ def _passed_on(inside: pd.DataFrame, baseline: Account | None, work: float) -> p
 
     Decoding is left out, like computing: a task that decodes for long is a large task.
     """
-    causes = [c for c in Cause if c in inside and c.removable and c != Cause.DECODE]
+    causes = [c for c in Cause if c in inside and c.removable and c not in (Cause.DECODE, *ON_HOST)]
     now = inside[causes]
     if baseline is None:
         return now * 0 + [cause in NETWORK_WAITS for cause in causes]
-    before = baseline.inside[causes].reindex(now.index) * work
+    before = baseline.inside.reindex(columns=causes, fill_value=0).reindex(now.index) * work
     # Reading by tasks that the baseline did not have is not known to be any slower.
     before = before.fillna({Cause.STORAGE: now[Cause.STORAGE]}).fillna(0)
     # One worker's P2P shuffle also sends, to itself; waiting for that is no fault of the graph.
@@ -98,6 +98,9 @@ def _count_worker(state: ClusterState, worker: int, total: ClusterSlots, kept: F
     for cause, level in slots.blocked.items():
         ledger.add_level(cause, level, worker)
         total.blocked[cause] = total.blocked.get(cause, 0) + level
+    for cause, level in slots.lent.items():
+        ledger.add_level(cause, level, worker)
+        total.lent[cause] = total.lent.get(cause, 0) + grid.total(level)
     total.existing += slots.existing
     total.running += slots.running
     total.spare += slots.spare
@@ -148,6 +151,8 @@ def account(
         _count_worker(state, worker, slots, kept)
     for cause, seconds in inside.items():
         ledger.add_tasks(cause, seconds * kept)
+    for cause, lent in slots.lent.items():
+        ledger.attribute(cause, lent, inside[cause])
     for rule in CLUSTER_RULES:
         rule(slots)
 

@@ -13,7 +13,7 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.evidence.transport import slow_sends
-from gpuscale.core.causes import Cause
+from gpuscale.core.causes import Cause, GpuActivity
 from gpuscale.core.intervals import Floats, Grid, growth, overlap, ratio, spans
 from gpuscale.core.sentinels import OTHER_CLIENT
 from gpuscale.core.trace import SPILLS, Trace
@@ -94,6 +94,8 @@ class WorkerSlots:
         self.stalled = np.zeros(len(self.spare), dtype=bool)
         self.blocked: dict[Cause, Floats] = {}
         """Slots that had work coming, by what held it up."""
+        self.lent: dict[Cause, Floats] = {}
+        """Slots that no longer count among the `existing`, because their GPU was at work."""
         self.fetches = self.own(cluster.trace["fetches"])
         self.fetch_rate = np.zeros(len(self.spare))
         """Slots idle for each task that waits for its inputs."""
@@ -120,8 +122,22 @@ class WorkerSlots:
         return seconds[stretch] >= thresholds.LONG_SECONDS
 
 
+def gpu_at_work(slots: WorkerSlots) -> None:
+    """Before all else: the slot has no task, but its GPU is busy with what another thread launched.
+
+    Copies for transfers and spills are left to the rules for those, so that others wait for them.
+    """
+    cards, times = slots.cluster.evidence.cards, slots.grid.times
+    if card := cards and cards.of(slots.worker):
+        for (activity, cause), seconds in card.seconds(times[:-1], times[1:]):
+            if activity != GpuActivity.IDLE and cause not in (Cause.TRANSFER, Cause.SPILL):
+                slots.lent[cause] = slots.spare * ratio(seconds, slots.grid.widths)
+        lent = np.minimum(sum(slots.lent.values(), 0 * slots.spare), slots.spare)
+        slots.spare, slots.existing = slots.spare - lent, slots.existing - lent
+
+
 def held_by_other_clients(slots: WorkerSlots) -> None:
-    """Before all else: another client's task has the slot, while work of ours waits."""
+    """Another client's task has the slot, while work of ours waits."""
     stalls = slots.cluster.trace["stalls"]
     if len(stalls) and len(theirs := slots.own(stalls[stalls["kind"] == OTHER_CLIENT])):
         held = (
@@ -207,6 +223,7 @@ def dispatch(slots: WorkerSlots) -> None:
 
 
 WORKER_RULES: tuple[Callable[[WorkerSlots], None], ...] = (
+    gpu_at_work,
     held_by_other_clients,
     out_of_memory,
     inputs_in_flight,

@@ -5,8 +5,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from gpuscale.analysis.evidence.cards import Cards
 from gpuscale.analysis.evidence.client import client_phases
 from gpuscale.analysis.evidence.inside import inside_tasks
+from gpuscale.analysis.evidence.launches import held, launches_of
 from gpuscale.analysis.evidence.operations import Operations
 from gpuscale.analysis.evidence.sampled import Sampled
 from gpuscale.analysis.evidence.source import Source
@@ -14,7 +16,7 @@ from gpuscale.analysis.evidence.stages import Graph, Stages, graph_of, stages_of
 from gpuscale.analysis.evidence.symptoms import starved_loops, symptoms
 from gpuscale.analysis.evidence.task_lines import TaskLines
 from gpuscale.analysis.results import Symptom
-from gpuscale.core.causes import Cause
+from gpuscale.core.causes import ON_DEVICE, ON_HOST, Cause
 from gpuscale.core.intervals import Floats, spans
 from gpuscale.core.thinning import thinned
 from gpuscale.core.trace import Trace
@@ -26,10 +28,20 @@ class Evidence:
 
     def __init__(self, trace: Trace, device: str | None = None) -> None:
         """`device` is what the workers were meant to be. Without it, the trace says what they were."""
-        self.trace = trace = thinned(trace)
+        trace = thinned(trace)
+        self.on_host = spans(trace["tasks"])
+        """When each task's thread began and returned. `start` and `stop` are when it held its slot."""
+        self.cards: Cards | None = None
+        if any(worker.device_records for worker in trace.info.workers):
+            launches = launches_of(trace)
+            trace = held(trace, launches)
+            self.cards = Cards(trace, launches)
+        self.trace = trace
         self.start, self.stop = spans(trace["tasks"])
-        seen = "gpu" if any(worker.gpu_uuid for worker in trace.info.workers) else "cpu"
-        self.device = device or ("unknown" if trace.info.stream_only else seen)
+        on_gpus = self.cards or any(worker.gpu_uuid for worker in trace.info.workers)
+        self.device = device or (
+            "gpu" if on_gpus else "unknown" if trace.info.stream_only else "cpu"
+        )
 
     @classmethod
     def of(cls, source: "Trace | Evidence") -> "Evidence":
@@ -42,7 +54,12 @@ class Evidence:
     @cached_property
     def inside(self) -> dict[Cause, Floats]:
         """Seconds of each task by cause. They sum to its duration."""
-        return inside_tasks(self.trace)
+        return inside_tasks(self.trace, self.cards)
+
+    @cached_property
+    def computing(self) -> Floats:
+        """Seconds of each task's own work, on the host or on its GPU."""
+        return np.sum([self.inside[cause] for cause in (*ON_HOST, *ON_DEVICE)], axis=0)
 
     @cached_property
     def graph(self) -> Graph:
@@ -71,7 +88,7 @@ class Evidence:
 
     @cached_property
     def lines(self) -> TaskLines:
-        return TaskLines(self.code, self.graph)
+        return TaskLines(self.code, self.graph, self.cards)
 
     @cached_property
     def operations(self) -> Operations:

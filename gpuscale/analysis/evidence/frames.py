@@ -14,7 +14,8 @@ Activity = Cause | Kind
 # The outermost frame that matches wins, so a file written by a spill or a shuffle is not I/O.
 # For one frame, the first pattern wins.
 _RULES: list[tuple[Activity, str]] = [
-    (Cause.COMPUTE, r"(_frozen_)?importlib\S*:|logging:|linecache:|numba\.|cupy\.cuda\.compiler:"),
+    (Cause.COMPILATION, r"cupy\.cuda\.compiler:|cudf\.core\.udf\S*:compile_(udf|kernel)$"),
+    (Cause.COMPUTE, r"(_frozen_)?importlib\S*:|logging:|linecache:|numba\."),
     (Cause.SPILL, r"cudf\.core\.buffer\.(spill_manager:|spillable_buffer:spill$)|zict\."),
     (Cause.SERIALIZATION, r"distributed\.shuffle\._(worker_plugin|core):"),
     (Cause.TRANSFER, r"distributed\.client:(gather|result|scatter)$"),

@@ -1,4 +1,4 @@
-"""Splits the time inside each task by cause, from thread counters and stack samples."""
+"""Splits the time inside each task by cause, from thread counters, stack samples and device records."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.cards import Cards
 from gpuscale.analysis.evidence.collectives import collectives
 from gpuscale.analysis.evidence.device import copies_waited_for, unsampled_cudf_spill
 from gpuscale.analysis.evidence.frames import MARKS, TASK_ACTIVITIES, reads_unaided, task_activity
 from gpuscale.analysis.evidence.helpers import COUNTERS, load_for_reading
+from gpuscale.analysis.evidence.launches import recorded_tasks
 from gpuscale.analysis.evidence.setup import setups
-from gpuscale.core.causes import Cause, Kind
+from gpuscale.analysis.evidence.starved import Seconds, follow_nvml, follow_the_device
+from gpuscale.core.causes import ON_DEVICE, ON_HOST, Cause, Kind
 from gpuscale.core.intervals import Floats, Ints, growth, ratio, spans
 from gpuscale.core.trace import Trace
 
@@ -19,7 +22,6 @@ _INDEX = {activity: column for column, activity in enumerate(TASK_ACTIVITIES)}
 _IO = _INDEX[Kind.IO]
 _ON_CORE, _UNAIDED = len(_INDEX), len(_INDEX) + 1
 """Two further columns, which are parts of I/O."""
-Seconds = dict[Cause, Floats]
 
 
 def marked(trace: Trace, task: Ints, time: Floats) -> Ints:
@@ -46,9 +48,11 @@ class _Samples:
     core_wait: Floats
     activity: Ints
     unaided: np.ndarray
+    weight: Floats | float
+    """Of the time that a sample stands for, the share in which no GPU of its worker was at work."""
 
 
-def _samples(trace: Trace, body: Floats) -> _Samples:
+def _samples(trace: Trace, body: Floats, cards: Cards | None) -> _Samples:
     """The outermost known frame decides what a sample was doing, and a marked region beats it."""
     rows = trace["samples"]
     rows = rows[rows["task"] >= 0].sort_values(["task", "time"])
@@ -62,7 +66,8 @@ def _samples(trace: Trace, body: Floats) -> _Samples:
     unaided = np.array([reads_unaided(each) for each in stacks], dtype=bool)
     region = marked(trace, task, time)
     activity = np.where(region >= 0, region, known[stack])
-    return _Samples(task, time, age[within], cpu, wait, activity, unaided[stack])
+    weight = cards.idle_around(task, time) if cards else 1.0
+    return _Samples(task, time, age[within], cpu, wait, activity, unaided[stack], weight)
 
 
 def run_queue_wait(trace: Trace, body: Floats, cpu: Floats) -> Floats:
@@ -96,7 +101,7 @@ def _sampled_shares(
         right = np.where(last, total[task], (running + np.roll(running, -1)) / 2)
         cells = right - np.where(np.roll(last, 1), 0, np.roll(right, 1))
         place = row * len(_INDEX) + samples.activity
-        sums = np.bincount(place, cells * counted, len(sampled) * len(_INDEX))
+        sums = np.bincount(place, cells * counted * samples.weight, len(sampled) * len(_INDEX))
         return sums.reshape(len(sampled), -1).astype(float)
 
     elapsed = by_activity(age, body)
@@ -165,7 +170,8 @@ def credit_helper_threads(trace: Trace, samples: _Samples, seconds: Seconds, aid
 
 def take_copies_from_kernels(trace: Trace, seconds: Seconds) -> None:
     """While another thread copies, a task's closing wait for the device is not for its kernels."""
-    for cause, behind in copies_waited_for(trace, seconds[Cause.KERNEL]).items():
+    waits = seconds[Cause.KERNEL] * ~recorded_tasks(trace)
+    for cause, behind in copies_waited_for(trace, waits).items():
         seconds[cause] += behind
         seconds[Cause.KERNEL] -= behind
 
@@ -198,7 +204,7 @@ def name_collective_waits(trace: Trace, seconds: Seconds, cpu: Floats) -> None:
         seconds[Cause.COLLECTIVE][tasks] = waited - for_a_peer
 
 
-def inside_tasks(trace: Trace) -> Seconds:
+def inside_tasks(trace: Trace, cards: Cards | None = None) -> Seconds:
     """Seconds of each task by cause. They sum to the task's duration."""
     tasks = trace["tasks"]
     start, stop = spans(tasks)
@@ -207,7 +213,7 @@ def inside_tasks(trace: Trace) -> Seconds:
     body = duration - kernel
     cpu = np.clip(tasks["cpu"].fillna(0).to_numpy(), 0, body)
     wait = run_queue_wait(trace, body, cpu)
-    samples = _samples(trace, body)
+    samples = _samples(trace, body, cards)
     seconds, aided = follow_samples(trace, samples, body, cpu, wait)
     seconds |= {Cause.KERNEL: kernel, Cause.CORE_WAIT: wait}
     credit_helper_threads(trace, samples, seconds, aided)
@@ -215,6 +221,10 @@ def inside_tasks(trace: Trace) -> Seconds:
     take_copies_from_kernels(trace, seconds)
     name_collective_waits(trace, seconds, cpu)
     name_setup(trace, seconds)
+    if cards:
+        follow_the_device(trace, cards, seconds)
+    follow_nvml(trace, seconds)
     # Most causes are absent from most jobs, and need no memory for a million zeros.
     absent = np.broadcast_to(0.0, len(duration))
+    seconds = dict.fromkeys((*ON_DEVICE, *ON_HOST, Cause.ALLOCATION), absent) | seconds
     return {cause: values if values.any() else absent for cause, values in seconds.items()}

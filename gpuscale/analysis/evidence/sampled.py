@@ -8,20 +8,25 @@ import pandas as pd
 
 from gpuscale.analysis.evidence.frames import client_activity
 from gpuscale.analysis.evidence.stages import Mask
-from gpuscale.core.intervals import Floats, overlap, ratio, spans
+from gpuscale.core.intervals import Floats, Ints, overlap, ratio, spans
 from gpuscale.core.trace import CLIENT, Trace
 from gpuscale.core.user_code import UserCode
 
 
-def task_samples(trace: Trace) -> pd.DataFrame:
-    """Task, stack and seconds. A sample stands for the time nearer to it than to its neighbours."""
-    rows = trace["samples"]
-    rows = rows[rows["task"] >= 0].sort_values(["task", "time"])
-    task, time = rows["task"].to_numpy(), rows["time"].to_numpy()
+def stands_for(trace: Trace, task: Ints, time: Floats) -> tuple[Floats, Floats]:
+    """For samples by task and then by time: the part of its task's own code that is nearest to each."""
     start, stop = (each[task] for each in spans(trace["tasks"]))
+    stop = stop - trace["tasks"]["sync"].fillna(0).to_numpy()[task]
     last = task != np.append(task[1:], -1)
     right = np.clip(np.where(last, stop, (time + np.roll(time, -1)) / 2), start, stop)
-    left = np.where(np.roll(last, 1), start, np.roll(right, 1))
+    return np.where(np.roll(last, 1), start, np.roll(right, 1)), right
+
+
+def task_samples(trace: Trace) -> pd.DataFrame:
+    """Task, stack, and the seconds that each stands for."""
+    rows = trace["samples"]
+    rows = rows[rows["task"] >= 0].sort_values(["task", "time"])
+    left, right = stands_for(trace, rows["task"].to_numpy(), rows["time"].to_numpy())
     return rows[["task", "stack"]].assign(seconds=right - left)
 
 

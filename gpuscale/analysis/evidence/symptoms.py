@@ -65,13 +65,17 @@ def _threads(trace: Trace) -> Iterator[Symptom]:
 def _devices(trace: Trace) -> Iterator[Symptom]:
     workers = trace.info.workers
     users = Counter(worker.gpu_uuid for worker in workers if worker.gpu_uuid)
-    if shared := {uuid: count for uuid, count in users.items() if count > 1}:
+    shared = {uuid: count for uuid, count in users.items() if count > 1}
+    if shared and not trace.rehearsal:
         yield Symptom(Code.SHARED_GPU, {"workers": sum(shared.values()), "gpus": list(shared)})
     used = any(w.used_gpu or w.made_device_results or w.peak_gpu_bytes for w in workers)
-    if not (used or trace.works_through_client_run):
+    if not (used or len(trace["device"]) or trace.works_through_client_run):
         yield Symptom(Code.GPU_UNUSED)
     elif used and not users:
         yield Symptom(Code.GPU_UNPROVEN)
+    lacking = [worker for worker in workers if worker.cupti_problem]
+    for problem, error in dict.fromkeys((w.cupti_problem, w.cupti_error) for w in lacking):
+        yield Symptom(Code.NO_DEVICE_RECORDS, {"error": error}, str(problem))
     reasons = trace["telemetry"]["throttle_reasons"].dropna().astype("int64").to_numpy()
     if named := sorted({name for bit, name in THROTTLES.items() if (reasons & bit).any()}):
         yield Symptom(Code.THROTTLED, {"reasons": named})

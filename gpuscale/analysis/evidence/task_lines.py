@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.cards import Cards
 from gpuscale.analysis.evidence.frames import task_activity
 from gpuscale.analysis.evidence.stages import Graph
-from gpuscale.core.causes import Kind
+from gpuscale.core.causes import Cause, Kind
 from gpuscale.core.intervals import Floats, Ints
 from gpuscale.core.trace import NO_FRAME
 from gpuscale.core.user_code import UserCode
@@ -45,7 +46,8 @@ class Shares:
 
 
 class TaskLines:
-    def __init__(self, code: UserCode, graph: Graph) -> None:
+    def __init__(self, code: UserCode, graph: Graph, cards: Cards | None = None) -> None:
+        self.cards = cards
         self.code, self.graph, trace = code, graph, code.trace
         self.trace, self.operations = trace, trace["operations"]
         self.operation = trace["origins"]["operation"].to_numpy()
@@ -56,11 +58,11 @@ class TaskLines:
 
     @cached_property
     def _samples(self) -> pd.DataFrame:
-        """Those inside fused tasks: task, frame, and whether it was reading or writing."""
+        """Those inside fused tasks: task, time, frame, and whether it was reading or writing."""
         seen = self.trace["positions"]
         seen = seen[seen["task"] >= 0].merge(self.trace["samples"], on=["task", "time"])
         io = [task_activity(each) == Kind.IO for each in self.trace["stacks"]["frames"]]
-        return seen[["task", "frame"]].assign(io=np.array(io, dtype=bool)[seen["stack"]])
+        return seen[["task", "time", "frame"]].assign(io=np.array(io, dtype=bool)[seen["stack"]])
 
     def _sampled(self, samples: pd.DataFrame, otherwise: Shares) -> Shares:
         """A task too short to be sampled is taken to be like the sampled ones of its operation."""
@@ -89,6 +91,31 @@ class TaskLines:
     @cached_property
     def computing(self) -> Shares:
         return self._sampled(self._samples[~self._samples["io"]], self.running)
+
+    @cached_property
+    def starving(self) -> Shares:
+        """By the time that each line's part computed while its GPU was idle."""
+        samples = self._samples[~self._samples["io"]].sort_values(["task", "time"])
+        if not self.cards or samples.empty:
+            return self.computing
+        weight = self.cards.idle_around(samples["task"].to_numpy(), samples["time"].to_numpy())
+        return self._weighted(samples.assign(seconds=weight), self.computing)
+
+    def launched(self, cause: Cause) -> pd.DataFrame:
+        """Task, frame and seconds of the device records under this cause."""
+        assert self.cards
+        rows = self.cards.launched(cause)
+        whole = self._per_task("frame")[rows["task"]]
+        return rows.assign(frame=rows["frame"].where(rows["frame"] != NO_FRAME, whole))
+
+    def launching(self, cause: Cause) -> Shares:
+        """By the GPU's time, under this cause, in what each line's part launched."""
+        return self._weighted(self.launched(cause), self.starving) if self.cards else self.computing
+
+    def _weighted(self, rows: pd.DataFrame, otherwise: Shares) -> Shares:
+        sums = rows[rows["seconds"] > 0].groupby(["task", "frame"])["seconds"].sum()
+        shares = (sums / sums.groupby("task").transform("sum")).reset_index()
+        return otherwise.replaced(Shares(*(shares[name].to_numpy() for name in shares)))
 
     @cached_property
     def inputs(self) -> Shares:

@@ -32,6 +32,10 @@ def _nvlink(trace: Trace, lanes: set[str], moved: float) -> tuple[str | None, Sy
     """The counters see the bytes themselves, so they overrule what UCX's log says."""
     if trace.shuffled_bytes > moved / 2:
         return "ucx:tcp", _fallback("p2p_shuffle")
+    if trace.rehearsal and lanes:  # Within one GPU, CUDA IPC uses no link.
+        return (
+            ("ucx:cuda_ipc", None) if "cuda_ipc" in lanes else ("ucx:tcp", _fallback("no_cuda_ipc"))
+        )
     received = _counted(trace, "nvlink_rx_bytes")
     fetched = trace["transfers"].groupby("worker")["nbytes"].sum()
     seen = received.fillna(0).reindex(fetched.index).clip(upper=fetched)

@@ -11,10 +11,6 @@ from gpuscale.core.causes import Cause
 from gpuscale.core.intervals import Floats, Ints
 
 
-def _computing(evidence: Evidence, tasks: Ints) -> Floats:
-    return (evidence.inside[Cause.COMPUTE] + evidence.inside[Cause.KERNEL])[tasks]
-
-
 @dataclass(frozen=True, eq=False)
 class Collective:
     tasks: Ints
@@ -39,9 +35,9 @@ class Collective:
 def fit_collectives(evidence: Evidence, base: Evidence) -> list[Collective]:
     found, earlier = [], collectives(base.trace)
     for number, tasks in enumerate(collectives(evidence.trace)):
-        computing, growth = _computing(evidence, tasks), 0.0
+        computing, growth = evidence.computing[tasks], 0.0
         if number < len(earlier) and len(tasks) > len(before := earlier[number]):
-            growth = (computing.sum() - _computing(base, before).sum()) / (len(tasks) - len(before))
+            growth = (computing.sum() - base.computing[before].sum()) / (len(tasks) - len(before))
         exchange = float(np.min(evidence.inside[Cause.COLLECTIVE][tasks]))
         found.append(Collective(tasks, computing, max(float(growth), 0), exchange))
     return found

@@ -13,11 +13,11 @@ from gpuscale.analysis.evidence.transport import slow_sends
 from gpuscale.analysis.replay.links import fit_link
 from gpuscale.analysis.replay.model import ReplayModel
 from gpuscale.analysis.replay.simulation import replay
-from gpuscale.core.causes import Cause, Kind
+from gpuscale.core.causes import ON_DEVICE, Cause, Kind
 from gpuscale.core.intervals import Floats, Grid, Ints, overlap, ratio, spans, union_seconds
 from gpuscale.core.trace import SPILLS, Trace
 
-_WAITS = (Cause.KERNEL, Cause.TRANSFER)
+_WAITS = (*ON_DEVICE, Cause.TRANSFER)
 _MODELLED = {*_WAITS, Cause.STORAGE, Cause.DECODE, Cause.SERIALIZATION, Cause.SHUFFLE, Cause.SPILL}
 _MODELLED |= {Cause.CORE_WAIT, Cause.SETUP}
 
@@ -25,6 +25,10 @@ _MODELLED |= {Cause.CORE_WAIT, Cause.SETUP}
 def _own_work(evidence: Evidence) -> dict[Cause, Floats]:
     """The causes inside tasks for which the simulation has no resource. Computing is one."""
     return {cause: s for cause, s in evidence.inside.items() if cause not in _MODELLED}
+
+
+def _useful(evidence: Evidence) -> Floats:
+    return np.sum([s for cause, s in evidence.inside.items() if cause.kind == Kind.USEFUL], axis=0)
 
 
 def _setup_on_core(evidence: Evidence) -> Floats:
@@ -174,7 +178,7 @@ def build_model(
         shuffle=shuffle,
         spill=_spill(evidence, account, touched),
         weight=np.ones(len(tasks)),
-        useful=np.minimum(ratio(inside[Cause.COMPUTE] + inside[Cause.KERNEL], cpu + blocked), 1),
+        useful=np.minimum(ratio(_useful(evidence), cpu + blocked), 1),
         setup_of=setup_of,
         setups=setups,
         shares={cause: ratio(s, cpu + blocked) for cause, s in _own_work(evidence).items()},
@@ -186,6 +190,27 @@ def build_model(
         gap=float(costs[0]),
         worker_cpu=float(costs[1]),
         scheduler_cpu=float(costs[2]),
+    )
+
+
+def on_own_gpus(model: ReplayModel, evidence: Evidence, base: Evidence) -> ReplayModel:
+    """For workers that shared a GPU: each task's own work as it was in `base`, which had it alone."""
+    cpu, blocked = (
+        _as_in_baseline(evidence.trace, now, base.trace, before)
+        for now, before in zip((model.cpu, model.blocked), _cpu_and_blocked(base), strict=True)
+    )
+
+    def share(seconds: Floats) -> Floats:
+        before = _as_in_baseline(evidence.trace, 0 * cpu, base.trace, seconds)
+        return np.minimum(ratio(before, cpu + blocked), 1)
+
+    return replace(
+        model,
+        cpu=cpu,
+        blocked=blocked,
+        useful=share(_useful(base)),
+        shares={cause: share(seconds) for cause, seconds in _own_work(base).items()},
+        capacity={name: tasks for name, tasks in model.capacity.items() if name != "blocked"},
     )
 
 

@@ -27,6 +27,11 @@ def chosen_series(report: Report, workload: str | None) -> list[Series]:
         raise InputError(
             f"{report.run} has no such measurement. It measured: {names or 'nothing'}."
         )
+    if series[0].rehearsal:
+        raise InputError(
+            f"{report.run} is a rehearsal, so its times are not those of so many GPUs. "
+            "gpuscale predict estimates those."
+        )
     if series[0].scaling == "weak":
         raise InputError(f"{report.run} is weak scaling, so its worker counts ran different jobs.")
     return series

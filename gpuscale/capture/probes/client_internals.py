@@ -2,20 +2,32 @@
 
 from collections.abc import Callable
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
+
+from dask.utils import funcname
 
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.probes.scheduler_internals import expect_message
 
 
-def tap_client_runs(client: Any, patches: Patches, log: list[tuple[float, float, set]]) -> None:
-    """Log (start, stop, the workers that answered) of every `client.run`."""
+class ClientRun(NamedTuple):
+    """One call of `client.run`, with the workers that answered."""
+
+    start: float
+    stop: float
+    reached: set[str]
+    function: str
+
+
+def tap_client_runs(client: Any, patches: Patches, log: list[ClientRun]) -> None:
     run = client.run
 
     def tapped(*args: Any, **kwargs: Any) -> Any:
         start = monotonic()
         replies = run(*args, **kwargs)
-        log.append((start, monotonic(), set(replies) if isinstance(replies, dict) else set()))
+        reached = set(replies) if isinstance(replies, dict) else set()
+        name = funcname(args[0] if args else kwargs["function"])
+        log.append(ClientRun(start, monotonic(), reached, name))
         return replies
 
     patches.put(client, "run", tapped)

@@ -71,6 +71,16 @@ class CudaDriver:
             if present:
                 self.succeeds("cuStreamSynchronize", None)
 
+    def copy_to_device(self, nbytes: int) -> bool:
+        """Into memory of its own, which it frees again. Whether it succeeded."""
+        target, size = ctypes.c_uint64(), ctypes.c_size_t(nbytes)
+        with self.in_context() as present:
+            if not (present and self.succeeds("cuMemAlloc_v2", ctypes.byref(target), size)):
+                return False
+            copied = self.succeeds("cuMemcpyHtoD_v2", target, bytes(nbytes), size)
+            finished = copied and self.succeeds("cuCtxSynchronize")
+            return self.succeeds("cuMemFree_v2", target) and finished
+
     def uuid_of(self, device: int) -> str | None:
         """A MIG instance has a UUID of its own, which this spells GPU-... too."""
         raw = ctypes.create_string_buffer(16)

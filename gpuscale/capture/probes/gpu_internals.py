@@ -1,4 +1,4 @@
-"""Taps on Dask's and cuDF's private API, for data that moves between device and host."""
+"""Taps on Dask's and cuDF's private API, for what only a GPU worker records."""
 
 import itertools
 import sys
@@ -7,6 +7,8 @@ from collections.abc import Callable, Container
 from time import monotonic
 from typing import Any
 
+from gpuscale.capture.probes.cupti_activity import thread_id
+from gpuscale.capture.probes.fusion import RUNS_PARTS, name_of
 from gpuscale.capture.probes.patches import Patches
 
 
@@ -53,6 +55,33 @@ def tap_device_copies(
         if dumps.__name__ != "timed_copy":  # Another worker of this process has it already.
             tapped = timed(dumps, _on_device), timed(loads, for_device), wants_context
             patches.put_item(families, name, tapped)
+
+
+def tap_fused_parts(patches: Patches, log: list[tuple[int, float, str]]) -> None:
+    """Log (thread, time, name) as each part of a fused task ends.
+
+    A part can launch a second of kernels between two samples of its stack.
+    """
+    module: Any = sys.modules.get("dask._task_spec")
+    execute = getattr(module, RUNS_PARTS, None)
+
+    class Results(dict[Any, Any]):
+        def __bool__(self) -> bool:  # Dask would replace an empty one.
+            return True
+
+        def __setitem__(self, key: Any, value: Any) -> None:
+            log.append((thread_id(), monotonic(), name_of(key)))
+            super().__setitem__(key, value)
+
+    def timed_parts(graph: Any, cache: Any = None, keys: Any = None) -> Any:
+        try:
+            return execute(graph, Results() if cache is None else cache, keys)  # type: ignore[misc]
+        except BaseException as error:  # The job may print its traceback.
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
+
+    if execute and execute.__code__.co_varnames[:3] == ("dsk", "cache", "keys"):
+        patches.put(module, RUNS_PARTS, timed_parts)
 
 
 def cudf_spill_statistics() -> Any:

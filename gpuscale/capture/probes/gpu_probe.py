@@ -5,17 +5,29 @@ import threading
 from typing import Any
 
 from gpuscale.capture.probes.cuda import CudaDriver, on_stand_ins
-from gpuscale.capture.probes.gpu_internals import tap_cudf_spills, tap_device_copies
+from gpuscale.capture.probes.cupti_activity import Activity
+from gpuscale.capture.probes.gpu_internals import (
+    tap_cudf_spills,
+    tap_device_copies,
+    tap_fused_parts,
+)
 from gpuscale.capture.probes.gpu_memory import PeakMemory
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.probes.telemetry import Telemetry
 
 
 class GpuProbe:
-    """Starts with the recording or, if the worker has no context yet, after the task that makes it."""
+    """Starts with the recording or, if the worker has no context yet, after the task that makes it.
+
+    Only one that starts with the recording asks CUPTI, which would otherwise miss that task.
+    """
 
     def __init__(
-        self, patches: Patches, stalls: list[tuple[Any, ...]], task_threads: dict[int, Any]
+        self,
+        patches: Patches,
+        stalls: list[tuple[Any, ...]],
+        task_threads: dict[int, Any],
+        cupti: bool,
     ) -> None:
         self.patches, self.stalls, self.task_threads = patches, stalls, task_threads
         self.cuda = CudaDriver()
@@ -24,8 +36,24 @@ class GpuProbe:
         self.memory: PeakMemory | None = None
         self.starting = threading.Lock()
         self.uuid = self.cuda.device_uuid()
+        self.activity: Activity | None = None
+        self.unasked = "no_context" if cupti else "off"
+        self.records: dict[str, Any] | None = None
+        self.parts: list[tuple[int, float, str]] = []
         if self.uuid:
+            self.activity = Activity(self.cuda) if cupti else None
+            if self.recording:
+                tap_fused_parts(patches, self.parts)
             self.start(self.uuid)
+
+    @property
+    def recording(self) -> bool:
+        """Whether the device's own records say when kernels ran, so that no task need wait."""
+        return self.activity is not None and not self.activity.problem
+
+    def tick(self) -> None:
+        if self.activity and self.recording and not self.activity.stopped:
+            self.activity.count_dropped()
 
     def start(self, uuid: str) -> None:
         if not self.starting.acquire(blocking=False):  # Never released: it starts once.
@@ -57,6 +85,8 @@ class GpuProbe:
     def stop(self) -> None:
         if self.telemetry:
             self.telemetry.stop()
+        if self.activity:
+            self.records = self.records or self.activity.stop()
 
     def close(self) -> None:
         self.stop()
@@ -67,7 +97,11 @@ class GpuProbe:
         """After `stop`: this worker's fields of a WorkerInfo."""
         uuid = self.uuid or self.cuda.device_uuid()
         copied = any(stall[0] == "device-copy" for stall in self.stalls)
+        problem = self.activity.problem if self.activity else uuid and self.unasked
         return {
+            "device_records": None if self.records is None else "cupti",
+            "cupti_problem": problem,
+            "cupti_error": self.activity.detail if self.activity else "",
             "gpu_uuid": uuid,
             "used_gpu": self.used,
             "peak_gpu_bytes": self.memory.peak(copied) if self.memory else None,

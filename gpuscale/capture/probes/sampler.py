@@ -3,6 +3,7 @@
 import dis
 import functools
 import random
+import re
 import sys
 import threading
 from array import array
@@ -19,6 +20,11 @@ INTERVAL = 0.005
 SLOW_INTERVAL = 0.05
 TAPS = "gpuscale.capture.probes.library_calls"
 """Its frames would stand between a job's function and the reader that it calls."""
+WAITS = re.compile(
+    r"(threading|selectors|queue|asyncio|concurrent|multiprocessing|gpuscale\.capture"
+    r"|distributed\.(profile|process|threadpoolexecutor|_concurrent_futures_thread))(\.|$)"
+)
+"""A thread whose innermost frame is in one of these modules has nothing of the job's to do."""
 
 
 def callee(code: CodeType, offset: int) -> str:
@@ -49,6 +55,9 @@ class Sampler:
         self.stats = stats
         self.slow_tick = slow_tick
         self.active: dict[int, tuple[int, int, float, float, float]] = {}
+        self.delegating: int | None = None
+        """An active thread for which, while it waits, any other that works is sampled."""
+        self.choice = random.Random(0).choice
         self.samples = array("d")
         self.seen: list[tuple[list[tuple[object, CodeType]], int]] = []
         """By stack: each frame's module and code, innermost first, and the leaf's offset.
@@ -118,12 +127,23 @@ class Sampler:
             for ident, (task, thread, start, cpu_before, wait_before) in active:
                 if ident in frames:
                     cpu, wait = self.stats.read(thread)
+                    if ident == self.delegating:
+                        frames[ident] = self.working_for(ident, frames)
                     stack = self.intern(frames[ident])
                     self.locate(task, now, stack, frames[ident])
                     self.samples.extend((task, now, stack, cpu - cpu_before, wait - wait_before))
                     youngest = max(youngest, start)
             frames.clear()  # A frame would keep a finished task's data alive.
         return min(max(INTERVAL, (now - youngest) / 50), 4 * INTERVAL)
+
+    def working_for(self, ident: int, frames: dict[int, FrameType]) -> FrameType:
+        working = [
+            thread
+            for thread, leaf in frames.items()
+            if not WAITS.match(str(leaf.f_globals.get("__name__")))
+        ]
+        others = [thread for thread in working if thread not in self.active]
+        return frames[self.choice(others) if others and ident not in working else ident]
 
     def locate(self, task: int, now: float, stack: int, leaf: FrameType) -> None:
         """Note which part of a fused task is running."""

@@ -49,6 +49,24 @@ def tap_tasks(worker: Any, patches: Patches, probe: Any) -> None:
             patches.put(executor, "submit", tapped(executor.submit))
 
 
+def tap_calls(worker: Any, patches: Patches, probe: Any) -> None:
+    """Run each call of `client.run`, and of an actor's method, within `probe.calling`."""
+    run, actor_execute = worker.handlers["run"], worker.handlers["actor_execute"]
+
+    async def tapped_run(comm: Any, **message: Any) -> Any:
+        with probe.calling(None, ""):
+            return await run(comm, **message)
+
+    async def tapped_actor(**message: Any) -> Any:
+        key = message.get("actor")
+        name = f"{type(worker.state.actors.get(key)).__name__}.{message.get('function')}"
+        with probe.calling(key, name):
+            return await actor_execute(**message)
+
+    patches.put_item(worker.handlers, "run", tapped_run)
+    patches.put_item(worker.handlers, "actor_execute", tapped_actor)
+
+
 def extend_task_clock(message: Any, seconds: float) -> None:
     """Make Dask's own task stream count the wait for kernels as compute, too."""
     if isinstance(message, dict) and "stop" in message:

@@ -1,4 +1,4 @@
-"""The worker plugin: records tasks, fetches, transfers, spills, stacks and device use."""
+"""The worker plugin: records tasks, calls, fetches, transfers, spills, stacks and device use."""
 
 import asyncio
 import contextlib
@@ -8,13 +8,14 @@ import pickle
 import signal
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import monotonic, thread_time
 from typing import Any
 
 from dask.utils import key_split
 from distributed import WorkerPlugin
 
+from gpuscale.capture.probes.cupti_activity import thread_id
 from gpuscale.capture.probes.fusion import Part, fused_parts, name_of
 from gpuscale.capture.probes.gpu_probe import GpuProbe
 from gpuscale.capture.probes.nvtx_ranges import Ranges
@@ -30,6 +31,7 @@ from gpuscale.capture.probes.worker_internals import (
     extend_task_clock,
     fine_metrics,
     root_task,
+    tap_calls,
     tap_large_tasks,
     tap_sending,
     tap_spills,
@@ -38,6 +40,9 @@ from gpuscale.capture.probes.worker_internals import (
     tasks_running,
     worker_shape,
 )
+
+CUPTI_SWITCH, OFF = "GPUSCALE_CUPTI", ("off", "0", "no", "false")
+"""A variable of the client's environment, and the values with which CUPTI is left alone."""
 
 
 def is_mark(label: Any) -> bool:
@@ -74,6 +79,7 @@ class WorkerProbe(WorkerPlugin):
 
     def __init__(self, label: str, parent: int | None = None, name: str = "") -> None:
         self.label, self.parent, self.name = label, parent, name
+        self.cupti = os.environ.get(CUPTI_SWITCH, "").strip().lower() not in OFF
 
     def setup(self, worker: Any) -> None:
         self.worker, self.events = worker, b""
@@ -82,6 +88,9 @@ class WorkerProbe(WorkerPlugin):
         self.running: dict[Any, TaskRun] = {}
         self.fetching: dict[Any, float] = {}
         self.tasks: list[tuple[Any, ...]] = []
+        self.calls: list[tuple[Any, ...]] = []
+        self.launchers: list[tuple[int, int, float, float]] = []
+        """On a GPU: (number, thread, start, stop) of each task, for the launches that it made."""
         self.fetches: list[tuple[Any, ...]] = []
         self.transfers: list[tuple[Any, ...]] = []
         self.stalls: list[tuple[Any, ...]] = []
@@ -101,12 +110,13 @@ class WorkerProbe(WorkerPlugin):
         self.sampler = Sampler(self.stats, self.slow_tick)
         self.patches = Patches()
         tap_tasks(worker, self.patches, self)
+        tap_calls(worker, self.patches, self)
         tap_transfers(worker, self.patches, self.transfers)
         tap_sending(worker, self.patches, self.stalls)
         tap_spills(worker, self.patches, self.stalls)
         tap_large_tasks(self.patches, self.stalls)
         self.files = OpenedFiles(self.patches, self.sampler.active, worker.local_directory)
-        self.gpu = GpuProbe(self.patches, self.stalls, self.sampler.active)
+        self.gpu = GpuProbe(self.patches, self.stalls, self.sampler.active, self.cupti)
         self.ranges = Ranges(wanted=self.gpu.cuda.library is not None)
         self.trial_range = self.ranges.begin(self.label)
         self.sampler.start()
@@ -143,6 +153,7 @@ class WorkerProbe(WorkerPlugin):
     def slow_tick(self, now: float) -> None:
         self.load.not_helpers.add(self.sampler.thread.native_id)
         self.load.tick(now)
+        self.gpu.tick()
         if self.worker.status.name == "closing":
             self.worker.loop.add_callback(self._leave)
         if self.worker.status.name == "paused":
@@ -189,7 +200,11 @@ class WorkerProbe(WorkerPlugin):
             task.cpu = thread_time() - exact_cpu
             task.core_wait = self.stats.read(thread)[1] - wait
             task.stop = monotonic()
-        if self.gpu.cuda.has_context():
+        if self.gpu.recording:
+            self.launchers.append((task.number, thread_id(), task.start, task.stop))
+            if self.gpu.cuda.has_context():
+                self.gpu.task_ended()
+        elif self.gpu.cuda.has_context():
             self.gpu.cuda.synchronize()
             task.sync = monotonic() - task.stop
             task.stop += task.sync
@@ -197,6 +212,24 @@ class WorkerProbe(WorkerPlugin):
             self.gpu.task_ended()
         self.ranges.end(task_range)
         return message
+
+    @contextlib.contextmanager
+    def calling(self, actor: Any, method: str) -> Iterator[None]:
+        """On the event loop, around work that is no task. Any thread but a task's may do it."""
+        number, start, before = self.count, monotonic(), list(self.load.totals)
+        self.count += 1
+        ident, sampler = threading.get_ident(), self.sampler
+        if first := ident not in sampler.active:  # Of calls that overlap, only one is sampled.
+            sampler.delegating = ident
+            sampler.active[ident] = (number, self.load.loop_thread, start, math.nan, math.nan)
+        try:
+            yield
+        finally:
+            if first:
+                del sampler.active[ident]
+            grown = [now - then for now, then in zip(self.load.totals, before, strict=True)]
+            cpu, wait = sum(grown[::2]), sum(grown[1::2])
+            self.calls.append((actor, method, number, start, monotonic(), cpu, wait))
 
     def task_ends(self, task: TaskRun, seconds: float, nbytes: int | None, kind: Any) -> None:
         self.running.pop(task.key, None)
@@ -251,6 +284,10 @@ class WorkerProbe(WorkerPlugin):
                 ],
                 "unfinished": list(self.running),
                 "tasks": self.tasks,
+                "calls": self.calls,
+                "device": self.gpu.records,
+                "launchers": self.launchers,
+                "part_ends": self.gpu.parts,
                 "fetches": self.fetches,
                 "transfers": self.transfers,
                 "stalls": self.stalls,

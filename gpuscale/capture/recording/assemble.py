@@ -10,6 +10,9 @@ import numpy as np
 import pandas as pd
 from dask.utils import key_split
 
+from gpuscale.capture.device_table import joined
+from gpuscale.capture.recording.calls import outside_tasks
+from gpuscale.capture.recording.device_rows import device_rows
 from gpuscale.capture.recording.faults import findings
 from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.capture.recording.source_tables import TaskOrigins, client_positions, code_tables
@@ -17,6 +20,7 @@ from gpuscale.core.thinning import thinned
 from gpuscale.core.trace import (
     CLIENT,
     CLIENT_RUN,
+    NO_FRAME,
     SCHEMAS,
     Trace,
     TraceInfo,
@@ -50,6 +54,10 @@ class _Tasks:
             zero = raw.zero(address)
             for key, number, start, held, stop, *rest in raw.workers[address]["tasks"]:
                 runs.append((start - zero, worker, number, key, held - zero, stop - zero, rest))
+        self.outside, calls = outside_tasks(raw)
+        self.calls = {f"call-{call.worker}-{call.number}": call for call in calls}
+        for key, (_, worker, number, start, stop, *counters) in self.calls.items():
+            runs.append((start, worker, number, key, stop, stop, [*counters, 0.0, math.nan]))
         runs.sort(key=lambda run: run[:3])
         zero = raw.zero("scheduler")
         slack = 2 * max(offset.error for offset in raw.offsets.values())
@@ -60,7 +68,8 @@ class _Tasks:
         self.keys = [run[3] for run in runs]
         self.submissions: list[int] = []
         self.edges: list[tuple[int, int]] = []
-        self.row_of: dict[tuple[int, int], int] = {}
+        self.row_of: list[dict[int, int]] = [{} for _ in raw.addresses]
+        """By worker: the row of each of its task numbers."""
         self.history: dict[Any, list[int]] = {}
         self.recomputed = 0
         submitted: dict[Any, tuple[float, int, list[Any], bool]] = {}
@@ -79,8 +88,10 @@ class _Tasks:
                 unrun.discard(key)
             self.edges.extend((self.history[k][-1], row) for k in inputs if k in self.history)
             self.history.setdefault(key, []).append(row)
-            self.row_of[worker, number] = row
-            self.rows.append((str(key), key_split(key), worker, time, start, held, *rest, pinned))
+            self.row_of[worker][number] = row
+            call = self.calls.get(key)
+            group, pinned = (call.group, True) if call else (key_split(key), pinned)
+            self.rows.append((str(key), group, worker, time, start, held, *rest, pinned))
 
     def next_run(self, key: Any, time: float) -> int:
         """The execution that a wait which began at `time` was for, or -1."""
@@ -100,7 +111,7 @@ def _samples(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
         rows[:, 1] -= zero
         rows[:, 2] = numbers[rows[:, 2].astype(int)]
         if worker != CLIENT:
-            rows[:, 0] = [tasks.row_of.get((worker, int(number)), -1) for number in rows[:, 0]]
+            rows[:, 0] = [tasks.row_of[worker].get(int(number), -1) for number in rows[:, 0]]
             rows = rows[rows[:, 0] >= 0]
         parts.append(rows)
     rows = np.concatenate(parts)
@@ -136,8 +147,7 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in names}
     for _, label, start, stop in raw.client_marks:
         rows["marks"].append((CLIENT, label, start - raw.start, stop - raw.start))
-    for start, stop, _ in raw.job_runs:
-        rows["marks"].append((CLIENT, CLIENT_RUN, start - raw.start, stop - raw.start))
+    rows["marks"] += [(CLIENT, CLIENT_RUN, *times) for times in tasks.outside]
     for address, worker in index.items():
         events, zero = raw.workers[address], raw.zero(address)
         for key, start, stop in events["fetches"]:
@@ -149,12 +159,12 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
         for kind, start, stop, nbytes in events["stalls"]:
             rows["stalls"].append((worker, kind, start - zero, stop - zero, nbytes))
         for number, label, start, stop in events["marks"]:
-            if (worker, number) in tasks.row_of:
-                task = tasks.row_of[worker, number]
+            if number in tasks.row_of[worker]:
+                task = tasks.row_of[worker][number]
                 rows["marks"].append((task, label, start - zero, stop - zero))
         for number, file, *facts in events["opened"]:
-            if (worker, number) in tasks.row_of:
-                rows["opened"].append((tasks.row_of[worker, number], file, *facts))
+            if number in tasks.row_of[worker]:
+                rows["opened"].append((tasks.row_of[worker][number], file, *facts))
         rows["footers"] += events["footers"]
         for name in ("load", "telemetry"):
             rows[name].extend((worker, time - zero, *values) for time, *values in events[name])
@@ -162,23 +172,38 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     return {name: table(name, found) for name, found in rows.items()}
 
 
-def _source_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
+def _origins(raw: RawEvents, tasks: _Tasks) -> TaskOrigins | None:
     if not raw.watch.frames:
-        return {}
+        return None
     events = [raw.workers[address] for address in raw.addresses]
     fusions = {name: parts for each in events for name, parts in each["fusions"].items()}
-    origins = TaskOrigins(raw.watch, tasks.keys, tasks.submissions, fusions)
-    rows_of: list[dict[int, int]] = [{} for _ in events]
-    for (worker, number), row in tasks.row_of.items():
-        rows_of[worker][number] = row
+    middles = {key: (call.start + call.stop) / 2 for key, call in tasks.calls.items()}
+    return TaskOrigins(raw.watch, tasks.keys, tasks.submissions, fusions, middles)
+
+
+def _source_tables(
+    raw: RawEvents, tasks: _Tasks, origins: TaskOrigins | None
+) -> dict[str, pd.DataFrame]:
+    if origins is None:
+        return {}
     positions = client_positions(raw.watch)
-    for address, row_of in zip(raw.addresses, rows_of, strict=True):
+    for address, row_of in zip(raw.addresses, tasks.row_of, strict=True):
         positions += origins.positions(raw.workers[address], row_of, raw.zero(address))
     return {
         **code_tables(raw.watch, raw.root),
         **origins.tables(tasks.edges),
         "positions": table("positions", positions),
     }
+
+
+def _device(raw: RawEvents, tasks: _Tasks, origins: TaskOrigins | None) -> pd.DataFrame:
+    frame_of = origins.frame_of_part if origins else lambda task, part: NO_FRAME
+    each = (
+        device_rows(worker, raw.workers[address], raw.zero(address), tasks.row_of[worker], frame_of)
+        for worker, address in enumerate(raw.addresses)
+        if raw.workers[address]["device"]
+    )
+    return joined(each, raw.stop - raw.start)
 
 
 def _workers(raw: RawEvents) -> Iterator[WorkerInfo]:
@@ -201,6 +226,7 @@ def _workers(raw: RawEvents) -> Iterator[WorkerInfo]:
 def assemble(raw: RawEvents, early: str | None = None) -> Trace:
     """`early` completes "the job ..." if it did not finish."""
     tasks, workers = _Tasks(raw), tuple(_workers(raw))
+    origins = _origins(raw, tasks)
     one_host = all(
         worker.host == raw.scheduler["host"] and worker.clock_error == 0
         for worker in workers[: len(raw.addresses)]
@@ -222,7 +248,8 @@ def assemble(raw: RawEvents, early: str | None = None) -> Trace:
         ),
         **_samples(raw, tasks),
         **_worker_tables(raw, tasks),
-        **_source_tables(raw, tasks),
+        **_source_tables(raw, tasks, origins),
+        "device": _device(raw, tasks, origins),
     }
     secrets = Secrets.here(sys.argv)
     secrets.add(s for text in raw.watch.sources.values() for s in secrets_in_source(text))

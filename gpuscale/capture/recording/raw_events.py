@@ -4,10 +4,13 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuscale.capture.recording.client_watch import ClientEvents
 from gpuscale.capture.recording.clocks import Offset
+
+if TYPE_CHECKING:  # It imports Dask.
+    from gpuscale.capture.probes.client_internals import ClientRun
 
 
 @dataclass
@@ -17,12 +20,14 @@ class RawEvents:
     offsets: dict[str, Offset]
     chosen: Collection[str] | None
     root: str
+    shared: bool
+    """Whether other clients may use the cluster."""
     watch: ClientEvents = field(init=False)
     """Set when the recording ends."""
     collected: float = math.inf
     failed_futures: dict[Any, str] = field(default_factory=dict)
     client_marks: list[tuple[Any, ...]] = field(default_factory=list)
-    client_runs: list[tuple[float, float, set[str]]] = field(default_factory=list)
+    client_runs: list["ClientRun"] = field(default_factory=list)
     loopback_bytes: int | None = None
     scheduler: dict[str, Any] = field(default_factory=dict)
     workers: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -40,9 +45,9 @@ class RawEvents:
         return self.start + self.offsets[name].seconds
 
     @property
-    def job_runs(self) -> list[tuple[float, float, set[str]]]:
+    def job_runs(self) -> list["ClientRun"]:
         """The calls of `client.run` within the trial. Those after it are the recorder's own."""
-        return [call for call in self.client_runs if call[0] < min(self.stop, self.collected)]
+        return [call for call in self.client_runs if call.start < min(self.stop, self.collected)]
 
     def lifetime(self, address: str) -> tuple[float, float]:
         """When a worker joined and left, in seconds of the trial."""

@@ -9,6 +9,7 @@ import pickle
 import threading
 import uuid
 from collections.abc import Collection
+from functools import partial
 from time import monotonic
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ from gpuscale.capture.probes.client_internals import (
     tap_errors,
     tap_graphs,
 )
-from gpuscale.capture.probes.cuda import wait_for_device
+from gpuscale.capture.probes.cuda import gpu_state, wait_for_device
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.probes.scheduler_probe import (
     RECORDING,
@@ -72,9 +73,10 @@ class Recorder:
         if not hasattr(client, "run_on_scheduler") or client.asynchronous:
             raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
         self.client, self.workers, self.label = client, workers, label
-        self.shared = shared
+        self.drivers = False
+        """Whether any worker has a CUDA driver."""
         self.watch = watch or ClientWatch()
-        self.raw = RawEvents({}, workers, root or os.getcwd())
+        self.raw = RawEvents({}, workers, root or os.getcwd(), shared)
         self.name = RECORDING + uuid.uuid4().hex
         self.shuffle: str = dask.config.get("dataframe.shuffle.method", None) or "p2p"
         self.cleanup = contextlib.ExitStack()
@@ -94,9 +96,9 @@ class Recorder:
             raw.offsets |= measure_offsets(
                 lambda: {"scheduler": client.run_on_scheduler(read_clock)}
             )
-            client.register_plugin(
-                SchedulerProbe(self.name, client.id, self.shared), name=self.name
-            )
+            states = client.run(gpu_state, on_error="ignore").values()
+            self.drivers = any(driver for _, driver, _ in states)
+            client.register_plugin(SchedulerProbe(self.name, client.id, raw.shared), name=self.name)
             stack.callback(self._remove, client.unregister_scheduler_plugin)
             stack.callback(self._remove, client.unregister_worker_plugin)
             client.register_plugin(WorkerProbe(self.label, os.getpid(), self.name), name=self.name)
@@ -118,9 +120,11 @@ class Recorder:
         return context_meter.add_callback(TaskRun(CLIENT, None, self.raw.client_marks).metered)
 
     def wait_for_kernels(self) -> None:
-        """No task waits for those that calls of `client.run` launch."""
-        if self.raw.client_runs:
-            self.client.run(wait_for_device, workers=self.workers, on_error="ignore")
+        """A trial ends when the devices are idle. With no tasks, this is part of `client.run`."""
+        if self.drivers:
+            run = partial(type(self.client).run, self.client)
+            run = run if self.watch.submissions else self.client.run
+            run(wait_for_device, workers=self.workers, on_error="ignore")
 
     def collect(self, early: bool = False) -> None:
         """Fetch the events of scheduler and workers. If `early`, the job may still be sending."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpuscale.capture.recording.client_watch import ClientEvents
 from gpuscale.core.intervals import Grid
-from gpuscale.core.trace import CLIENT, SCHEMAS, TIMES, Trace
+from gpuscale.core.trace import CLIENT, HOST_CALLS, SCHEMAS, TIMES, Trace
 
 _NOT_THE_JOB = {
     "recording": r"gpuscale\.capture\.recording\.(recorder|one_run):_?(attach|collect|detach)\w*;",
@@ -44,8 +44,10 @@ def on_the_jobs_clock(trace: Trace) -> Trace:
         return trace
     time = mine["time"].to_numpy()
     edges = np.concatenate([[0.0], (time[1:] + time[:-1]) / 2, [trace.seconds]])
-    begun = np.concatenate([np.fmin(tasks["submitted"], tasks["start"]), graphs["start"]])
-    ended = np.concatenate([tasks["stop"], graphs["stop"]])
+    device = trace["device"][~trace["device"]["kind"].isin(HOST_CALLS)]
+    queued = np.fmin(tasks["submitted"], tasks["start"])
+    begun = np.concatenate([queued, graphs["start"], device["launched"], device["start"]])
+    ended = np.concatenate([tasks["stop"], graphs["stop"], device["stop"], device["stop"]])
     grid = Grid(trace.seconds, edges, begun, ended)
     idle = grid.level(begun, ended) == 0
     skipped = {

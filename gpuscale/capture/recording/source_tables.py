@@ -2,7 +2,9 @@
 
 import ast
 import contextlib
+import math
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -74,6 +76,7 @@ class TaskOrigins:
     """Finds the line behind each task, and behind each sample of a fused one.
 
     `keys` and `submissions` are per task. `fusions` has the parts of fused tasks, by name.
+    `calls` has a time within each row that is no task, by key: the client's line then answers for it.
     """
 
     def __init__(
@@ -82,9 +85,14 @@ class TaskOrigins:
         keys: Sequence[Any],
         submissions: Sequence[int],
         fusions: Mapping[str, Sequence[Part]],
+        calls: Mapping[str, float],
     ) -> None:
         self.watch, self.origins = watch, watch.origins
         self.keys, self.submissions, self.fusions = keys, submissions, fusions
+        moves = [(-math.inf, NO_FRAME), *(move[1:] for move in client_positions(watch))]
+        self.called_at = {
+            key: moves[bisect_right(moves, (time, math.inf)) - 1][1] for key, time in calls.items()
+        }
 
     @cached_property
     def _by_token(self) -> dict[str, Any]:
@@ -93,11 +101,16 @@ class TaskOrigins:
 
     def _frame(self, name: str, submission: int) -> int:
         """A layer's helper tasks have names of their own, but often its token."""
+        if name in self.called_at:
+            return self.called_at[name]
         if self.origins.problem:
             return NO_FRAME
         if name not in self.origins.frames and (tokens := _TOKEN.findall(name)):
             name = self._by_token.get(tokens[-1], name)
         return self.origins.frame_of(name, submission)
+
+    def frame_of_part(self, task: int, name: str) -> int:
+        return self._frame(name, self.submissions[task])
 
     def _operation(self, key: Any, submission: int) -> list[Any]:
         """A row of the table `operations`."""

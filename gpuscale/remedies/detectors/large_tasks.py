@@ -174,7 +174,7 @@ def collective(p: Problem, on_one_worker: bool = False) -> Found:
     if not p.significant(inside[p.cause].max(initial=0)):
         return
     tasks = max(collectives(p.trace), key=lambda each: inside[p.cause][each].sum())
-    computing = inside[Cause.COMPUTE][tasks] + inside[Cause.KERNEL][tasks]
+    computing = p.evidence.computing[tasks]
     exchange, work = float(inside[Cause.COLLECTIVE][tasks].min()), np.zeros(len(p.duration))
     # Each worker's time includes work that does not shrink with its rows, such as finding splits.
     then = (computing.sum() + computing.max()) / 2 if on_one_worker else computing.mean() + exchange

@@ -16,7 +16,8 @@ from gpuscale.remedies.problem import Facts, Found, Problem
 
 def lost_time(p: Problem) -> Found:
     """The loss to the cause is all the evidence."""
-    yield Facts()
+    if p.lost > 0:
+        yield Facts(lost=p.lost)
 
 
 def transfers(p: Problem, behind_kernels: bool = False) -> Found:
@@ -111,7 +112,7 @@ def kept_for_a_reduction(p: Problem) -> Found:
     kept = ops.inputs_of(waiting := ops.fed_by(reduced)) & ~reduced & (readers > 1)
     spilled = stalls["nbytes"][stalls["kind"].isin(("spill-disk", "spill-host"))].sum()
     if kept.any() and (size := ops.nbytes[kept].sum()) >= thresholds.MAJORITY * spilled:
-        again = float((inside[Cause.COMPUTE] + inside[Cause.DECODE])[kept].sum()) / p.slots
+        again = float((p.evidence.computing + inside[Cause.DECODE])[kept].sum()) / p.slots
         causes = frozenset({Cause.SPILL, Cause.PAUSED, Cause.DISPATCH})
         change, share = Change(causes, added=again * thresholds.HALVED), seconds / p.account.seconds
         place = ops.line_of(waiting * 1.0, "inputs")
@@ -144,7 +145,7 @@ def cores(p: Problem) -> Found:
 
 
 def blocked_tasks(p: Problem) -> Found:
-    own = p.evidence.inside[Cause.COMPUTE][p.group_tasks].sum()
+    own = p.evidence.computing[p.group_tasks].sum()
     blocked = own - p.trace["tasks"]["cpu"].iloc[p.group_tasks].sum()
     if blocked >= thresholds.MAJORITY * p.lost * p.slots:
         yield Facts(share=blocked / own)

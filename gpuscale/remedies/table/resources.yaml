@@ -285,3 +285,50 @@ use_a_cluster_of_its_own:
   detector: lost_time
   seen: The job's tasks waited while other clients' tasks held the workers.
   advice: Run it on a cluster of its own, or when this one is idle.
+
+keep_data_on_the_gpu:
+  about: "Tasks copy data between host and GPU: keep it on the GPU."
+  waste: host_device
+  tier: general
+  detector: lost_time
+  seen: Tasks spent {lost:.2f} s copying between host and GPU.
+  advice: Keep the data on the GPU from one step to the next, and copy only the result to the host.
+  assumed: true
+
+feed_the_gpu:
+  about: "The GPU is idle while tasks run host code: do that work on the GPU."
+  waste: starved
+  tier: general
+  detector: lost_time
+  seen: The GPU was idle for {lost:.2f} s while tasks ran host code.
+  advice: Do that work with cuDF or CuPy; or, if it only waits, take it out of the tasks.
+  assumed: true
+
+launch_larger_kernels:
+  about: "The GPU is idle between tiny kernels: give each call more data."
+  waste: launch
+  tier: general
+  detector: lost_time
+  seen: The GPU was idle for {lost:.2f} s between the launches of tiny kernels.
+  advice: Give each call more data, with larger chunks or batches, or whole arrays in place of a loop.
+  assumed: true
+
+compile_kernels_once:
+  about: "The GPU is idle while kernels are compiled or loaded: make each kernel once."
+  waste: compilation
+  tier: general
+  detector: lost_time
+  seen: The GPU was idle for {lost:.2f} s while kernels were compiled or loaded.
+  advice: Make each kernel once, with its constants as arguments, and keep the workers and their
+    kernel caches from one run to the next.
+  assumed: true
+
+allocate_from_a_pool:
+  about: "The GPU is idle while CUDA allocates and frees memory: use a pool."
+  waste: allocation
+  tier: general
+  detector: lost_time
+  seen: The GPU was idle for {lost:.2f} s while CUDA allocated and freed memory.
+  advice: Give the workers a pool with rmm_pool_size=, or a larger one, and reuse pinned buffers.
+  keywords: {gpu_cluster: rmm_pool_size}
+  assumed: true

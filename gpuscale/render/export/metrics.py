@@ -46,7 +46,8 @@ def report_samples(report: Report) -> Iterator[Sample]:
     """No label names the run, so that tonight's sweep continues the lines of last night's."""
     finished = datetime.fromisoformat(report.finished).timestamp() if report.finished else None
     for series in report.series:
-        labels = labels_of(series.workload, series, "once" if series.once else "sweep")
+        mode = "rehearsal" if series.rehearsal else "once" if series.once else "sweep"
+        labels = labels_of(series.workload, series, mode)
         labels["transport"] = series.transport
         yield "finished_timestamp_seconds", labels, finished
         for point in (each for each in series.points if each.status != "skipped"):

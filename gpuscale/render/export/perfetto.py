@@ -1,7 +1,8 @@
 """Trials in the Trace Event format, which Perfetto opens.
 
 A worker is a process, with a track for each thread and further ones for its transfers. An arrow joins
-the two ends of a transfer.
+the two ends of a transfer. A GPU is a process too, with a track for its kernels and copies, and further
+ones where they overlap.
 """
 
 import itertools
@@ -11,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpuscale.core.causes import CLASSES
+from gpuscale.core.causes import CLASSES, GpuActivity
 from gpuscale.report.chart_data import Timeline, lanes
 
 Event = dict[str, Any]
@@ -23,9 +24,40 @@ def _named(kind: str, pid: int, tid: int, name: str) -> Event:
     return {"ph": "M", "name": f"{kind}_name", "pid": pid, "tid": tid, "args": {"name": name}}
 
 
-def _slice(name: str, pid: int, tid: int, start: float, stop: float) -> Event:
-    begin, end = (round(max(time, 0) * 1e6) for time in (start, stop))
-    return {"ph": "X", "name": name, "pid": pid, "tid": tid, "ts": begin, "dur": end - begin}
+def _slice(
+    name: str, pid: int, tid: int, start: float, stop: float, digits: int | None = None
+) -> Event:
+    begin, end = (round(max(time, 0) * 1e6, digits) for time in (start, stop))
+    return {
+        "ph": "X",
+        "name": name,
+        "pid": pid,
+        "tid": tid,
+        "ts": begin,
+        "dur": round(end - begin, digits),
+    }
+
+
+def _line(timeline: Timeline, index: int) -> dict[str, str]:
+    line = timeline.names.lines[index] if index >= 0 else None
+    return {"line": f"{line.file}:{line.line}", "code": line.code or ""} if line else {}
+
+
+def _records(timeline: Timeline, first_pid: int) -> Iterator[Event]:
+    """Kernels may take microseconds, so their times keep the nanoseconds."""
+    records = timeline.records.rename(columns={"count": "records"})
+    for gpu, lane in records[["gpu", "lane"]].drop_duplicates().to_numpy().tolist():
+        pid = first_pid + gpu
+        yield _named("thread", pid, pid * TRACKS + lane, f"device {lane + 1}")
+    for name, row in zip(timeline.record_names(records), records.itertuples(), strict=True):
+        details: Event = _line(timeline, row.line)
+        if row.nbytes:
+            details |= {"bytes": row.nbytes, "pinned bytes": row.pinned}
+        if row.records > 1:
+            details |= {"records": row.records, "busy seconds": row.seconds}
+        pid = first_pid + row.gpu
+        event = _slice(name, pid, pid * TRACKS + row.lane, row.start, row.stop, digits=3)
+        yield event | {"cat": list(GpuActivity)[row.activity].value, "args": details}
 
 
 def _tasks(timeline: Timeline, first_pid: int) -> Iterator[Event]:
@@ -39,9 +71,7 @@ def _tasks(timeline: Timeline, first_pid: int) -> Iterator[Event]:
         pid, details = first_pid + task.worker, {"mostly": CLASSES[task.kind].value}
         if key := getattr(task, "key", None):
             details["key"] = key
-        if task.line >= 0:
-            line = names.lines[task.line]
-            details |= {"line": f"{line.file}:{line.line}", "code": line.code or ""}
+        details |= _line(timeline, task.line)
         name, tid = names.task_groups[task.group], pid * TRACKS + task.thread
         yield _slice(name, pid, tid, task.start, task.stop) | {"cat": "task", "args": details}
 
@@ -81,6 +111,10 @@ def perfetto_trace(trials: Sequence[tuple[str, Timeline]]) -> str:
             events.append(_named("process", pid + worker, 0, f"{title}: worker {worker + 1}"))
         events += [*_tasks(timeline, pid), *_transfers(timeline, pid, flows)]
         pid += len(timeline.shares)
+        for gpu in range(len(timeline.gpus)):
+            events.append(_named("process", pid + gpu, 0, f"{title}: GPU {gpu + 1}"))
+        events += _records(timeline, pid)
+        pid += len(timeline.gpus)
     return (
         json.dumps({"traceEvents": events, "displayTimeUnit": "ms"}, separators=(",", ":")) + "\n"
     )

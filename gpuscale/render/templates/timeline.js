@@ -18,7 +18,7 @@ class Timeline {
     this.data = JSON.parse(root.querySelector("script").textContent);
     this.total = this.data.seconds * 1e6;
     this.area = root.querySelector(".rows");
-    this.rows = [...root.querySelectorAll(".worker")].map((element) => ({
+    this.rows = [...root.querySelectorAll(".worker, .gpu")].map((element) => ({
       band: element.querySelector("svg"),
       canvas: made(element, "canvas"),
       threads: [],
@@ -135,14 +135,15 @@ class Timeline {
   draw() {
     const [scale, ratio] = [this.bins / this.total, devicePixelRatio];
     let visible = 0;
-    for (const { band, canvas, threads } of this.rows) {
+    for (const [row, { band, canvas, threads }] of this.rows.entries()) {
       Object.assign(band.viewBox.baseVal, { x: this.from * scale, width: this.span * scale });
       const height = Math.max(Math.round(24 / (threads.length + 1)), 4);
       canvas.style.height = `${height * Math.max(threads.length, 1)}px`;
       canvas.width = this.area.clientWidth * ratio;
       canvas.height = parseInt(canvas.style.height) * ratio;
       threads.forEach((tasks, thread) => {
-        visible += this.drawThread(canvas.getContext("2d"), tasks, (thread * height + 1) * ratio, (height - 1) * ratio);
+        const drawn = this.drawThread(canvas.getContext("2d"), tasks, (thread * height + 1) * ratio, (height - 1) * ratio);
+        if (row < this.data.workers) visible += drawn; // The other rows are GPUs.
       });
     }
     this.drawTicks();
@@ -184,8 +185,7 @@ class Timeline {
     made(this.tooltip, "strong", { textContent: data.keys[task] || data.groups[data.group[task]] });
     if (data.line[task] >= 0) made(this.tooltip, "code", { textContent: data.lines[data.line[task]] });
     made(this.tooltip, "span", {
-      textContent: `${timeText(data.length[task])} on worker ${data.worker[task] + 1}, `
-        + `mostly ${data.kinds[data.kind[task]]}`,
+      textContent: `${timeText(data.length[task])} on ${data.rows[data.worker[task]]}, ${data.kinds[data.kind[task]]}`,
     });
     const box = this.area.getBoundingClientRect();
     const room = box.width - this.tooltip.offsetWidth;

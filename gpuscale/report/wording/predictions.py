@@ -8,6 +8,7 @@ from gpuscale.analysis.replay import ReplayModel
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
+from gpuscale.core.sentences import option, sentence
 
 _SWEEP = "Sweep those worker counts instead."
 UNSEEN = Finding(
@@ -25,7 +26,7 @@ RESIZED = Finding(
 )
 NO_GRAPH = Finding(
     code=Code.CLIENT_RUN,
-    message="The job works through client.run, so there is no graph of that work to replay.",
+    message="The job works through client.run or actors, so there is no graph of that work to replay.",
     fix=_SWEEP,
 )
 GRAPH_CHANGES = Finding(
@@ -38,6 +39,18 @@ ONE_COUNT = Finding(
     code=Code.ONE_SIZE,
     message="One worker count was measured, so nothing is known of links or shared storage.",
     fix="Measure at least two.",
+)
+FROM_A_REHEARSAL = Finding(
+    code=Code.REHEARSAL,
+    message="This is for a GPU to each worker. The graph and its bytes are the rehearsal's, and each "
+    "task takes as long as on one worker. The rate of transfers is the rehearsal's too, and links "
+    "between GPUs may be slower or faster.",
+    fix=sentence("Give the rate of the real links with ", option("link"), "."),
+)
+NEVER_ALONE = Finding(
+    code=Code.REHEARSAL,
+    message="No worker of the rehearsal had a GPU to itself, so no task's own time is known.",
+    fix="Rehearse on one worker too.",
 )
 CORES_NEVER_SHORT = "no measured run had more workers than cores"
 RING_ASSUMED = "a collective's exchange is taken to grow as a ring's does"

@@ -9,9 +9,8 @@ from gpuscale.core.sentences import option, sentence
 
 OUTSIDE_TASKS = Finding(
     code=Code.CLIENT_RUN,
-    message="The job works through client.run, outside Dask's tasks. That work is timed, and "
-    "counts in the speed-up, but what it loses cannot be attributed: it is `unexplained`.",
-    fix="To look inside it, use Nsight Systems or the library's own profiler.",
+    message="The job works through client.run or actors, outside Dask's tasks. That work is in the "
+    "account, but it has no graph to replay, so predictions cannot be trusted.",
 )
 _TEMPLATES = (
     STAND_IN,
@@ -117,10 +116,47 @@ _UNPROVEN = {
     "no_counters": "NVML reports no NVLink counters, and CUDA IPC also runs over PCIe",
     "no_log": "the workers keep no UCX selection log",
 }
+_NO_RECORDS = {
+    "missing": (
+        "cupti-python is not installed on the workers",
+        "Install it there: the cu13 extra has it, and docs/gpus.md has the steps for CUDA 12.",
+    ),
+    "in_use": ("another profiler is using CUPTI", "Run the job without that profiler."),
+    "displaced": (
+        "CUPTI stopped sending records during the job, as when the job starts a profiler",
+        "Run the job without that profiler.",
+    ),
+    "refused": ("CUPTI refused ({error})", "Check that its version suits the driver and the GPU."),
+    "blind": (
+        "CUPTI did not report a known copy",
+        "Check that its version suits the driver and the GPU.",
+    ),
+    "dropped": ("CUPTI dropped some of its records", "Leave the workers more free memory."),
+    "unfinished": ("kernels were still running long after the job", ""),
+    "no_context": (
+        "the workers had no CUDA context when the recording began",
+        "Start them with Dask-CUDA.",
+    ),
+    "off": ("GPUSCALE_CUPTI is off", ""),
+}
+_LATE = ("displaced", "dropped", "unfinished")
+"""These come to light only after tasks have run without waiting for their kernels."""
 _BY_CASE = {(each.code, ""): each for each in _TEMPLATES}
 for _case, (_message, _fix) in _FALLBACKS.items():
     _BY_CASE[Code.TRANSPORT_FALLBACK, _case] = Finding(
         code=Code.TRANSPORT_FALLBACK, message=_message, fix=_fix
+    )
+for _case, (_why, _fix) in _NO_RECORDS.items():
+    _BY_CASE[Code.NO_DEVICE_RECORDS, _case] = Finding(
+        code=Code.NO_DEVICE_RECORDS,
+        message=f"There are no device records, because {_why}. So this lacks the kernels' names, "
+        "the copies and the GPU seconds of each line, and the GPUs' time is NVML's estimate. "
+        + (
+            "Until then no task waited for its kernels, so their time may count for a later task."
+            if _case in _LATE
+            else "Each task waited for its kernels, which removes some overlap."
+        ),
+        fix=_fix,
     )
 for _case, _why in _UNPROVEN.items():
     _BY_CASE[Code.TRANSPORT_UNPROVEN, _case] = Finding(

@@ -105,6 +105,10 @@ def local_cluster(request: ClusterRequest, scratch: Path) -> Any:
         common["preload"] = [common["preload"]]
     if request.transport != "tcp" and not spec.expose_ucx:
         common = on_loopback(common)
+    if on_gpus and spec.workers_per_gpu > 1:
+        from gpuscale.run.clusters.shared_gpus import SharedGpuCluster
+
+        return SharedGpuCluster(spec.workers_per_gpu, **common, **cuda_arguments(request))
     if on_gpus:
         from dask_cuda import LocalCUDACluster
 

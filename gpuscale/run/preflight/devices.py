@@ -83,13 +83,15 @@ def gpu_workload_skip_reason(shape: str, workers: int) -> str | None:
     return None
 
 
-def transport_skip_reason(transport: str, device: str, hardware: Hardware) -> str | None:
-    """Why a local cluster cannot use a transport, if it cannot."""
+def transport_skip_reason(
+    transport: str, device: str, hardware: Hardware, rehearsal: bool = False
+) -> str | None:
+    """Why a local cluster cannot use a transport, if it cannot. CUDA IPC also works within a GPU."""
     if transport == "nvlink" and device == "cpu":
         return "NVLink joins GPUs, and these are CPU workers."
     if transport != "tcp" and not find_spec("distributed_ucxx"):
         return f"UCX needs distributed-ucxx, which is missing. {INSTALL}"
     topology = hardware.topology
-    if transport == "nvlink" and topology.pairs_without_nvlink == topology.pairs:
+    if transport == "nvlink" and not rehearsal and topology.pairs_without_nvlink == topology.pairs:
         return "No two GPUs of this machine are joined by NVLink."
     return None

@@ -57,7 +57,7 @@ def _compute_mode(gpus: Sequence[Gpu]) -> Check:
 
 
 def _free_memory(gpus: Sequence[Gpu], memory: GpuMemory) -> Check:
-    pool, free = memory.pool_bytes or 0, least_free(gpus)
+    pool, free = (memory.pool_bytes or 0) * memory.workers_per_gpu, least_free(gpus)
     fix = f"Free it (a notebook's kernel keeps its memory until it is restarted), or {LEAVE_OUT}"
     if free is not None and free >= LEAST_FREE_BYTES:
         fix = "Lower gpu.rmm_pool_size, or give it as a share of the free memory, such as 0.85."
@@ -67,7 +67,8 @@ def _free_memory(gpus: Sequence[Gpu], memory: GpuMemory) -> Check:
         "free memory",
         "free_bytes",
         lambda found: found >= needed,
-        f"at least {format_bytes(needed)}" + ", the RMM pool" * (needed == pool),
+        f"at least {format_bytes(needed)}"
+        + f", the RMM pool{'s' * (memory.workers_per_gpu > 1)}" * (needed == pool),
         fix,
         shown=format_bytes,
     )

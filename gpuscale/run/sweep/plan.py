@@ -41,8 +41,15 @@ from gpuscale.run.sweep.resume import spec_digest
 from gpuscale.run.workloads.jobs import Job, SetupFunction, find_job, job_from_function, script_job
 
 LOAD_SECONDS = 300
-SAID_BEFORE_A_SWEEP = (Code.POOL_IN_THE_WAY, Code.NO_EFFECT, Code.UCX_LISTENS)
+SAID_BEFORE_A_SWEEP = (Code.POOL_IN_THE_WAY, Code.NO_POOL, Code.NO_EFFECT, Code.UCX_LISTENS)
 """The findings that `make_plan` shows at once, while the sweep can still be stopped at no cost."""
+CUDF_POLARS = "cudf_polars"
+NO_POOL = Finding(
+    code=Code.NO_POOL,
+    message="A job imports cudf-polars, which makes its own memory resource, so the workers of this "
+    "sweep have no RMM pool.",
+    fix="If it does not run cudf-polars, give gpu.rmm_pool_size in bytes.",
+)
 
 
 @dataclass(frozen=True)
@@ -207,8 +214,18 @@ def make_plan(
 
     imported = {name for job in jobs for name in job.imports}
     for driver in set(loaders.values()):
-        imported |= driver.remote(LOAD_SECONDS).runner.imported(list(OWN_ALLOCATORS))
+        imported |= driver.remote(LOAD_SECONDS).runner.imported([*OWN_ALLOCATORS, CUDF_POLARS])
     findings = [*[STAND_IN] * resources.stand_in, *resources.findings]
+    in_bytes = (spec.gpu.rmm_pool_size or 0) > 1
+    if (
+        CUDF_POLARS in imported
+        and resources.memory
+        and resources.memory.pool_bytes
+        and not in_bytes
+    ):
+        resources = replace(resources, pooled=False)
+        progress.note(str(NO_POOL))
+        findings.append(NO_POOL)
     for finding in (*_pool_in_the_way(resources, imported), *without_effect(resources, inputs)):
         progress.note(str(finding))
         findings.append(finding)

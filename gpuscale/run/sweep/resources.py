@@ -1,5 +1,7 @@
 """What there is to run on: the device, the transports, and how many workers."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,7 +27,7 @@ from gpuscale.run.preflight.speeds import Speeds, slowest
 from gpuscale.run.preflight.topology import best_connected
 from gpuscale.run.workloads.jobs import Job
 
-_LOCAL_ONLY = ("threads", "memory_limit", "gpu")
+_LOCAL_ONLY = ("threads", "memory_limit", "gpu", "workers_per_gpu")
 NO_CLIENT_GPU = (
     "This machine has no GPU, and cuDF and CuPy need one on the client too, to build a graph. "
     "Run gpuscale on a GPU node, not on a login node."
@@ -52,13 +54,19 @@ class Resources:
     """Kept for the client, where it cannot share one with a worker."""
     stand_in: bool = False
     findings: tuple[Finding, ...] = ()
+    pooled: bool = True
+    """Whether the workers may have the RMM pool that the spec asks for."""
+
+    def gpus_for(self, workers: int) -> int:
+        return math.ceil(workers / self.spec.workers_per_gpu)
 
     def skip_reason(self, workers: int) -> str | None:
         if self.most is None or workers <= self.most:
             return None
         if not self.spec.cluster.local:
             return f"The cluster has only {self.most} workers."
-        reason = f"{workers} workers need {workers} GPUs, and {self.most} can be used here."
+        needed, usable = self.gpus_for(workers), len(self.devices)
+        reason = f"{workers} workers need {needed} GPUs, and {usable} can be used here."
         return reason + " In Exclusive Process mode the client takes one." * bool(self.spare_device)
 
     def job_skip_reason(self, job: Job, workers: int) -> str | None:
@@ -81,7 +89,7 @@ class Resources:
     def devices_for(self, workers: int) -> tuple[str, ...]:
         if not self.devices or self.skip_reason(workers):
             return ()
-        return best_connected(self.hardware.topology, self.devices, workers)
+        return best_connected(self.hardware.topology, self.devices, self.gpus_for(workers))
 
     @cached_property
     def worker_devices(self) -> list[str]:
@@ -101,9 +109,11 @@ class Resources:
 
     @cached_property
     def memory(self) -> GpuMemory | None:
-        if not self.worker_devices:
-            return None
-        return plan_memory(self.spec.gpu, self.hardware.gpus_of(self.worker_devices))
+        return self._memory_on(self.worker_devices) if self.worker_devices else None
+
+    def _memory_on(self, devices: Sequence[str]) -> GpuMemory:
+        options = self.spec.gpu.model_copy(update={} if self.pooled else {"rmm_pool_size": None})
+        return plan_memory(options, self.hardware.gpus_of(devices), self.spec.workers_per_gpu)
 
     @property
     def speeds(self) -> Speeds:
@@ -122,7 +132,7 @@ class Resources:
 
     def growing_request(self, transport: str, workers: int) -> ClusterRequest:
         """For a cluster that may later grow onto any of the devices."""
-        memory = self.memory and plan_memory(self.spec.gpu, self.hardware.gpus_of(self.devices))
+        memory = self.memory and self._memory_on(self.devices)
         return replace(self.request(transport, workers), devices=self.devices, memory=memory)
 
     def driver(self, drivers: Drivers, transport: str, root: str | None = None) -> Driver:
@@ -136,12 +146,18 @@ def _shareable(hardware: Hardware, devices: tuple[str, ...]) -> list[str]:
 
 def local_resources(spec: Spec, hardware: Hardware) -> Resources:
     device, devices = choose_device(spec, hardware)
-    spare = ""
+    spare, sharing = "", spec.workers_per_gpu
+    if sharing > 1 and (device != "gpu" or len(_shareable(hardware, devices)) < len(devices)):
+        why = "these are CPU workers" if device != "gpu" else "a GPU is in Exclusive Process mode"
+        raise InputError(
+            f"workers_per_gpu is {sharing}, but {why}. Leave it out, or use GPUs that can be shared."
+        )
     if len(devices) > 1 and not _shareable(hardware, devices):
         devices, spare = devices[:-1], devices[-1]
     exposed = None if spec.expose_ucx else why_not_confined(spec.ucx.infiniband)
     transports: dict[str, str | None] = {
-        name: transport_skip_reason(name, device, hardware) or (None if name == "tcp" else exposed)
+        name: transport_skip_reason(name, device, hardware, sharing > 1)
+        or (None if name == "tcp" else exposed)
         for name in spec.transport
     }
     return Resources(
@@ -150,7 +166,7 @@ def local_resources(spec: Spec, hardware: Hardware) -> Resources:
         device,
         transports,
         devices,
-        most=len(devices) or None,
+        most=len(devices) * sharing or None,
         spare_device=spare,
         stand_in=hardware.stand_in and device == "gpu",
     )

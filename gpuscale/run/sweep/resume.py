@@ -30,6 +30,8 @@ def spec_digest(spec: Spec) -> str:
     ):
         if not section[key]:
             del section[key]
+    if spec.workers_per_gpu == 1:
+        del settings["workers_per_gpu"]
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from gpuscale.capture.programs.scripts import EXITED
 from gpuscale.core.errors import GpuscaleError, InputError
 from gpuscale.core.files.atomic import write_text
-from gpuscale.core.finding import not_repeated
+from gpuscale.core.finding import REHEARSAL, not_repeated
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import REASON_CHARACTERS, StoredRun, Trial
 from gpuscale.core.spec import Spec
@@ -312,7 +312,8 @@ class Sweep:
             "partial": bool(outcome.trace and outcome.trace.partial),
             "faults": outcome.trace.faults if outcome.trace else (),
         }
-        self.writer.add(Trial.model_validate(trial), outcome.trace)
+        shared = (REHEARSAL,) * (self.plan.info.spec.workers_per_gpu > 1)
+        self.writer.add(Trial.model_validate(trial), outcome.trace and outcome.trace.noting(shared))
 
 
 def run_sweeps(

@@ -51,6 +51,7 @@ ONLY_FOR_SWEEPS = (
     "rounds",
     "out",
     "criteria",
+    "workers_per_gpu",
     "time_unsynced",
     "performance_report",
 )

@@ -1,4 +1,4 @@
-"""Stand-ins for NVIDIA's driver, and for the parts of RMM, CuPy and cuDF that need a device.
+"""Stand-ins for NVIDIA's driver and CUPTI, and for the parts of RMM, CuPy and cuDF that need a device.
 
 Dask, Dask-CUDA, dask-cudf and UCX stay real. Every figure from them is made up, and gpuscale marks
 a run on them as such. Environment variables:
@@ -8,6 +8,7 @@ FAKE_STATE       a folder in which each process logs its context, its pool and i
 FAKE_COPY_RATE   bytes a second between host and device (default: no delay)
 FAKE_BOUND_TO    the GPU that every process gets, whatever CUDA_VISIBLE_DEVICES says
 FAKE_TEMPERATURE of every card
+FAKE_CUPTI       how CUPTI is broken: missing, in_use, refused, blind or drops
 FAKE_FAULTY      if set, a card in use is throttled by heat, and NVLink counts errors
 """
 
@@ -29,6 +30,7 @@ PATCHERS = {
     "cuda.core.experimental": "device:patch_cuda_core",
     "numba.cuda": "device:patch_numba",
     "nvtx": "device:patch_nvtx",
+    "cupti.cupti": "cupti:patch_cupti",
     "rmm": "memory:patch_rmm",
     "cupy": "arrays:patch_cupy",
     "cudf": "frames:patch_cudf",

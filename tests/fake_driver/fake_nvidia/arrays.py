@@ -6,6 +6,7 @@ refused wherever CuPy refuses one.
 
 import functools
 import inspect
+import time
 from types import FunctionType, SimpleNamespace
 
 import numpy as np
@@ -42,7 +43,10 @@ def _kernel(function, signature_of=None):
             inspect.signature(signature_of).bind(*arguments, **options)
         device.touch()
         options = {name: _on_host(value) for name, value in options.items()}
-        return on_device(function(*_on_host(arguments), **options))
+        start, result = time.monotonic(), function(*_on_host(arguments), **options)
+        name = f"cupy_{getattr(function, '__name__', 'kernel').strip('_')}"
+        device.ran("kernel", start, start, time.monotonic(), name)
+        return on_device(result)
 
     return call
 
@@ -67,7 +71,7 @@ class ndarray(NDArrayOperatorsMixin):
         return self._host.copy("K") if out is None else np.copyto(out, self._host)
 
     def set(self, host):
-        device.copy(host.nbytes)
+        device.copy(host.nbytes, device.TO_DEVICE)
         np.copyto(self._host, host)
 
     def __array__(self, *arguments, **options):
@@ -115,7 +119,7 @@ def array(value, dtype=None, copy=True, order="K"):
     if hasattr(value, "__cuda_array_interface__"):
         return on_device(np.array(value._host, dtype, copy=copy or None, order=order or "K"))
     host = np.array(value, dtype, order=order or "K")
-    device.copy(host.nbytes)
+    device.copy(host.nbytes, device.TO_DEVICE)
     return on_device(host)
 
 

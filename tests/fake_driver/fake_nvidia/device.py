@@ -6,14 +6,17 @@ import os
 import threading
 import time
 import uuid
+from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
 
+from . import cupti
 from .machines import card_of, handle_of, this_machine
 
 NOT_INITIALIZED = 3
+TO_DEVICE = "HTOD PAGEABLE DEVICE"
 thread = threading.local()
-process = SimpleNamespace(handle=None, done_at=0.0, pool=0)
+process = SimpleNamespace(handle=None, done_at=0.0, pool=0, kernels=deque(maxlen=10_000))
 queueing = threading.Lock()
 
 
@@ -59,10 +62,33 @@ def touch():
     thread.bound = True
 
 
-def enqueue(seconds):
+def enqueue(what, seconds, name="", nbytes=0):
     touch()
     with queueing:
-        process.done_at = max(process.done_at, time.monotonic()) + seconds
+        start = max(process.done_at, called := time.monotonic())
+        process.done_at = stop = start + max(seconds, 1e-6)
+    ran(what, called, start, stop, name, nbytes)
+
+
+def ran(what, called, start, stop, name="", nbytes=0):
+    if what == "kernel":
+        process.kernels.append((start, stop))
+    cupti.note(what, called, start, stop, name, nbytes)
+
+
+def utilization(window=1 / 6):
+    """The share of the last moments in which a kernel ran."""
+    now = time.monotonic()
+    spans = (min(stop, now) - max(start, now - window) for start, stop in list(process.kernels))
+    return min(sum(max(each, 0) for each in spans) / window, 1)
+
+
+def host_call(what, seconds):
+    """`allocating` or `compiling`, for which the thread is in CUDA."""
+    touch()
+    start = time.monotonic()
+    time.sleep(seconds)
+    ran(what, start, start, time.monotonic())
 
 
 def synchronize():
@@ -70,15 +96,15 @@ def synchronize():
         time.sleep(left)
 
 
-def copy(nbytes):
-    """Between host and device. It waits for the kernels ahead of it, as a pageable copy does."""
-    enqueue(nbytes / float(os.environ.get("FAKE_COPY_RATE", "inf")))
+def copy(nbytes, kind="DTOH DEVICE PAGEABLE"):
+    """It waits for the kernels ahead of it, as a pageable copy does."""
+    enqueue("copy", nbytes / float(os.environ.get("FAKE_COPY_RATE", "inf")), kind, nbytes)
     synchronize()
 
 
-def launch(seconds):
+def launch(seconds, name="_ZN8stand_in6kernelIfEEvPT_i"):
     """An asynchronous kernel: it returns at once."""
-    enqueue(seconds)
+    enqueue("kernel", seconds, name)
     return DeviceArray()
 
 
@@ -104,6 +130,19 @@ class LibCuda:
 
     def cuStreamSynchronize(self, stream):
         return self.cuCtxSynchronize()
+
+    def cuMemAlloc_v2(self, pointer, size):
+        assert thread.bound
+        pointer._obj.value = 1
+        return 0
+
+    def cuMemcpyHtoD_v2(self, target, source, size):
+        assert target.value and len(source) == size.value
+        enqueue("copy", 0, TO_DEVICE, size.value)
+        return 0
+
+    def cuMemFree_v2(self, pointer):
+        return 0
 
     def cuCtxGetDevice(self, pointer):
         return 0

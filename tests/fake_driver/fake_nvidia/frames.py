@@ -142,7 +142,7 @@ class Buffer:
 def as_buffer(data):
     if hasattr(data, "__cuda_array_interface__"):
         return Buffer(data._host)
-    device.copy(data.nbytes)
+    device.copy(data.nbytes, device.TO_DEVICE)
     return Buffer(np.frombuffer(data, "u1"))
 
 
@@ -205,7 +205,7 @@ class Indexer(Proxy):
 
 
 def from_pandas(value, nan_as_null=None):
-    device.copy(8 * value.size)
+    device.copy(8 * value.size, device.TO_DEVICE)
     return wrap(value.copy())
 
 

@@ -60,7 +60,7 @@ class DeviceBuffer:
         allocate(self._host, size)
         if ptr:
             ctypes.memmove(self._host.ctypes.data, ptr, size)
-            device.copy(size)
+            device.copy(size, device.TO_DEVICE)
 
     @property
     def __cuda_array_interface__(self):

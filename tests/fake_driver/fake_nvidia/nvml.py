@@ -56,8 +56,8 @@ def nvml_functions(machine):
     def utilization(gpu):
         if card(gpu).slices:
             unsupported()
-        busy = gpu == device.process.handle or neighbour_bytes(machine, gpu)
-        return Fields(gpu=50 if busy else 0, memory=10)
+        ours = round(100 * device.utilization()) * (gpu == device.process.handle)
+        return Fields(gpu=50 if neighbour_bytes(machine, gpu) else ours, memory=10)
 
     def instance(device, index):
         if index >= len(card(device).slices):

@@ -1,0 +1,138 @@
+"""Keeps a device's records in bounded memory, each with the thread and the time of its launch."""
+
+import contextlib
+import ctypes
+import re
+from array import array
+from typing import Any
+
+MOST_ROWS = 250_000
+"""Beyond so many, neighbouring records of one kind, name and thread become one row."""
+FINEST_GRAIN = 1e-4
+"""Seconds. The records that begin within one grain are neighbours. It doubles until the rows fit."""
+COLUMNS = ("label", "thread", "launched", "start", "stop", "seconds", "count", "nbytes", "pinned")
+NO_THREAD = -1
+
+_HOST_CALLS = {
+    "launching": r"cu(da)?(Launch(Cooperative)?Kernel|GraphLaunch|Memcpy|Memset)",
+    "allocating": r"cuda(Malloc|Free|HostAlloc|HostRegister)"
+    r"|cuMem(Alloc|Free|HostAlloc|HostRegister|Create)",
+    "compiling": r"cu(da)?(ModuleLoad|LibraryLoad|LinkAdd|LinkComplete)",
+}
+_COLLECTIVE = re.compile(r"nccl\w*Kernel")
+_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
+_ANY_KERNEL = re.compile(r"::(Kernel2?|device_kernel|static_kernel|_kernel_agent)$")
+_FIRST_ARGUMENT = re.compile(r"<(?:\w+::)*([A-Za-z_]\w{5,})")
+LONGEST_NAME = 2**14
+
+
+def kind_of_call(name: str) -> str | None:
+    """Of a function of CUDA's driver or runtime, if it is one that the account needs."""
+    return next((kind for kind, pattern in _HOST_CALLS.items() if re.match(pattern, name)), None)
+
+
+def _demangled(name: str) -> str:
+    with contextlib.suppress(OSError, AttributeError):
+        library: Any = ctypes.CDLL("libstdc++.so.6")
+        demangle = library["__cxa_demangle"]
+        demangle.restype = ctypes.c_void_p
+        if text := demangle(name.encode(), None, None, ctypes.byref(ctypes.c_int())):
+            name = ctypes.string_at(text).decode(errors="replace")
+            library.free(ctypes.c_void_p(text))
+    return name
+
+
+def readable(name: str) -> str:
+    """A kernel's qualified name, without its return type, template arguments and parameters.
+
+    A template that is only called `Kernel`, as CUTLASS's is, keeps the name of its first argument.
+    """
+    full = (_demangled(name) if name.startswith("_Z") else name)[:LONGEST_NAME]
+    short, removed = full.replace("(anonymous namespace)::", ""), 1
+    while removed:
+        short, removed = _BRACKETS.subn("", short)
+    short = re.split(r"[<(]", short)[0].strip().removeprefix("void ") or name
+    if _ANY_KERNEL.search(short) and (first := _FIRST_ARGUMENT.search(full)):
+        short += f"<{first[1]}>"
+    return short[:200]
+
+
+def _merged(rows: Any, grain: float) -> Any:
+    import numpy as np
+
+    column = dict(zip(COLUMNS, rows, strict=True))
+    keys = np.array([np.floor(column["start"] / grain), column["thread"], column["label"]])
+    order = np.lexsort(keys)
+    first = np.flatnonzero(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
+    ways = dict.fromkeys(COLUMNS[:4], np.minimum) | {"stop": np.maximum}
+    return np.array([ways.get(n, np.add).reduceat(column[n][order], first) for n in COLUMNS])
+
+
+class DeviceLog:
+    """Its callers extend the three arrays themselves, since they do so millions of times.
+
+    A record and its launch share a correlation id, and may come in either order.
+    """
+
+    def __init__(self, most_rows: int = MOST_ROWS) -> None:
+        self.most_rows = most_rows
+        self.records = array("d")
+        """(label, start, stop, correlation, bytes, pinned bytes) of work on the device."""
+        self.launches = array("d")
+        """(correlation, thread, time) of the calls that queued it."""
+        self.calls = array("d")
+        """(label, thread, start, stop) of the host's calls that allocate or compile."""
+        self.labels: dict[tuple[str, str], int] = {}
+        """A number for each kind and name."""
+        self.kernels: dict[str, int] = {}
+        self.rows: Any = None
+        self.grain = 0.0
+
+    def label(self, kind: str, name: str = "") -> int:
+        return self.labels.setdefault((kind, name), len(self.labels))
+
+    def kernel(self, name: str) -> int:
+        if (label := self.kernels.get(name)) is None:
+            kind = "collective" if _COLLECTIVE.search(name) else "kernel"
+            label = self.kernels[name] = self.label(kind, readable(name))
+        return label
+
+    def settle_if_full(self) -> None:
+        waiting = len(self.records) // 6, len(self.launches) // 3, len(self.calls) // 4
+        if max(waiting) > 2 * self.most_rows:
+            self._settle(self.most_rows)
+
+    def _settle(self, patience: int) -> None:
+        """Turn records into rows. The newest `patience` of them wait for a launch that is missing."""
+        import numpy as np
+
+        records = np.array(self.records).reshape(-1, 6)
+        launches = np.array(self.launches).reshape(-1, 3)
+        known = np.vstack([launches[np.argsort(launches[:, 0])], [np.inf, NO_THREAD, np.nan]])
+        launch = known[np.searchsorted(known[:, 0], records[:, 3])]
+        missing = launch[:, 0] != records[:, 3]
+        waits = missing & (np.arange(len(records))[::-1] < patience)
+        label, start, stop, _, nbytes, pinned = records.T
+        thread = np.where(missing, NO_THREAD, launch[:, 1])
+        launched = np.where(missing, start, launch[:, 2])
+        one = np.ones(len(start))
+        work = np.array([label, thread, launched, start, stop, stop - start, one, nbytes, pinned])
+        label, thread, start, stop = np.array(self.calls).reshape(-1, 4).T
+        one = np.ones(len(start))
+        calls = np.array([label, thread, start, start, stop, stop - start, one, 0 * one, 0 * one])
+        rows = np.hstack([*([] if self.rows is None else [self.rows]), work[:, ~waits], calls])
+        while rows.shape[1] > self.most_rows and self.grain < np.ptp(rows[3]):
+            rows = _merged(rows, self.grain) if self.grain else rows
+            if rows.shape[1] > self.most_rows:
+                self.grain = max(2 * self.grain, FINEST_GRAIN)
+        self.rows = rows
+        self.records[:] = array("d", records[waits].tobytes())
+        self.launches[:] = array("d", launches[max(len(launches) - patience, 0) :].tobytes())
+        del self.calls[:]
+
+    def finish(self) -> dict[str, Any]:
+        """An array for each of COLUMNS, in order of start; and the kind and name of each label."""
+        self._settle(0)
+        rows = self.rows[:, self.rows[3].argsort(kind="stable")]
+        columns = {n: array("d", each.tobytes()) for n, each in zip(COLUMNS, rows, strict=True)}
+        return columns | {"labels": list(self.labels)}

@@ -1,0 +1,50 @@
+"""The job's work outside tasks: its calls of `client.run`, and of actors' methods."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuscale.capture.probes.cuda import wait_for_device
+from gpuscale.capture.recording.raw_events import RawEvents
+from gpuscale.core.intervals import union_seconds
+from gpuscale.core.trace import CLIENT_RUN, CLIENT_RUN_SHARE
+
+
+class Call(NamedTuple):
+    """One worker's part of a call. It becomes a row of the tasks, which gives no result."""
+
+    group: str
+    worker: int
+    number: int
+    start: float
+    stop: float
+    cpu: float
+    core_wait: float
+
+
+def _on_workers(raw: RawEvents) -> Iterator[Call]:
+    """A worker cannot tell whose `client.run` it serves. Ours lie within one that the client made."""
+    ours = sorted(run for run in raw.job_runs if run.function != wait_for_device.__name__)
+    starts = [run.start - raw.start for run in ours]
+    for worker, address in enumerate(raw.addresses):
+        zero, error = raw.zero(address), raw.offsets[address].error
+        for actor, method, number, start, stop, *counters in raw.workers[address]["calls"]:
+            if actor is None:
+                at = bisect_right(starts, start - zero + error) - 1
+                if at < 0 or stop - zero - error > ours[at].stop - raw.start:
+                    continue
+                method = f"{CLIENT_RUN}({ours[at].function})"
+            elif actor not in raw.scheduler["sent"] and raw.shared:
+                continue
+            yield Call(method, worker, number, start - zero, stop - zero, *counters)
+
+
+def outside_tasks(raw: RawEvents) -> tuple[list[tuple[float, float]], list[Call]]:
+    """When such work went on; and its calls, unless they are so short that they only set up."""
+    calls = list(_on_workers(raw))
+    times = [(run.start - raw.start, run.stop - raw.start) for run in raw.job_runs]
+    times += [(call.start, call.stop) for call in calls if not call.group.startswith(CLIENT_RUN)]
+    seconds = union_seconds(*np.reshape(times, (-1, 2)).T)
+    return times, calls if seconds > CLIENT_RUN_SHARE * (raw.stop - raw.start) else []
