@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster
 
 from benchmarks.speed import commands, growth
 from benchmarks.speed.building import building_rows
+from benchmarks.speed.device import device_rows
 from benchmarks.speed.logs import logs_rows
 from benchmarks.speed.pairs import COLUMNS
 from benchmarks.speed.recording import recording_rows
@@ -16,12 +17,12 @@ from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
 NAMES = ("overhead", "recording", "building", "workloads", "analysis", "help")
-NAMES += ("timeline", "logs")
+NAMES += ("timeline", "logs", "device")
 GROWTH = ("data", "tables", "duration", "limits")
 
 
 def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
-    if rows := {"timeline": timeline_rows, "logs": logs_rows}.get(name):
+    if rows := {"timeline": timeline_rows, "logs": logs_rows, "device": device_rows}.get(name):
         yield from rows(pairs)
         return
     if name in GROWTH:

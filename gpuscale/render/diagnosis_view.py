@@ -36,8 +36,7 @@ def warning_blocks(result: Flagged) -> Iterator[Text]:
 
 
 def explanation_blocks(result: Explanation) -> Iterator[Block]:
-    time = result.gpu_time
-    has_tasks = not (time and time.source == "trace")
+    time, has_tasks = result.gpu_time, not result.from_a_trace
     if result.device == "gpu":
         yield Text(gpu_view.busy_sentence(time, result), "lead")
     if has_tasks:

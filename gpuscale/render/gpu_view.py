@@ -31,6 +31,8 @@ def _at(place: GpuTime | GpuReason) -> str:
 def _phrase(reason: GpuReason, time: GpuTime) -> str:
     if reason.cause == Cause.STARVED:
         return "waiting for host code" + " in tasks" * (time.source != "trace")
+    if reason.cause == Cause.COLLECTIVE and time.source == "trace":
+        return "collectives, waits for ranks that were not given included"
     waited = sum(gpu.waiting_seconds or 0 for gpu in time.gpus) / len(time.gpus)
     if reason.cause == Cause.IMBALANCE and waited > reason.seconds / 2:
         return "waiting for a peer inside a collective"
@@ -110,11 +112,16 @@ def overview_cells(time: GpuTime | None) -> tuple[str, str]:
 def kernels_table(time: GpuTime | None, where: OnWorkers, most: int = MOST_ROWS) -> Iterator[Table]:
     if time and time.kernels:
         rows = [
-            (clipped(each.name, 64), f"{each.count:,}", number(each.seconds, ".3f"), _mean(each))
+            (_short(each.name), f"{each.count:,}", number(each.seconds, ".3f"), _mean(each))
             for each in time.kernels[:most]
         ]
         caption = f"{_measured(time, where)}: the kernels that ran longest, summed over the GPUs"
         yield Table(caption, ("kernel", "count", "seconds", "mean µs"), rows)
+
+
+def _short(name: str) -> str:
+    """Kernels of one family differ at the end."""
+    return name if len(name) <= 64 else f"{name[:36]}...{name[-25:]}"
 
 
 def _mean(kernel: Kernel) -> str:

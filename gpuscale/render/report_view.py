@@ -59,9 +59,11 @@ def protocol_line(report: Report) -> str:
     how = {"quick": "by its sizes, times and footers", "full": "by a full hash"}[
         config["data_check"]
     ]
+    kind = f"{config['scaling'].capitalize()} scaling"
+    kind = "A rehearsal" if report.series[0].rehearsal else kind
     checked = f" The data was checked {how}." * bool(config["data"])
     return (
-        f"{config['scaling'].capitalize()} scaling. Each time is the lower median of "
+        f"{kind}. Each time is the lower median of "
         f"{repeats} on {clusters}, after "
         f"{plural(config['warmup'], 'warm-up')} on each. Shuffle: {report.series[0].shuffle}. "
         f"Page cache: {cache}.{checked}"

@@ -84,7 +84,9 @@ def loss_chart(series: Series) -> Chart:
 
 
 def account_chart(result: Explanation) -> Iterator[Chart]:
-    """There is none if the evidence is unsound."""
+    """There is none if the evidence is unsound, or for a profiler's trace, which has no threads."""
+    if result.from_a_trace:
+        return
     seconds = {name: s and s / result.mean_slots for name, s in result.account.items()}
     if segments := by_class(seconds):
         bars = [Bar("the whole run", segments, f"{result.seconds:.2f} s")]

@@ -98,16 +98,15 @@ def timeline_chart(
         f'border-left:1px solid;white-space:nowrap">{at:g} s</span>'
         for at in round_ticks(0, 0.9 * timeline.seconds)
     )
-    caption = (
-        f"Measured on {where.workers_kind}. Each worker's band shows what it did or waited for."
-    )
+    caption, workers = f"Measured on {where.workers_kind}.", len(timeline.shares) > 0
+    caption += " Each worker's band shows what it did or waited for." * workers
     if len(timeline.shares) > MAX_ROWS:
         caption += f" The first {MAX_ROWS} of {len(timeline.shares)} workers are shown."
     data = ""
     if interactive:
         content = htmlsafe_json_dumps(_data(timeline), separators=(",", ":"))
         data = f'<script type="application/json">{content}</script>'
-        caption += " Under it are its tasks, in a row for each thread."
+        caption += " Under it are its tasks, in a row for each thread." * workers
         if timeline.task_count > len(timeline.tasks):
             caption += f" They are the {len(timeline.tasks):,} longest of {timeline.task_count:,}."
     margin, legend = 28, ""
@@ -124,6 +123,6 @@ def timeline_chart(
         f"{''.join(_rows(timeline, margin))}"
         f'<div class="ticks" style="position:relative;height:1.5em">{ticks}</div></div></div>{legend}'
     )
-    seen = timeline.shares.max(axis=(0, 1)) >= 0.5 / LEVELS
+    seen = timeline.shares.max(axis=(0, 1), initial=0) >= 0.5 / LEVELS
     classes = tuple(name for name, shown in zip(CLASSES, seen, strict=True) if shown)
     return Chart(title, caption, figure, classes, wide=True)

@@ -85,6 +85,9 @@ def timeline_of(
     start, stop = evidence.on_host
     rows = np.argsort(start - stop, kind="stable")[:most_tasks]
     rows = rows[np.argsort(start[rows], kind="stable")]
+    # The workers and tasks of a profiler's trace only stand for its GPUs.
+    workers = 0 if trace.info.workers[0].device_records == "trace" else len(trace.info.workers)
+    rows = rows if workers else rows[:0]
     chosen, frames = trace["tasks"].iloc[rows], _frames(evidence)
     records = _records(evidence, frames, most_tasks and TIMELINE_RECORDS)
     line, lines = _lines(evidence, np.append(frames, records["frame"]))
@@ -103,10 +106,10 @@ def timeline_of(
     edges = np.linspace(0, trace.seconds, TIMELINE_BINS + 1)
     return Timeline(
         seconds=drawn.seconds,
-        shares=drawn.timeline,
-        occupied=drawn.occupied,
+        shares=drawn.timeline[:workers],
+        occupied=drawn.occupied[:workers],
         tasks=tasks,
-        task_count=len(start),
+        task_count=len(start) if workers else 0,
         names=names,
         transfers=trace["transfers"],
         gpus=np.array(

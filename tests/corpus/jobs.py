@@ -32,6 +32,11 @@ def two_partitions():
     return [task(nap, 0.5) for _ in range(2)]
 
 
+def waits_for_the_scheduler(client):
+    client.run_on_scheduler(time.sleep, 0.6)
+    return [task(nap, 0.1) for _ in range(2)]
+
+
 def loop_of_computes():
     for _ in range(6):
         task(nap, 0.15).compute()

@@ -10,6 +10,7 @@ gpu_busy                    none
 gpu_concatenates            none
 gpu_shared_and_false_nvlink unknown
 no_tasks                    unknown
+waits_for_the_scheduler     unknown
 begins_and_ends_mid_task    unknown
 stray_tasks                 unknown
 worker_dies                 unknown

@@ -81,6 +81,7 @@ RECIPES = {
     "weak_scaling": sweep("graph_grows", (1, 2), scaling="weak"),
     "noisy": sweep("uneven_repeats", (1, 4), repeats=3, warmup=0),
     "first_contact": benchmark("first_contact", workers=[2]),
+    "waits_for_the_scheduler": sweep("waits_for_the_scheduler", (1, 2)),
     "client_run": sweep("tests.jobs:through_client_run", (1, 2), {"serial": 1.0}),
     "short": sweep("tests.jobs:even", (1, 2), {"seconds": 0.01}, check_answers=True),
     # Scripts.

@@ -26,6 +26,8 @@ NOT_RECORDED = {
     Code.UNBALANCED_ACCOUNT: "tests/unit/test_account.py",  # It needs a fault in a rule.
     Code.GPU_UNPROVEN: "tests/unit/test_transport.py",  # The stand-in driver always answers.
     Code.TRANSPORT_UNPROVEN: "tests/unit/test_transport.py",
+    Code.PROFILER_TRACE: "tests/unit/test_profiler_traces.py",
+    Code.NO_POOL: "tests/rapids/test_cupti.py",
     Code.TRUNCATED: "tests/unit/test_explain.py",  # It needs 100,000 tasks.
     Code.COARSE_LINES: "tests/cluster/test_lines.py",  # It needs a Dask of another shape.
     Code.SECOND_CLIENT: "tests/cluster/test_lines.py",

@@ -29,7 +29,8 @@ def test_a_job_fits_one_screen_and_details_say_each_warning_once(name):
     run = gpuscale.load(folder(name))
     brief, full = run.render(), run.render(details=True)
     assert brief.count("\n") < 30 * len(run.series)
-    assert brief.startswith((run.series[0].title, "Of ")) and "--details" in brief
+    opening = "The stand-in GPU ran" if run.series[0].device == "gpu" else run.series[0].title
+    assert brief.startswith((opening, "Of ")) and "--details" in brief
     found = (f for series in run.series for point in series.points for f in point.findings)
     for finding in (f for f in found if f.severity == "warning" and f.code != "oversubscribed"):
         assert flat(full).count(flat(str(finding))) == (finding.code != "partial_trial")

@@ -4,6 +4,7 @@ import pytest
 
 from gpuscale.analysis.account import account
 from gpuscale.capture.recording.script_clock import on_the_jobs_clock
+from gpuscale.analysis.evidence import Evidence
 from gpuscale.core.trace import CLIENT, Trace, table
 from gpuscale.render.blocks import as_html
 from gpuscale.render.listings import listing_parts
@@ -99,7 +100,7 @@ def test_client_work_that_only_the_baseline_did_joins_the_nearest_computation(wo
     assert "client" in [step.name for step in baseline.by_line.steps]
     now = account(trace, baseline, lines=True)
     lost = loss(now, baseline)
-    (step,) = lines_and_steps(trace, now, lost.by_line, ())["steps"]
+    (step,) = lines_and_steps(Evidence(trace), now, lost.by_line, ())["steps"]
     assert (step.name, step.lost_seconds) == ("compute", pytest.approx(lost.seconds))
 
 

@@ -143,11 +143,12 @@ class Timeline {
       canvas.height = parseInt(canvas.style.height) * ratio;
       threads.forEach((tasks, thread) => {
         const drawn = this.drawThread(canvas.getContext("2d"), tasks, (thread * height + 1) * ratio, (height - 1) * ratio);
-        if (row < this.data.workers) visible += drawn; // The other rows are GPUs.
+        if (row < this.data.workers || !this.data.workers) visible += drawn; // The other rows are GPUs.
       });
     }
     this.drawTicks();
-    this.status.textContent = `${visible.toLocaleString("en")} task${visible === 1 ? "" : "s"} in `
+    const noun = this.data.workers ? "task" : "record";
+    this.status.textContent = `${visible.toLocaleString("en")} ${noun}${visible === 1 ? "" : "s"} in `
       + `${timeText(this.span)}. Point at one, or drag to zoom.`;
   }
 
