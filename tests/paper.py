@@ -10,6 +10,8 @@ STACKS = {
     "cudf_io": "job:load;cudf.io.parquet:read_parquet;cudf.io.parquet:_read_parquet;:read_parquet",
     "plain_io": "job:load;:readinto",
     "cudf_spill": "job:work;cudf.core.buffer.spillable_buffer:spill;:copy_ptr_to_host",
+    "to_host": "job:work;cupy:asnumpy;:get",
+    "compiling": "job:work;cupy.cuda.compiler:compile_using_nvrtc;:compileProgram",
     "graph": "job:main;dask.base:optimize;:",
     "import": "job:<module>;importlib._bootstrap:_find_and_load;pandas:<module>;:",
 }
@@ -23,7 +25,7 @@ class Paper:
         ]
         self.info = TraceInfo(seconds=seconds, workers=workers, **info)
         names = ("tasks", "edges", "fetches", "transfers", "stalls", "samples", "marks", "load")
-        names += ("metrics",)
+        names += ("metrics", "device", "telemetry")
         self.rows = {name: [] for name in names}
 
     def task(self, worker, start, stop, group="work", after=(), doing=None, submitted=0.0, **more):
@@ -52,6 +54,15 @@ class Paper:
     def transfer(self, task, worker, source, start, stop, nbytes=1e6):
         self.rows["fetches"].append((worker, task, start, stop))
         self.rows["transfers"].append((worker, source, start, stop, nbytes))
+
+    def record(self, worker, kind, start, stop, task=-1, launched=None, name="", nbytes=0):
+        """One of a device's. Its worker needs `device_records`."""
+        times = (start if launched is None else launched, start, stop, stop - start, stop - start)
+        self.rows["device"].append((worker, task, -1, kind, name, *times, 1, nbytes, 0))
+
+    def nvml(self, worker, utilizations, interval=0.2):
+        for index, busy in enumerate(utilizations, 1):
+            self.rows["telemetry"].append((worker, index * interval, busy, *[0] * 7))
 
     def stall(self, worker, kind, start, stop, nbytes=0):
         self.rows["stalls"].append((worker, kind, start, stop, nbytes))

@@ -38,14 +38,22 @@ def _with_records(count: int) -> Trace:
         "worker": trace["tasks"]["worker"].to_numpy()[task],
         "kind": pd.Categorical.from_codes(copies.astype(int), ["kernel", "to-host"]),
         "name": pd.Categorical.from_codes(index % 200, [f"kernel_{n}" for n in range(200)]),
-        **{"task": task, "frame": NO_FRAME, "launched": start, "start": start},
-        **{"stop": start + seconds, "seconds": seconds, "count": 1, "nbytes": copies * 8.0},
+        "task": task,
+        "frame": NO_FRAME,
+        "launched": start,
+        "start": start,
+        "stop": start + seconds,
+        "seconds": seconds,
+        "count": 1,
+        "nbytes": copies * 8.0,
     }
     workers = tuple(
         each.model_copy(update={"device_records": "cupti", "gpu_uuid": each.address})
         for each in trace.info.workers
     )
-    tables = dict(trace.tables) | {"device": table("device", columns | {"pinned": 0})}
+    tables = dict(trace.tables) | {
+        "device": table("device", columns | {"uncovered": seconds, "pinned": 0})
+    }
     return Trace(trace.info.model_copy(update={"workers": workers}), tables)
 
 
@@ -61,7 +69,9 @@ def _run(folder: Path, info: RunInfo, count: int) -> list[str | Path]:
 def _profiler_trace(folder: Path, count: int) -> list[str | Path]:
     with gzip.open(path := folder / f"trace-{count}.json.gz", "wt", compresslevel=1) as file:
         file.write('{"schemaVersion": 1, "traceEvents": [\n')
-        file.writelines(KERNEL.format(1_700_000_000_000_000 + 20 * n, n % 200) for n in range(count))
+        file.writelines(
+            KERNEL.format(1_700_000_000_000_000 + 20 * n, n % 200) for n in range(count)
+        )
         file.write('{"ph": "i", "name": "Record Window End"}]}')
     return ["explain", path]
 

@@ -16,7 +16,10 @@ def device_table(log: Mapping[str, Any], worker: int, zero: float) -> pd.DataFra
     return pd.DataFrame(
         {"kind": kinds[label], "name": names[label]}
         | {name: np.array(log[name]) - zero for name in ("launched", "start", "stop")}
-        | {name: np.array(log[name]) for name in ("seconds", "count", "nbytes", "pinned")}
+        | {
+            name: np.array(log[name])
+            for name in ("seconds", "uncovered", "count", "nbytes", "pinned")
+        }
     ).assign(worker=worker, task=NO_TASK, frame=NO_FRAME)
 
 

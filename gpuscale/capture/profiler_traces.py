@@ -25,8 +25,8 @@ from gpuscale.core.trace import HOST_CALLS, Trace, TraceInfo, WorkerInfo, table
 
 MAX_CHARACTERS = 16 * 2**30
 MAX_GPUS = 1024
-BLOCK = 2**22
-MAX_EVENT = 8 * BLOCK
+BLOCK = 2**20
+MAX_EVENT = 32 * BLOCK
 TRIED_CUTS = 8
 _GZIP = b"\x1f\x8b"
 _BETWEEN_EVENTS = re.compile(r"\}\s*,\s*\{")
@@ -45,7 +45,7 @@ LIMITS = Finding(
 
 class _Details(msgspec.Struct, gc=False):
     device: Any = None
-    bytes: Any = 0
+    bytes: float = 0
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -127,20 +127,25 @@ def _copy_kind(name: str) -> str:
 def _rank(pieces: Iterator[_Piece]) -> _Rank:
     """The host's calls go with the device of the first record. A rank has only one."""
     first, logs, rank, base, zero = DeviceLog(), dict[Any, DeviceLog](), None, 0, None
-    kind_of = lru_cache(1024)(kind_of_call)
+    calls: dict[str, int | None] = {}
     for piece in pieces:
         rank = piece.distributed_info.rank if piece.distributed_info else rank
         base = base or piece.base_time_nanoseconds
         for event in piece.trace_events:
-            if not (category := _CATEGORIES.get(event.cat)) or event.dur is None:
+            if (category := _CATEGORIES.get(event.cat)) == "call":
+                if event.name not in calls:
+                    kind = kind_of_call(event.name)
+                    calls[event.name] = first.label(str(kind)) if kind in HOST_CALLS else None
+                if (label := calls[event.name]) is None:
+                    continue
+            if category is None or event.dur is None:
                 continue
             zero = int(event.ts) if zero is None else zero
             start = (event.ts - zero) * 1e-6
-            if not start <= (stop := start + event.dur * 1e-6) < math.inf:
+            if not -math.inf < start <= (stop := start + event.dur * 1e-6) < math.inf:
                 raise ValueError(f"an event has the duration {event.dur!r}")
             if category == "call":
-                if (kind := kind_of(event.name)) in HOST_CALLS:
-                    first.calls.extend((first.label(str(kind)), 0, start, stop))
+                first.calls.fromlist([label or 0, 0, start, stop])
                 continue
             details = event.args or _Details()
             device = event.pid if details.device is None else details.device
@@ -149,13 +154,13 @@ def _rank(pieces: Iterator[_Piece]) -> _Rank:
                     raise ValueError(f"it has more than the limit of {MAX_GPUS:,} GPUs")
                 log = logs[device] = DeviceLog() if logs else first
             if category == "kernel":
-                log.records.extend((log.kernel(event.name), start, stop, 0, 0, 0))
+                log.records.fromlist([log.kernel(event.name), start, stop, 0, 0, 0])
             else:
                 label = log.label(_copy_kind(event.name) if category == "copy" else category)
                 pinned = details.bytes * ("Pinned" in event.name)
-                log.records.extend((label, start, stop, 0, details.bytes, pinned))
+                log.records.fromlist([label, start, stop, 0, details.bytes, pinned])
         for log in {first, *logs.values()}:
-            log.settle_if_full()
+            log.settle_if_full(wait=False)
     return _Rank(rank, base + 1000 * (zero or 0), logs)
 
 

@@ -117,7 +117,8 @@ SCHEMAS: dict[str, dict[str, str]] = {
     "footers": {"file": "category", "rows": _I},  # Of the Parquet files that were opened.
     # What each worker's GPU did; empty in older runs. A row is `count` records, which took `seconds`
     # and moved `nbytes`, `pinned` of them to or from pinned memory. `frame` made the part of a fused
-    # task that launched them.
+    # task that launched them. `uncovered` is their seconds less those in which a record that counts
+    # first was running.
     "device": {
         "worker": _I,
         "task": _I,
@@ -128,6 +129,7 @@ SCHEMAS: dict[str, dict[str, str]] = {
         "start": _F,
         "stop": _F,
         "seconds": _F,
+        "uncovered": _F,
         "count": _F,
         "nbytes": _F,
         "pinned": _F,

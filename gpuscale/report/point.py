@@ -105,6 +105,7 @@ def unmeasured_point(run: StoredRun, series: int, plan: PointPlan) -> Point:
 def _what_if(evidence: Evidence, point: Measured, base: Measured) -> WhatIf:
     """The baseline's tasks are read only if they are the same work, and few enough to replay."""
     wanted = point.work == 1 and point.tasks <= thresholds.QUICK_TASKS
+    wanted = wanted and point is not base
     return WhatIf(evidence, point.account, (base.evidence(), base.account) if wanted else None)
 
 

@@ -1,6 +1,7 @@
 """Jobs that work through `client.run`, as cudf-polars does."""
 
-import time
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,15 +11,15 @@ from tests.helpers import JOBS, codes
 pytestmark = pytest.mark.slow
 
 
-def test_it_is_timed_and_its_loss_is_said_to_be_unknown(sweep):
+def test_it_is_timed_and_what_every_worker_repeats_is_serial(sweep):
     run = sweep("through_client_run", params={"serial": 1.2, "shared": 0.0})
     one, two = run.series[0].points
     assert min(one.seconds, two.seconds) > 1.2 and (one.tasks, two.tasks) == (0, 0)
-    assert (two.verdict, two.advice, two.task_p50_seconds) == ("unknown", None, None)
+    assert (two.verdict, two.advice, two.task_p50_seconds) == ("scheduling", None, None)
     assert "answer_differs" not in codes(two)
-    assert two.loss["unexplained"] > two.lost_seconds / 2
+    assert two.causes[0].cause == "serial" and "client.run(nap" in two.lines[0].code
     for form in ("text", "html", "csv"):
-        assert "cannot be attributed" in " ".join(run.render(form).split())
+        assert "no graph to replay" in " ".join(run.render(form).split())
     with pytest.raises(gpuscale.InputError, match="no graph of that work"):
         run.predict()
 
@@ -34,9 +35,38 @@ def test_a_short_call_is_not_the_jobs_work(sweep):
     assert point.status == "failed" and "ran no task" in point.reason
 
 
+def wait_for_a_pipe():
+    with subprocess.Popen(["sleep", "0.5"], stdout=subprocess.PIPE) as process:
+        process.stdout.read()
+
+
+def in_another_thread():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(wait_for_a_pipe).result()
+
+
 @pytest.mark.dask
-def test_a_recording_says_the_same(client):
+def test_a_call_is_accounted_for_by_the_thread_that_works_for_it(client):
     with gpuscale.record(client) as recorded:
-        client.run(time.sleep, 0.4)
-    assert codes(recorded) == {"client_run"} and recorded.verdict == "unknown"
+        client.run(in_another_thread)
+    assert codes(recorded) == {"client_run"} and recorded.verdict == "io"
+    assert list(recorded.causes[0].groups) == ["client.run(in_another_thread)"]
     assert "run" not in vars(client)
+    handlers = client.run(lambda dask_worker: dask_worker.handlers["run"].__name__)
+    assert set(handlers.values()) == {"run"}
+
+
+class Reader:
+    def load(self):
+        wait_for_a_pipe()
+        return "loaded"
+
+
+@pytest.mark.dask
+def test_an_actors_method_is_accounted_for(client):
+    with gpuscale.record(client) as recorded:
+        reader = client.submit(Reader, actor=True).result()
+        assert reader.load().result() == "loaded"
+    (storage,) = (each for each in recorded.causes if each.cause == "storage")
+    assert list(storage.groups) == ["Reader.load"] and storage.seconds * recorded.slots > 0.3
+    assert "reader.load()" in max(recorded.lines, key=lambda line: line.seconds).code

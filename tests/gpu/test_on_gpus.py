@@ -79,7 +79,11 @@ def test_kernel_time_stays_in_the_task_that_launched_it():
 
     run = on_gpus(job, workers=1, time_unsynced=True)
     (point,) = run.series[0].points
-    assert open_run(run.path).trace(point.trial)["tasks"]["sync"].max() > 0.5 * point.seconds
+    assert point.gpu_time.source == "cupti" and point.gpu_time.kernel > 0.5, point.warnings
+    assert point.gpu_time.kernels[0].count == 30
+    trace = open_run(run.path).trace(point.trial)
+    longest = trace["device"].loc[trace["device"]["seconds"].idxmax()]
+    assert trace["tasks"]["group"][longest["task"]] == "launch" and not trace["tasks"]["sync"].any()
     assert point.bottleneck == "kernel" and 5e8 < point.gpu.peak_memory_bytes < 2e9
     assert point.gpu.reserved_memory_bytes > point.gpu.peak_memory_bytes
     assert point.unsynced_seconds > 0.5 * point.seconds

@@ -8,12 +8,16 @@ from gpuscale.analysis.account import account
 from gpuscale.report.loss import loss
 from tests.paper import Paper
 
+RECORDED = {"device_records": "cupti"}
+KINDS = ("kernel", "collective", "peer", "to-host", "memset", "allocating")
+
 
 @st.composite
 def papers(draw):
     """Any events at all, also ones that overlap beyond their threads or run past the end."""
     workers, instant = draw(st.integers(1, 4)), st.integers(0, 44).map(lambda n: n / 4)
-    paper = Paper(10, workers, draw(st.integers(1, 3)))
+    gpus = draw(st.sampled_from([{}, {"gpu_uuid": "shared", **RECORDED}, RECORDED]))
+    paper = Paper(10, workers, draw(st.integers(1, 3)), each=gpus)
     events = st.lists(st.tuples(instant, instant, st.integers(0, workers - 1)), max_size=10)
     for start, stop, worker in sorted((*sorted(e[:2]), e[2]) for e in draw(events)):
         count = len(paper.rows["tasks"])
@@ -31,6 +35,10 @@ def papers(draw):
     for one, other, worker in draw(events)[:3]:
         kind = draw(st.sampled_from(["paused", "spill-disk", "serialize"]))
         paper.stall(worker, kind, *sorted((one, other)))
+    for one, other, worker in draw(events) if gpus else ():
+        own = [n for n, task in enumerate(paper.rows["tasks"]) if task[2] == worker]
+        task = draw(st.sampled_from([-1, *own]))
+        paper.record(worker, draw(st.sampled_from(KINDS)), *sorted((one, other)), task)
     if draw(st.booleans()):
         paper.client(("graph", 0, 1), ("gather", 1, 10))
     return paper

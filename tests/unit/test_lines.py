@@ -3,8 +3,8 @@
 import pytest
 
 from gpuscale.analysis.account import account
-from gpuscale.capture.recording.script_clock import on_the_jobs_clock
 from gpuscale.analysis.evidence import Evidence
+from gpuscale.capture.recording.script_clock import on_the_jobs_clock
 from gpuscale.core.trace import CLIENT, Trace, table
 from gpuscale.render.blocks import as_html
 from gpuscale.render.listings import listing_parts

@@ -78,7 +78,10 @@ def _states(trace: Trace, launches: Launches) -> np.ndarray:
 class Card:
     """One GPU, from `start` to `stop`. It keeps a running total of the seconds in each state."""
 
-    def __init__(self, trace: Trace, workers: list[int], intervals: pd.DataFrame) -> None:
+    def __init__(
+        self, trace: Trace, workers: list[int], intervals: pd.DataFrame, merged: bool
+    ) -> None:
+        """`merged` rows are spread thinly, and may crowd by chance. What does not fit then comes later."""
         infos = [trace.info.workers[each] for each in workers]
         self.workers, self.start = workers, min(each.joined for each in infos)
         self.stop = max(trace.seconds if each.left is None else each.left for each in infos)
@@ -87,15 +90,18 @@ class Card:
         opens, closes = place[:-2].reshape(2, -1)
         state, density = intervals["state"].to_numpy(), intervals["density"].to_numpy()
         size, widths = len(self.times), np.diff(self.times)
-        free = np.ones(len(widths))
+        free = widths.copy()
         self.totals: dict[State, Floats] = {}
         for index in np.unique(state):
             own = state == index
             change = np.bincount(opens[own], density[own], size)
             change -= np.bincount(closes[own], density[own], size)
-            level = np.clip(np.cumsum(change)[:-1], 0, free)
-            free -= level
-            self.totals[STATES[index]] = np.append(0.0, np.cumsum(level * widths))
+            seconds = np.maximum(np.cumsum(change)[:-1], 0) * widths
+            if merged:
+                ahead = np.append(0.0, np.cumsum(seconds - free))
+                seconds = free + np.diff(np.minimum.accumulate(ahead))
+            free -= (seconds := np.clip(seconds, 0, free))
+            self.totals[STATES[index]] = np.append(0.0, np.cumsum(seconds))
 
     def seconds(self, start: Floats, stop: Floats) -> Iterator[tuple[State, Floats]]:
         """Of each interval, by state. The rest of it is idle."""
@@ -121,21 +127,18 @@ class Cards:
         self.trace, self.launches = trace, launches
         self.state = _states(trace, launches)
 
-    def _intervals(self, rows: np.ndarray, waits: Floats) -> pd.DataFrame:
+    def _intervals(self, rows: np.ndarray, waits: Floats, merged: bool) -> pd.DataFrame:
         """A collective's kernel becomes two: its wait for a peer, and then the exchange."""
-        start, stop, seconds = (
-            self.trace["device"][name].to_numpy()[rows] for name in ("start", "stop", "seconds")
-        )
-        waits, many = waits[rows], self.trace["device"]["count"].to_numpy()[rows] > 1
-        split = waits > 0
+        names = ("start", "stop", "uncovered")
+        start, stop, seconds = (self.trace["device"][name].to_numpy()[rows] for name in names)
+        density = ratio(seconds, stop - start) if merged else np.ones(len(rows))
+        split = (waits := waits[rows]) > 0
         return pd.DataFrame(
             {
                 "start": np.append(start + waits, start[split]),
                 "stop": np.append(stop, (start + waits)[split]),
                 "state": np.append(self.state[rows], np.full(split.sum(), STATES.index(WAITING))),
-                "density": np.append(
-                    np.where(many, ratio(seconds, stop - start), 1.0), np.ones(split.sum())
-                ),
+                "density": np.append(density, density[split]),
             },
             copy=False,
         )
@@ -150,9 +153,10 @@ class Cards:
         waits, of_worker = waits_for_peers(rows), rows.groupby("worker").indices
         none = np.zeros(0, dtype=int)
         return [
-            Card(self.trace, workers, self._intervals(own, waits))
+            Card(self.trace, workers, self._intervals(own, waits, merged), merged)
             for workers in users.values()
             for own in [np.concatenate([of_worker.get(each, none) for each in workers])]
+            for merged in [bool((rows["count"].to_numpy()[own] > 1).any())]
         ]
 
     def of(self, worker: int) -> Card | None:

@@ -75,6 +75,7 @@ class Activity:
         # Subscribing is how CUPTI tells of another profiler. To stay subscribed would shut out one
         # that the job starts.
         cupti.unsubscribe(cupti.subscribe(lambda *_: None, None))
+        self._dropped()  # Asking resets the count that an earlier recording left.
         self.zero = cupti.get_timestamp() - monotonic_ns()
         self.copies = {
             int(kind): self.log.label(name)
@@ -133,12 +134,15 @@ class Activity:
             self.fail("unfinished")
         self.checking = None
 
-    def count_dropped(self) -> None:
+    def _dropped(self) -> int:
         dropped = ctypes.c_size_t()
+        self.cupti.activity_get_num_dropped_records(0, 0, ctypes.addressof(dropped))
+        return dropped.value
+
+    def count_dropped(self) -> None:
         with self.guarded():
-            self.cupti.activity_get_num_dropped_records(0, 0, ctypes.addressof(dropped))
-        if dropped.value:
-            self.fail("dropped")
+            if self._dropped():
+                self.fail("dropped")
 
     def completed(self, records: list[Any]) -> None:
         """CUPTI calls it with a buffer's records, from any thread. They are gone afterwards."""
@@ -151,13 +155,13 @@ class Activity:
         kinds, log, zero = self.cupti.ActivityKind, self.log, self.zero
         kernel, memset = int(kinds.CONCURRENT_KERNEL), int(kinds.MEMSET)
         calls, copies = {int(kinds.DRIVER), int(kinds.RUNTIME)}, {kinds.MEMCPY, kinds.MEMCPY2}
-        work, launched, host_calls = log.records.extend, log.launches.extend, self.host_calls
+        work, launched, host_calls = log.records.fromlist, log.launches.fromlist, self.host_calls
         for record in records:
             kind = record.kind
             if kind in calls:
                 start = (record.start - zero) * 1e-9
                 if (label := host_calls.get((kind, record.cbid))) is None:
-                    launched((record.correlation_id, record.thread_id, start))
+                    launched([record.correlation_id, record.thread_id, start])
                 else:
                     log.calls.extend((label, record.thread_id, start, (record.end - zero) * 1e-9))
             elif kind in (kernel, memset) or kind in copies:
@@ -165,9 +169,9 @@ class Activity:
                     return self.fail("dropped")
                 times = (record.start - zero) * 1e-9, (end - zero) * 1e-9
                 if kind == kernel:
-                    work((log.kernel(record.name), *times, record.correlation_id, 0, 0))
+                    work([log.kernel(record.name), *times, record.correlation_id, 0, 0])
                 elif kind == memset:
-                    work((log.label("memset"), *times, record.correlation_id, record.bytes, 0))
+                    work([log.label("memset"), *times, record.correlation_id, record.bytes, 0])
                 else:
                     self._copy(record, *times)
 

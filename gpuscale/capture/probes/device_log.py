@@ -10,7 +10,11 @@ MOST_ROWS = 250_000
 """Beyond so many, neighbouring records of one kind, name and thread become one row."""
 FINEST_GRAIN = 1e-4
 """Seconds. The records that begin within one grain are neighbours. It doubles until the rows fit."""
-COLUMNS = ("label", "thread", "launched", "start", "stop", "seconds", "count", "nbytes", "pinned")
+SUMS = ("seconds", "uncovered", "count", "nbytes", "pinned")
+COLUMNS = ("label", "thread", "launched", "start", "stop", *SUMS)
+"""`uncovered` is the part of `seconds` that is left where records overlap. Merging would hide that."""
+RANKS = {"kernel": 0, "collective": 1, "peer": 1, "compiling": 3, "allocating": 3}
+"""Of two records that overlap, the lower covers the higher, or else the earlier. Copies have 2."""
 NO_THREAD = -1
 
 _HOST_CALLS = {
@@ -57,15 +61,40 @@ def readable(name: str) -> str:
     return short[:200]
 
 
-def _merged(rows: Any, grain: float) -> Any:
+def _uncovered(start: Any, stop: Any, rank: Any) -> Any:
     import numpy as np
 
-    column = dict(zip(COLUMNS, rows, strict=True))
-    keys = np.array([np.floor(column["start"] / grain), column["thread"], column["label"]])
-    order = np.lexsort(keys)
-    first = np.flatnonzero(np.diff(keys[:, order], prepend=np.nan).any(axis=0))
-    ways = dict.fromkeys(COLUMNS[:4], np.minimum) | {"stop": np.maximum}
-    return np.array([ways.get(n, np.add).reduceat(column[n][order], first) for n in COLUMNS])
+    seconds, order = np.zeros(len(start)), np.argsort(start, kind="stable")
+
+    def apart(rows: Any) -> tuple[Any, Any]:
+        """Those intervals, in order of start, each without what the earlier ones cover."""
+        ends = np.maximum.accumulate(stop[rows])
+        return np.maximum(start[rows], np.append(-np.inf, ends[:-1])), ends
+
+    for each in np.unique(rank):
+        own, above = order[rank[order] == each], order[rank[order] < each]
+        begins, ends = apart(own)
+        seconds[own] = ends - begins
+        if len(above):
+            edges = np.column_stack(apart(above)).ravel()
+            covered = np.append(0, np.cumsum(np.diff(edges) * (np.arange(1, len(edges)) % 2)))
+            seconds[own] -= np.interp(ends, edges, covered) - np.interp(begins, edges, covered)
+    return np.maximum(seconds, 0)
+
+
+def _neighbours(rows: Any, grain: float, most: int) -> tuple[Any, Any, float]:
+    """An order of the rows, where each group begins in it, and the finest grain that gives few enough."""
+    import numpy as np
+
+    label, thread, _, start = rows[:4]
+    alike = label * 2**33 + thread
+    order = np.lexsort((start, alike))
+    unlike, start = np.diff(alike[order], prepend=np.nan) != 0, start[order]
+    while True:
+        first = np.flatnonzero(unlike | (np.diff(np.floor(start / grain), prepend=np.nan) != 0))
+        if len(first) <= most or grain > np.ptp(start):
+            return order, first, grain
+        grain *= 2
 
 
 class DeviceLog:
@@ -97,10 +126,11 @@ class DeviceLog:
             label = self.kernels[name] = self.label(kind, readable(name))
         return label
 
-    def settle_if_full(self) -> None:
+    def settle_if_full(self, wait: bool = True) -> None:
+        """Unless `wait`, no launch is still to come."""
         waiting = len(self.records) // 6, len(self.launches) // 3, len(self.calls) // 4
         if max(waiting) > 2 * self.most_rows:
-            self._settle(self.most_rows)
+            self._settle(self.most_rows * wait)
 
     def _settle(self, patience: int) -> None:
         """Turn records into rows. The newest `patience` of them wait for a launch that is missing."""
@@ -115,20 +145,27 @@ class DeviceLog:
         label, start, stop, _, nbytes, pinned = records.T
         thread = np.where(missing, NO_THREAD, launch[:, 1])
         launched = np.where(missing, start, launch[:, 2])
-        one = np.ones(len(start))
-        work = np.array([label, thread, launched, start, stop, stop - start, one, nbytes, pinned])
+        work = np.array([label, thread, launched, start, stop, nbytes, pinned])[:, ~waits]
         label, thread, start, stop = np.array(self.calls).reshape(-1, 4).T
-        one = np.ones(len(start))
-        calls = np.array([label, thread, start, start, stop, stop - start, one, 0 * one, 0 * one])
-        rows = np.hstack([*([] if self.rows is None else [self.rows]), work[:, ~waits], calls])
-        while rows.shape[1] > self.most_rows and self.grain < np.ptp(rows[3]):
-            rows = _merged(rows, self.grain) if self.grain else rows
-            if rows.shape[1] > self.most_rows:
-                self.grain = max(2 * self.grain, FINEST_GRAIN)
-        self.rows = rows
+        self._keep(np.hstack([work, [label, thread, start, start, stop, 0 * stop, 0 * stop]]))
         self.records[:] = array("d", records[waits].tobytes())
         self.launches[:] = array("d", launches[max(len(launches) - patience, 0) :].tobytes())
         del self.calls[:]
+
+    def _keep(self, new: Any) -> None:
+        import numpy as np
+
+        label, _, _, start, stop = new[:5]
+        ranks = np.array([RANKS.get(kind, 2) for kind, _ in self.labels], dtype=int)
+        sums = stop - start, _uncovered(start, stop, ranks[label.astype(int)]), np.ones(len(start))
+        rows = np.vstack([new[:5], *sums, new[5:]])
+        rows = rows if self.rows is None else np.hstack([self.rows, rows])
+        if rows.shape[1] > self.most_rows:
+            order, first, self.grain = _neighbours(rows, self.grain or FINEST_GRAIN, self.most_rows)
+            ways = [np.minimum] * 4 + [np.maximum] + [np.add] * len(SUMS)
+            pairs = zip(ways, rows, strict=True)
+            rows = np.array([way.reduceat(column[order], first) for way, column in pairs])
+        self.rows = rows
 
     def finish(self) -> dict[str, Any]:
         """An array for each of COLUMNS, in order of start; and the kind and name of each label."""

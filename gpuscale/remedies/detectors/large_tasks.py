@@ -171,9 +171,9 @@ def serial_stage(p: Problem) -> Found:
 def collective(p: Problem, on_one_worker: bool = False) -> Found:
     """The one that lost most to the cause. Its work is evened out, or else done `on_one_worker`."""
     inside = p.evidence.inside
-    if not p.significant(inside[p.cause].max(initial=0)):
+    if not (p.significant(inside[p.cause].max(initial=0)) and (found := collectives(p.trace))):
         return
-    tasks = max(collectives(p.trace), key=lambda each: inside[p.cause][each].sum())
+    tasks = max(found, key=lambda each: inside[p.cause][each].sum())
     computing = p.evidence.computing[tasks]
     exchange, work = float(inside[Cause.COLLECTIVE][tasks].min()), np.zeros(len(p.duration))
     # Each worker's time includes work that does not shrink with its rows, such as finding splits.

@@ -53,21 +53,18 @@ def _record(model: type[M], path: Path) -> M:
         raise _damaged(path, f"has a missing or wrong value at {where or 'its top'}") from None
 
 
-def _frame(file: pq.ParquetFile, schema: dict[str, str]) -> pd.DataFrame:
-    """Tables of numbers can have millions of rows, so those are never in memory twice."""
-    if not set(schema.values()) <= {"int64", "float64"}:
-        frame = file.read(list(schema), use_threads=False).to_pandas(use_threads=False)
-        other = {name: kind for name, kind in schema.items() if frame[name].dtype != kind}
-        return frame.astype(other) if other else frame
-    columns = {name: np.empty(file.metadata.num_rows, kind) for name, kind in schema.items()}
-    for name, values in columns.items():
-        done = 0
-        for batch in file.iter_batches(columns=[name], use_threads=False):
-            values[done : done + len(batch)] = batch[name].to_numpy(zero_copy_only=False)
-            done += len(batch)
-        if done != len(values):
-            raise ValueError(name)
-    return pd.DataFrame(columns, copy=False)
+def _column(file: pq.ParquetFile, name: str, kind: str) -> Any:
+    """Tables can have millions of rows, so their numbers are never in memory twice."""
+    if kind not in ("int64", "float64"):
+        column = file.read([name], use_threads=False).to_pandas(use_threads=False)[name]
+        return column if column.dtype == kind else column.astype(kind)
+    values, done = np.empty(file.metadata.num_rows, kind), 0
+    for batch in file.iter_batches(columns=[name], use_threads=False):
+        values[done : done + len(batch)] = batch[name].to_numpy(zero_copy_only=False)
+        done += len(batch)
+    if done != len(values):
+        raise ValueError(name)
+    return values
 
 
 class _Tables(Mapping[str, pd.DataFrame]):
@@ -86,7 +83,8 @@ class _Tables(Mapping[str, pd.DataFrame]):
         path = self.folder / f"{name}.parquet"
         try:
             with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                frame = _frame(file, SCHEMAS[name])
+                columns = {each: _column(file, each, kind) for each, kind in SCHEMAS[name].items()}
+            frame = pd.DataFrame(columns, copy=False)
         except (OSError, pa.ArrowException, KeyError, ValueError):
             raise _damaged(path, "is missing or corrupt") from None
         if len(frame) != self.rows[name]:
