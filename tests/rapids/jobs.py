@@ -1,6 +1,7 @@
 """Jobs for the stand-ins."""
 
 import os
+import threading
 import time
 
 import cupy
@@ -61,7 +62,11 @@ def cudf_spills_to_receive(client):
         time.sleep(0.3)
         get_global_manager().statistics.log_spill("gpu", "cpu", 2**20, 0.3)
 
-    client.run(spill)
+    def beside_tasks():
+        (thread := threading.Thread(target=spill)).start()
+        thread.join()
+
+    client.run(beside_tasks)
     return client.submit(spill, pure=False)
 
 

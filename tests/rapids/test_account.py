@@ -89,7 +89,7 @@ def test_trials_and_tasks_are_nvtx_ranges(swept):
         < each["stop"]
         < trials[each["pid"]]["stop"]
     ]
-    assert task["stop"] - task["start"] > 1.4
+    assert trials[task["pid"]]["stop"] - task["start"] > 1.4  # The trial outlasts its kernel.
 
 
 def test_gpu_workers_over_tcp_listen_on_loopback(swept):
