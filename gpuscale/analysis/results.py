@@ -87,6 +87,7 @@ class CardTime(GpuShares):
     workers: tuple[int, ...]
     waiting_seconds: float | None = None
     """The part of its communication in which it waited for a peer."""
+    rank: int | None = None
 
 
 class GpuTime(GpuShares):

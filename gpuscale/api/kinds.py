@@ -15,9 +15,9 @@ from gpuscale.capacity.logs import results as logs
 from gpuscale.capacity.sizing import results as sizing
 from gpuscale.core.errors import InputError
 from gpuscale.core.run import RunInfo, SeriesPlan
+from gpuscale.render.export.rows import report_rows
 from gpuscale.render.pages import Part, page
 from gpuscale.render.report_page import scaling_explanation_parts
-from gpuscale.render.report_view import report_rows
 from gpuscale.report import results as report
 from gpuscale.studies.dry_run import results as dry_run
 from gpuscale.studies.layout import results as layout

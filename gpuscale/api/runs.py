@@ -26,11 +26,11 @@ from gpuscale.core.run import StoredRun
 from gpuscale.core.spec import MAX_WORKERS, Duration, Spec, as_rate
 from gpuscale.render.blocks import Block
 from gpuscale.render.brief import brief_blocks
+from gpuscale.render.export.rows import report_rows
 from gpuscale.render.notebook import page_link
 from gpuscale.render.pages import Part
 from gpuscale.render.progress import progress_here
 from gpuscale.render.report_page import report_page, report_parts
-from gpuscale.render.report_view import report_rows
 from gpuscale.report import compare as comparing
 from gpuscale.report import predict as predicting
 from gpuscale.report.build import build_report

@@ -25,6 +25,7 @@ from gpuscale.core.trace import HOST_CALLS, Trace, TraceInfo, WorkerInfo, table
 
 MAX_CHARACTERS = 16 * 2**30
 MAX_GPUS = 1024
+MAX_SECONDS = 31 * 86_400
 BLOCK = 2**20
 MAX_EVENT = 32 * BLOCK
 TRIED_CUTS = 8
@@ -33,8 +34,8 @@ _BETWEEN_EVENTS = re.compile(r"\}\s*,\s*\{")
 _COPY = re.compile(r"Memcpy (\w)to(\w)")
 _DIRECTIONS = {"HD": "to-device", "HA": "to-device", "DH": "to-host", "AH": "to-host", "PP": "peer"}
 _CATEGORIES = {"kernel": "kernel", "gpu_memcpy": "copy", "gpu_memset": "memset"}
-_CATEGORIES |= {"Kernel": "kernel", "Memcpy": "copy", "Memset": "memset"}  # Before PyTorch 1.13.
-_CATEGORIES |= dict.fromkeys(("cuda_runtime", "cuda_driver", "Runtime"), "call")
+_CATEGORIES |= {"memcpy": "copy", "memset": "memset"}  # Before PyTorch 1.13.
+_CATEGORIES |= dict.fromkeys(("cuda_runtime", "cuda_driver", "runtime"), "call")
 LIMITS = Finding(
     code=Code.PROFILER_TRACE,
     message="A profiler's trace has no tasks or lines, so reading and waiting for a core count as "
@@ -51,8 +52,8 @@ class _Details(msgspec.Struct, gc=False):
 class _Event(msgspec.Struct, gc=False):
     cat: Any = None
     name: Any = ""
-    ts: Any = None
-    dur: Any = None
+    ts: float | None = None
+    dur: float | None = None
     pid: Any = None
     args: _Details | None = None
 
@@ -79,8 +80,10 @@ def is_profiler_trace(path: str | Path) -> bool:
     try:
         if Path(path).is_file():
             with _opened(path) as text:
-                gzipped = isinstance(text.buffer, gzip.GzipFile)
-                return text.read(1024).lstrip().startswith(("{", "[")) or gzipped
+                if isinstance(text.buffer, gzip.GzipFile):
+                    return True
+                first = text.read(1024).lstrip()[:1]
+                return first in ("{", "[") if first else Path(path).suffix.lower() == ".json"
     except (EOFError, zlib.error, gzip.BadGzipFile):
         return True
     except OSError:
@@ -93,7 +96,7 @@ def _pieces(text: io.TextIOWrapper) -> Iterator[_Piece]:
 
     A cut inside an event leaves brackets or a string open, and so cannot pass for one.
     """
-    decode, size = msgspec.json.Decoder(_Piece).decode, 0
+    decode, size = msgspec.json.Decoder(_Piece, strict=False).decode, 0
     held = text.read(BLOCK)
     while more := text.read(BLOCK):
         if (size := size + len(more)) > MAX_CHARACTERS:
@@ -119,6 +122,11 @@ class _Rank(NamedTuple):
 
 
 @lru_cache(64)
+def _category(name: str | None) -> str | None:
+    return _CATEGORIES.get(str(name).strip().lower())
+
+
+@lru_cache(64)
 def _copy_kind(name: str) -> str:
     found = _COPY.match(name)
     return _DIRECTIONS.get(found[1] + found[2], "on-device") if found else "on-device"
@@ -132,13 +140,13 @@ def _rank(pieces: Iterator[_Piece]) -> _Rank:
         rank = piece.distributed_info.rank if piece.distributed_info else rank
         base = base or piece.base_time_nanoseconds
         for event in piece.trace_events:
-            if (category := _CATEGORIES.get(event.cat)) == "call":
+            if (category := _category(event.cat)) == "call":
                 if event.name not in calls:
                     kind = kind_of_call(event.name)
                     calls[event.name] = first.label(str(kind)) if kind in HOST_CALLS else None
                 if (label := calls[event.name]) is None:
                     continue
-            if category is None or event.dur is None:
+            if category is None or event.ts is None or event.dur is None:
                 continue
             zero = int(event.ts) if zero is None else zero
             start = (event.ts - zero) * 1e-6
@@ -208,15 +216,20 @@ def read_profiler_traces(paths: Sequence[str | Path]) -> Trace:
                 "one job, or explain each by itself."
             )
     gpus = [
-        (device_table(log, 0, (files[0][2] - origin) * 1e-9), path)
-        for _, logs, origin, path in files
+        (device_table(log, 0, (files[0][2] - origin) * 1e-9), path, rank)
+        for rank, logs, origin, path in files
         for log in logs
     ]
-    work = [rows[~rows["kind"].isin(HOST_CALLS)] for rows, _ in gpus]
+    work = [rows[~rows["kind"].isin(HOST_CALLS)] for rows, *_ in gpus]
     start, stop = np.array([(rows["start"].min(), rows["stop"].max()) for rows in work]).T
     early, late = gpus[stop.argmin()][1], gpus[start.argmax()][1]
     if (stop <= start).any():
         raise InputError(f"The GPU's records in {gpus[(stop - start).argmin()][1]} take no time.")
+    if (stop - start).max() > MAX_SECONDS:
+        raise InputError(
+            f"The GPU's records in {gpus[(stop - start).argmax()][1]} are over a month apart, so "
+            "some have no valid time. Remove the events whose ts is 0, or profile again."
+        )
     if start.max() >= stop.min() and early != late:
         raise InputError(
             f"{early} ends before {late} begins, so they are not of the same steps of one job. "
@@ -226,10 +239,16 @@ def read_profiler_traces(paths: Sequence[str | Path]) -> Trace:
     start, stop = start - zero, stop - zero
     device = (
         rows.assign(worker=n, task=n, **{t: rows[t] - zero for t in ("launched", "start", "stop")})
-        for n, (rows, _) in enumerate(gpus)
+        for n, (rows, *_) in enumerate(gpus)
     )
     workers = (
-        WorkerInfo(address=f"gpu-{n}", device_records="trace", joined=start[n], left=stop[n])
+        WorkerInfo(
+            address=f"gpu-{n}",
+            device_records="trace",
+            rank=gpus[n][2],
+            joined=start[n],
+            left=stop[n],
+        )
         for n in numbers
     )
     unknown = dict.fromkeys(("submitted", "cpu", "core_wait", "sync", "nbytes"), np.nan)

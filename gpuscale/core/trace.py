@@ -180,6 +180,8 @@ class WorkerInfo(Record):
     """Those that its GPU counted during the trial."""
     device_records: Literal["cupti", "trace"] | None = None
     """Where its rows of the `device` table come from. With them, no task waited for its kernels."""
+    rank: int | None = None
+    """In a profiler's trace."""
     cupti_problem: str | None = None
     cupti_error: str = ""
     """Why a GPU worker has no such rows, and CUPTI's own words. None in older runs."""

@@ -44,7 +44,7 @@ def _row(line: Line) -> tuple[str, ...]:
 def _of_lines(caption: str, rows: list[tuple[str, ...]], lines: Sequence[Line]) -> Table:
     if all(line.gpu_seconds is None for line in lines):
         return _without(Table(caption, LINE_COLUMNS, rows), "GPU")
-    return Table(f"{caption}; GPU is the time of its kernels", LINE_COLUMNS, rows)
+    return Table(f"{caption}; GPU is the time of a line's kernels", LINE_COLUMNS, rows)
 
 
 def _lines_table(lines: Sequence[Line], measured: str, lost: str | None) -> Table:
@@ -125,8 +125,11 @@ def worst_lines(series: Series, most: int) -> Iterator[Table]:
     least = max(VISIBLE, *(line.lost_seconds / 20 for line in last.lines)) if last.lines else 0
     lines = [line for line in last.lines if line.lost_seconds >= least]
     lines = lines or sorted(last.lines, key=lambda line: -line.seconds)
-    if rows := list(map(_row, lines[:most])):
+    launching = sorted(last.lines, key=lambda line: -(line.gpu_seconds or 0))[:1]
+    launching = [each for each in launching if each.gpu_seconds and each not in lines[:most]]
+    if rows := list(map(_row, lines[:most] + launching)):
         which = "lost most" if lost else "took longest"
+        which += ", and the one with most GPU time" * bool(launching)
         caption = f"Measured on {series.counted(last.workers)}: the lines that {which}, in seconds"
         yield _without(_of_lines(caption, rows, lines), *(() if lost else ("lost", "mostly to")))
 

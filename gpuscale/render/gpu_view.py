@@ -30,9 +30,9 @@ def _at(place: GpuTime | GpuReason) -> str:
 
 def _phrase(reason: GpuReason, time: GpuTime) -> str:
     if reason.cause == Cause.STARVED:
-        return "waiting for host code" + " in tasks" * (time.source != "trace")
+        return "waiting for host code"
     if reason.cause == Cause.COLLECTIVE and time.source == "trace":
-        return "collectives, waits for ranks that were not given included"
+        return "collectives, including waits for other ranks"
     waited = sum(gpu.waiting_seconds or 0 for gpu in time.gpus) / len(time.gpus)
     if reason.cause == Cause.IMBALANCE and waited > reason.seconds / 2:
         return "waiting for a peer inside a collective"
@@ -138,6 +138,8 @@ def tables(time: GpuTime | None, where: OnWorkers) -> Iterator[Table]:
         "seconds": [number(gpu.seconds) for gpu in gpus],
         **{str(name): [percent(getattr(gpu, name)) for gpu in gpus] for name in GpuActivity},
     }
+    if any(gpu.rank is not None for gpu in gpus):
+        columns["rank"] = [number(gpu.rank, "d") for gpu in gpus]
     if any(gpu.waiting_seconds for gpu in gpus):
         columns["waiting for a peer, s"] = [number(gpu.waiting_seconds) for gpu in gpus]
     which = f"the first {MOST_GPUS} GPUs'" if time.gpus[MOST_GPUS:] else "each GPU's"

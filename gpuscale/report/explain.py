@@ -32,8 +32,9 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
     worked = len(trace["tasks"]) or trace.works_through_client_run
     worked = worked or any(each.code == Code.WORKER_DIED for each in trace.info.findings)
     findings = [*([] if worked else [NO_TASKS]), *trial_findings(evidence, totals)]
-    verdict, reason = single_verdict(totals, findings)
     sound = all(finding.severity != "unsound" for finding in findings)
+    gpus = gpu_time(evidence, totals, sound)
+    verdict, reason = single_verdict(totals, findings, gpus)
     seconds = {cause: value / totals.slots for cause, value in totals.causes.items()}
     least = thresholds.LISTED_CAUSE * trace.seconds
     causes = shares(seconds, totals.groups / totals.slots, least) if sound else ()
@@ -65,7 +66,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
             for name in LOSS_CLASSES
             if name != Kind.UNEXPLAINED
         },
-        gpu_time=gpu_time(evidence, totals, sound),
+        gpu_time=gpus,
         findings=tuple(findings),
         **lines_and_steps(evidence, totals, overhead_by_line(totals) if sound else None, findings),
     )

@@ -25,6 +25,7 @@ def _card_times(cards: Cards) -> list[CardTime]:
                 workers=tuple(card.workers),
                 seconds=card.stop - card.start,
                 waiting_seconds=waited,
+                rank=cards.trace.info.workers[card.workers[0]].rank,
                 **dict(zip(GpuActivity, shares, strict=True)),
             )
         )
@@ -59,7 +60,9 @@ def _copies(rows: pd.DataFrame) -> tuple[Copies, ...]:
 
 def _place(trace: Trace, seconds: pd.Series | None) -> dict[str, Any]:
     """`seconds` is by file and line. No line is named if the time that has none is the largest part."""
-    place = seconds.idxmax() if seconds is not None and seconds.max() > 0 else ("", 0)
+    place = (
+        seconds.idxmax() if seconds is not None and seconds.max() > thresholds.ROUNDING else ("", 0)
+    )
     return Source(trace).at(*place)
 
 
@@ -67,22 +70,22 @@ def _reasons(trace: Trace, account: Account, seconds: float, busy: float | None)
     """`busy` is NVML's share, if the account has kernels that it took for the host's computing."""
     total = account.seconds * account.slots
     shares = {cause: account.causes[cause] / total for cause in Cause}
-    merged = (Cause.STARVED, Cause.COMPUTE)
     unseen = max((busy or 0) - shares.pop(Cause.KERNEL), 0)
     shares[Cause.STARVED] += max(shares.pop(Cause.COMPUTE) - unseen, 0)
     if busy is not None and (rest := sum(shares.values())) > 1 - busy:
         shares = {cause: share * (1 - busy) / rest for cause, share in shares.items()}
     lines = account.by_line.seconds.groupby(["file", "line"]).sum() if account.by_line else None
+    if lines is not None:  # Those kernels may all have run within any one line's computing.
+        lines[Cause.STARVED] += (lines[Cause.COMPUTE] - unseen * total).clip(lower=0)
     return [
         GpuReason(
             cause=cause,
             kind=cause.kind,
             seconds=share * seconds,
-            **_place(trace, None if lines is None else lines[list(columns)].sum(axis=1)),
+            **_place(trace, None if lines is None else lines[cause]),
         )
         for cause, share in sorted(shares.items(), key=lambda item: -item[1])
         if share > thresholds.LISTED_CAUSE
-        for columns in [merged if cause == Cause.STARVED else (cause,)]
     ]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account
-from gpuscale.analysis.results import CauseShare, GpuUsage
+from gpuscale.analysis.results import CauseShare, GpuTime, GpuUsage
 from gpuscale.analysis.stats import standard_error
 from gpuscale.core.causes import GOOD_EFFICIENCY, LOSS_CLASSES, ON_DEVICE, ON_HOST, Cause, Kind
 from gpuscale.core.finding import Finding
@@ -44,13 +44,26 @@ def scaling_verdict(
     return top, wording.lost_to(median.seconds, top, most)
 
 
-def single_verdict(account: Account, findings: Sequence[Finding]) -> tuple[str, str]:
+def _against_nvml(account: Account, gpus: GpuTime | None) -> tuple[str, str] | None:
+    """Without device records, the tasks' computing may hide an idle GPU. NVML's mean shows that."""
+    if not (gpus and gpus.source == "nvml" and gpus.reasons):
+        return None
+    busy = max(gpus.kernel, account.causes[Cause.KERNEL] / (account.seconds * account.slots))
+    if busy >= GOOD_EFFICIENCY:
+        return None
+    sure = busy + thresholds.NVML_WINDOW / account.seconds < GOOD_EFFICIENCY
+    return gpus.reasons[0].kind if sure else Verdict.UNKNOWN, wording.idle_by_nvml(busy)
+
+
+def single_verdict(
+    account: Account, findings: Sequence[Finding], gpus: GpuTime | None = None
+) -> tuple[str, str]:
     """The verdict on a run with no baseline: where its time went besides computing."""
     if unsound := _unsound(findings):
         return unsound
     shares = {k: v / (account.seconds * account.slots) for k, v in account.classes.items()}
     if shares[Kind.USEFUL] >= GOOD_EFFICIENCY - thresholds.ROUNDING:
-        return Verdict.NONE, wording.one_run(shares[Kind.USEFUL])
+        return _against_nvml(account, gpus) or (Verdict.NONE, wording.one_run(shares[Kind.USEFUL]))
     top = max(LOSS_CLASSES, key=shares.__getitem__)
     reason = wording.one_run(shares[Kind.USEFUL], top, shares[top])
     return Verdict.UNKNOWN if top == Kind.UNEXPLAINED else top, reason

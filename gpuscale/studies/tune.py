@@ -218,6 +218,11 @@ def tune(
 
     `given` is the run's config with its secrets, if it has any.
     """
+    if run.rehearsal:
+        raise InputError(
+            f"{run.path} is a rehearsal, and what helps workers that share a GPU may not help "
+            "others. Tune a sweep without workers_per_gpu."
+        )
     if run.info.once:
         raise InputError(
             f"{run.path} is one run on the job's own cluster, which tune cannot start again. "

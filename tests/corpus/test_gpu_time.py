@@ -21,7 +21,7 @@ def flat(text):
     ("name", "words", "function"),
     [
         ("gpu_busy", "ran kernels for 98% of", "long_kernel"),
-        ("gpu_starved", "went to waiting for host code in tasks", "long_python"),
+        ("gpu_starved", "went to waiting for host code", "long_python"),
         ("gpu_copies", "went to copying between host and device", "there_and_back"),
         ("gpu_without_cupti", "by NVML's samples", "long_python"),
     ],
@@ -80,8 +80,9 @@ def test_a_rehearsal_gives_bytes_and_memory_and_never_scaling():
         assert "say nothing of how the job scales" in text
         assert not [w for w in ("speed-up", "efficiency", "strong scaling", "use 2") if w in text]
     assert "gpuscale_efficiency_ratio{" not in run.render("prometheus")
-    with pytest.raises(gpuscale.InputError, match="is a rehearsal"):
-        gpuscale.plan(run)
+    for use in (gpuscale.plan, gpuscale.tune):
+        with pytest.raises(gpuscale.InputError, match="is a rehearsal"):
+            use(run)
 
 
 def test_a_prediction_from_a_rehearsal_takes_no_shared_time_for_a_measurement():

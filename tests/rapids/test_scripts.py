@@ -10,15 +10,15 @@ import time
 import cupy, dask, dask.array as da, dask_cudf, pandas
 from dask_cuda import LocalCUDACluster
 from distributed import Client
-
+from fake_nvidia import launch
 def uneven(block, block_id=None):
     time.sleep(2 * (block_id == (0,)))
     return block
 
 if __name__ == "__main__":
-    with LocalCUDACluster(n_workers=2, dashboard_address=None) as cluster, Client(cluster):
-        with dask.config.set({"array.backend": "cupy"}):
-            values = da.ones(400, chunks=100)
+    with LocalCUDACluster(n_workers=2, dashboard_address=None) as cluster, Client(cluster) as client:
+        client.run(launch, 0.1)
+        with dask.config.set({"array.backend": "cupy"}): values = da.ones(400, chunks=100)
         values = values.map_blocks(uneven, meta=cupy.ones(0))
         assert float((values * 2).sum().compute()) == 800
         pandas.DataFrame({"x": range(10)}).to_parquet("rows.parquet")
@@ -36,4 +36,6 @@ def test_it_is_swept_and_run_on_gpu_workers_with_its_lines(on_stand_ins, tmp_pat
         assert series.workers_kind == "stand-in GPU workers"
         seconds = {line.line: line.seconds for line in series.points[0].lines}
         assert seconds[14] > 0.9 and seconds[17] > 0
+        (first,) = (line for line in series.points[0].lines if "client.run" in (line.code or ""))
+        assert first.gpu_seconds == pytest.approx(0.1, abs=0.001)
         assert len(series.points[0].devices) == 2

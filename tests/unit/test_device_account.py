@@ -5,12 +5,14 @@ import pytest
 
 from gpuscale.analysis.account import account
 from gpuscale.analysis.evidence import Evidence
+from gpuscale.analysis.evidence.transport import gpu_usage
 from gpuscale.capture.device_table import device_table, joined
 from gpuscale.capture.probes.device_log import DeviceLog, readable
 from gpuscale.report.explain import explain
 from gpuscale.report.loss import loss
 from tests.paper import Paper
 from tests.unit.test_gpu_account import causes
+from tests.unit.test_lines import with_code
 
 RECORDED = {"device_records": "cupti"}
 SAMPLED = {"gpu_uuid": "GPU-0", "used_gpu": True}
@@ -182,3 +184,28 @@ def test_a_launch_may_come_long_after_its_record_or_never():
 )
 def test_a_kernel_gets_a_readable_name(name, short):
     assert readable(name) == (short or "cutlass::Kernel<cutlass_80_gemm_nn>")
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(10, "scheduling"), (2, "unknown")])
+def test_a_gpu_that_nvml_shows_half_idle_is_not_without_fault(seconds, verdict):
+    paper = Paper(seconds, 1, each=SAMPLED)
+    paper.task(0, 0, seconds)
+    paper.nvml(0, [0, 1] * (5 * seconds // 2))
+    assert explain(paper.trace).verdict == verdict
+
+
+def test_without_records_the_line_that_runs_kernels_is_not_blamed_for_the_idle_time():
+    paper = Paper(10, 1, each=SAMPLED)
+    paper.task(0, 0, 6, "kernels")
+    paper.task(0, 6, 10, "python")
+    paper.nvml(0, [1] * 30 + [0] * 20)
+    paper.client(("gather", 0, 10))
+    trace = with_code(paper, [(2, 2, 2, "kernels"), (3, 3, 3, "python")])
+    (reason,) = explain(trace).gpu_time.reasons
+    assert (reason.seconds, reason.line) == (pytest.approx(4), trace["frames"]["line"][3])
+
+
+def test_workers_that_share_a_gpu_count_its_energy_once():
+    paper = Paper(1, 2, each=SAMPLED)
+    paper.rows["telemetry"] += [(w, t, *[0] * 6, 100 * t, 0) for w in (0, 1) for t in (0, 1)]
+    assert gpu_usage(paper.trace).energy_joules == 100

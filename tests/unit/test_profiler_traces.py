@@ -59,6 +59,7 @@ def test_ranks_are_one_run_in_which_the_early_one_waits(cli):
     files = saved("b.json", trace(1, arrives=650)), saved("a.json", trace(0, arrives=300))
     time = json.loads(cli("explain", *files, "--format", "json").out)["gpu_time"]
     assert [gpu["waiting_seconds"] for gpu in time["gpus"]] == pytest.approx([0.35, 0])
+    assert [gpu["rank"] for gpu in time["gpus"]] == [0, 1]
     assert time["communication"] == pytest.approx(0.225)
     exported = json.loads(cli("explain", *files, "--format", "perfetto").out)["traceEvents"]
     processes = [each["args"]["name"] for each in exported if each["name"] == "process_name"]
@@ -90,6 +91,7 @@ def test_newer_traces_count_from_a_base_time_and_older_ones_have_other_categorie
         each["ts"] -= EPOCH - 0.25
     for each in old["traceEvents"][1:]:
         each["cat"] = {"kernel": "Kernel", "gpu_memcpy": "Memcpy"}.get(each["cat"], each["cat"])
+        each["ts"] = str(each["ts"])
     result = gpuscale.explain(saved("new.json", new), saved("old.json", old))
     assert result.seconds == pytest.approx(1, abs=1e-5)
     assert shares(result.gpu_time) == pytest.approx((1, 0.3, 0.3, 0.1, 0.3))
@@ -116,6 +118,7 @@ def later(content):
         ([{"traceEvents": [event("kernel", "k", 1, 0)]}], "has the duration -1000"),
         ([{"traceEvents": [event("kernel", "k", 1, 1)]}], "take no time"),
         ([{"traceEvents": [event("kernel", 7, 0, 1)]}], "damaged"),
+        ([{"traceEvents": [event("kernel", "k", n, n + 1) for n in (0, -1.7e12)]}], "ts is 0"),
         ([trace(0), trace(0)], "both of rank 0"),
         ([trace(0), later(trace(1))], "0.json ends before 1.json begins"),
     ],

@@ -116,12 +116,17 @@ def gpu_usage(trace: Trace) -> GpuUsage | None:
     def known(value: float) -> float | None:
         return None if math.isnan(value) else float(value)
 
+    def counted(column: str) -> float | None:
+        """Workers that share a GPU read the same counter."""
+        gpus = [each.gpu_uuid or str(index) for index, each in enumerate(trace.info.workers)]
+        return known(_counted(trace, column).groupby(gpus).max().sum(skipna=False))
+
     pcie = rows["pcie_rx_bytes_per_second"] + rows["pcie_tx_bytes_per_second"]
     return GpuUsage(
         utilization=known(rows["utilization"].mean()),
         peak_memory_bytes=max(peaks, default=None),
         reserved_memory_bytes=known(rows["memory_bytes"].max()),
         pcie_bytes_per_second=known(pcie.mean()),
-        nvlink_bytes=known(_counted(trace, "nvlink_rx_bytes").sum(skipna=False)),
-        energy_joules=known(_counted(trace, "energy_joules").sum(skipna=False)),
+        nvlink_bytes=counted("nvlink_rx_bytes"),
+        energy_joules=counted("energy_joules"),
     )

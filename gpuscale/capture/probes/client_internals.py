@@ -24,7 +24,11 @@ def tap_client_runs(client: Any, patches: Patches, log: list[ClientRun]) -> None
 
     def tapped(*args: Any, **kwargs: Any) -> Any:
         start = monotonic()
-        replies = run(*args, **kwargs)
+        try:
+            replies = run(*args, **kwargs)
+        except BaseException as error:  # The job may print its traceback.
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
         reached = set(replies) if isinstance(replies, dict) else set()
         name = funcname(args[0] if args else kwargs["function"])
         log.append(ClientRun(start, monotonic(), reached, name))

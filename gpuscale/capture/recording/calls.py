@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuscale.capture.probes.cuda import wait_for_device
 from gpuscale.capture.recording.raw_events import RawEvents
-from gpuscale.core.intervals import union_seconds
+from gpuscale.core.intervals import Floats, union_seconds
 from gpuscale.core.trace import CLIENT_RUN, CLIENT_RUN_SHARE
 
 
@@ -41,10 +41,23 @@ def _on_workers(raw: RawEvents) -> Iterator[Call]:
             yield Call(method, worker, number, start - zero, stop - zero, *counters)
 
 
+def _launches_outside_tasks(raw: RawEvents, address: str) -> Floats:
+    """In order of time."""
+    log = raw.workers[address]["device"] or {"launched": (), "thread": ()}
+    threads = [thread for _, thread, *_ in raw.workers[address]["launchers"]]
+    return np.sort(np.array(log["launched"])[~np.isin(log["thread"], threads)]) - raw.zero(address)
+
+
 def outside_tasks(raw: RawEvents) -> tuple[list[tuple[float, float]], list[Call]]:
-    """When such work went on; and its calls, unless they are so short that they only set up."""
+    """When such work went on; and its calls, unless they are so short that they only set up.
+
+    A short call may launch long kernels, so one that launched anything is always kept.
+    """
     calls = list(_on_workers(raw))
     times = [(run.start - raw.start, run.stop - raw.start) for run in raw.job_runs]
     times += [(call.start, call.stop) for call in calls if not call.group.startswith(CLIENT_RUN)]
     seconds = union_seconds(*np.reshape(times, (-1, 2)).T)
-    return times, calls if seconds > CLIENT_RUN_SHARE * (raw.stop - raw.start) else []
+    if calls and seconds <= CLIENT_RUN_SHARE * (raw.stop - raw.start):
+        launches = [_launches_outside_tasks(raw, address) for address in raw.addresses]
+        calls = [c for c in calls if np.ptp(np.searchsorted(launches[c.worker], [c.start, c.stop]))]
+    return times, calls

@@ -106,8 +106,11 @@ class OneRun:
             method = vars(owner)[name]
 
             def preceded(target: Any, /, *arguments: Any, **keywords: Any) -> Any:
+                tapped = name in vars(target)
                 act(target)
                 try:
+                    if not tapped and name in vars(target):  # The recording began with this call.
+                        return getattr(target, name)(*arguments, **keywords)
                     return method(target, *arguments, **keywords)
                 except BaseException as error:  # The job may print its traceback.
                     error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next

@@ -5,7 +5,7 @@ import io
 from typing import Any
 
 from gpuscale.core.words import printable
-from gpuscale.render import report_view
+from gpuscale.render.export.rows import report_rows
 from gpuscale.report.results import (
     Report,
     ScalingExplanation,
@@ -21,7 +21,7 @@ def _inert(cell: Any) -> Any:
 
 
 def as_csv(report: Report | ScalingExplanation) -> str:
-    rows, output = report_view.report_rows(report), io.StringIO()
+    rows, output = report_rows(report), io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows([list(rows[0]), *([_inert(cell) for cell in row.values()] for row in rows)])
     return output.getvalue()

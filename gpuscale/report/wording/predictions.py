@@ -42,10 +42,12 @@ ONE_COUNT = Finding(
 )
 FROM_A_REHEARSAL = Finding(
     code=Code.REHEARSAL,
-    message="This is for a GPU to each worker. The graph and its bytes are the rehearsal's, and each "
-    "task takes as long as on one worker. The rate of transfers is the rehearsal's too, and links "
-    "between GPUs may be slower or faster.",
-    fix=sentence("Give the rate of the real links with ", option("link"), "."),
+    message=sentence(
+        "This is for a GPU to each worker. The graph and its bytes are the rehearsal's, and each "
+        "task takes as long as on one worker. Without ",
+        option("link"),
+        ", transfers keep the rehearsal's rate, which is not that of links between GPUs.",
+    ),
 )
 NEVER_ALONE = Finding(
     code=Code.REHEARSAL,

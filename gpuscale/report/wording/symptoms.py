@@ -126,7 +126,10 @@ _NO_RECORDS = {
         "CUPTI stopped sending records during the job, as when the job starts a profiler",
         "Run the job without that profiler.",
     ),
-    "refused": ("CUPTI refused ({error})", "Check that its version suits the driver and the GPU."),
+    "refused": (
+        "CUPTI refused ({error})",
+        "Check that this user may profile the GPU, and that CUPTI supports it.",
+    ),
     "blind": (
         "CUPTI did not report a known copy",
         "Check that its version suits the driver and the GPU.",

@@ -41,6 +41,13 @@ def one_run(useful: float, name: str | None = None, share: float = 0.0) -> str:
     return f"The workers computed for {useful:.0%} of the run{rest}."
 
 
+def idle_by_nvml(busy: float) -> str:
+    return (
+        f"The tasks kept their threads busy, but NVML saw kernels for only {busy:.0%} of the run. "
+        "Without device records, some of the GPUs' idle time is counted as useful below."
+    )
+
+
 def cause(
     share: CauseShare, groups: Mapping[str, float], gained_in_tasks: float, gained_in_class: float
 ) -> str:
