@@ -17,13 +17,16 @@ class ClientRun(NamedTuple):
     stop: float
     reached: set[str]
     function: str
+    frame: int
 
 
-def tap_client_runs(client: Any, patches: Patches, log: list[ClientRun]) -> None:
+def tap_client_runs(
+    client: Any, patches: Patches, log: list[ClientRun], frame_here: Callable[[], int]
+) -> None:
     run = client.run
 
     def tapped(*args: Any, **kwargs: Any) -> Any:
-        start = monotonic()
+        frame, start = frame_here(), monotonic()
         try:
             replies = run(*args, **kwargs)
         except BaseException as error:  # The job may print its traceback.
@@ -31,7 +34,7 @@ def tap_client_runs(client: Any, patches: Patches, log: list[ClientRun]) -> None
             raise
         reached = set(replies) if isinstance(replies, dict) else set()
         name = funcname(args[0] if args else kwargs["function"])
-        log.append(ClientRun(start, monotonic(), reached, name))
+        log.append(ClientRun(start, monotonic(), reached, name, frame))
         return replies
 
     patches.put(client, "run", tapped)

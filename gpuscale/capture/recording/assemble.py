@@ -56,7 +56,7 @@ class _Tasks:
                 runs.append((start - zero, worker, number, key, held - zero, stop - zero, rest))
         self.outside, calls = outside_tasks(raw)
         self.calls = {f"call-{call.worker}-{call.number}": call for call in calls}
-        for key, (_, worker, number, start, stop, *counters) in self.calls.items():
+        for key, (_, worker, number, start, stop, *counters, _) in self.calls.items():
             runs.append((start, worker, number, key, stop, stop, [*counters, 0.0, math.nan]))
         runs.sort(key=lambda run: run[:3])
         zero = raw.zero("scheduler")
@@ -177,8 +177,8 @@ def _origins(raw: RawEvents, tasks: _Tasks) -> TaskOrigins | None:
         return None
     events = [raw.workers[address] for address in raw.addresses]
     fusions = {name: parts for each in events for name, parts in each["fusions"].items()}
-    middles = {key: (call.start + call.stop) / 2 for key, call in tasks.calls.items()}
-    return TaskOrigins(raw.watch, tasks.keys, tasks.submissions, fusions, middles)
+    called_at = {key: call.frame for key, call in tasks.calls.items()}
+    return TaskOrigins(raw.watch, tasks.keys, tasks.submissions, fusions, called_at)
 
 
 def _source_tables(

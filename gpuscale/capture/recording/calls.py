@@ -9,7 +9,7 @@ import numpy as np
 from gpuscale.capture.probes.cuda import wait_for_device
 from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.intervals import Floats, union_seconds
-from gpuscale.core.trace import CLIENT_RUN, CLIENT_RUN_SHARE
+from gpuscale.core.trace import CLIENT_RUN, CLIENT_RUN_SHARE, NO_FRAME
 
 
 class Call(NamedTuple):
@@ -22,23 +22,29 @@ class Call(NamedTuple):
     stop: float
     cpu: float
     core_wait: float
+    frame: int
+    """The line that made the call; for an actor, the one at which the client was seen meanwhile."""
 
 
 def _on_workers(raw: RawEvents) -> Iterator[Call]:
     """A worker cannot tell whose `client.run` it serves. Ours lie within one that the client made."""
     ours = sorted(run for run in raw.job_runs if run.function != wait_for_device.__name__)
+    moves = np.reshape(raw.watch.moves, (-1, 2))
     starts = [run.start - raw.start for run in ours]
     for worker, address in enumerate(raw.addresses):
         zero, error = raw.zero(address), raw.offsets[address].error
-        for actor, method, number, start, stop, *counters in raw.workers[address]["calls"]:
+        for actor, method, number, start, stop, cpu, wait in raw.workers[address]["calls"]:
             if actor is None:
                 at = bisect_right(starts, start - zero + error) - 1
                 if at < 0 or stop - zero - error > ours[at].stop - raw.start:
                     continue
-                method = f"{CLIENT_RUN}({ours[at].function})"
+                method, frame = f"{CLIENT_RUN}({ours[at].function})", ours[at].frame
             elif actor not in raw.scheduler["sent"] and raw.shared:
                 continue
-            yield Call(method, worker, number, start - zero, stop - zero, *counters)
+            else:
+                seen = np.searchsorted(moves[:, 0], (start + stop) / 2 - zero + raw.start, "right")
+                frame = int(moves[seen - 1, 1]) if seen else NO_FRAME
+            yield Call(method, worker, number, start - zero, stop - zero, cpu, wait, frame)
 
 
 def _launches_outside_tasks(raw: RawEvents, address: str) -> Floats:

@@ -109,6 +109,12 @@ class ClientWatch:
                 self.sampler.stats.close()
                 self.origins.remove()
 
+    def frame_here(self) -> int:
+        """The user's line that led to this call."""
+        if not (self.lines and math.isnan(self.stopped)):
+            return NO_FRAME
+        return self.tree.path_to(self.tree.stack(sys._getframe(1)), threading.get_ident())[0]
+
     def submitted(self, nbytes: int) -> None:
         if not math.isnan(self.stopped):  # A thread that outlives the job.
             return

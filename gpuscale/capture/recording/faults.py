@@ -110,7 +110,7 @@ def _strays(raw: RawEvents) -> Iterator[Finding]:
             f"{plural(strays, 'task')} ran on workers outside the {len(expected)} being measured.",
             "Keep the worker count fixed and its other users away.",
         )
-    beyond = sum(stop - start for start, stop, reached, _ in raw.job_runs if reached - expected)
+    beyond = sum(stop - start for start, stop, reached, *_ in raw.job_runs if reached - expected)
     if beyond > CLIENT_RUN_SHARE * (raw.stop - raw.start):
         yield _unsound(
             Code.STRAY_TASKS,

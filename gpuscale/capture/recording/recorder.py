@@ -106,7 +106,7 @@ class Recorder:
             stack.callback(patches.undo)
             tap_graphs(client, patches, self.watch.submitted)
             tap_errors(client, patches, raw.failed_futures)
-            tap_client_runs(client, patches, raw.client_runs)
+            tap_client_runs(client, patches, raw.client_runs, self.watch.frame_here)
             self.loopback_before = _loopback_bytes()
             self.cleanup = stack.pop_all()
 

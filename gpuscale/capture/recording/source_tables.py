@@ -2,9 +2,7 @@
 
 import ast
 import contextlib
-import math
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -76,7 +74,7 @@ class TaskOrigins:
     """Finds the line behind each task, and behind each sample of a fused one.
 
     `keys` and `submissions` are per task. `fusions` has the parts of fused tasks, by name.
-    `calls` has a time within each row that is no task, by key: the client's line then answers for it.
+    `called_at` has, by key, the frame of each row that is a call and no task.
     """
 
     def __init__(
@@ -85,14 +83,11 @@ class TaskOrigins:
         keys: Sequence[Any],
         submissions: Sequence[int],
         fusions: Mapping[str, Sequence[Part]],
-        calls: Mapping[str, float],
+        called_at: Mapping[str, int],
     ) -> None:
         self.watch, self.origins = watch, watch.origins
         self.keys, self.submissions, self.fusions = keys, submissions, fusions
-        moves = [(-math.inf, NO_FRAME), *(move[1:] for move in client_positions(watch))]
-        self.called_at = {
-            key: moves[bisect_right(moves, (time, math.inf)) - 1][1] for key, time in calls.items()
-        }
+        self.called_at = called_at
 
     @cached_property
     def _by_token(self) -> dict[str, Any]:
