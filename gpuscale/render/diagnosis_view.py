@@ -36,7 +36,7 @@ def warning_blocks(result: Flagged) -> Iterator[Text]:
 
 
 def explanation_blocks(result: Explanation) -> Iterator[Block]:
-    time, has_tasks = result.gpu_time, not result.from_a_trace
+    time, has_tasks = result.gpu_time, not gpu_view.from_a_trace(result.gpu_time)
     if result.device == "gpu":
         yield Text(gpu_view.busy_sentence(time, result), "lead")
     if has_tasks:

@@ -20,6 +20,11 @@ ROUGH_SECONDS = 2.0
 SOURCES = {"cupti": "by CUPTI", "nvml": "by NVML", "trace": "in a profiler's trace"}
 
 
+def from_a_trace(time: GpuTime | None) -> bool:
+    """A profiler's trace has no tasks or threads to tell of."""
+    return time is not None and time.source == "trace"
+
+
 def _measured(time: GpuTime, where: OnWorkers) -> str:
     return f"Measured on {where.workers_kind} {SOURCES[time.source]}"
 

@@ -10,6 +10,7 @@ from gpuscale.core.units import plural
 from gpuscale.core.words import VISIBLE, number, scaled
 from gpuscale.render.charts import Bar, Chart, bars_html, by_class, classes_in
 from gpuscale.render.colors import COLORS, LINES, MARKERS, MUTED
+from gpuscale.render.gpu_view import from_a_trace
 from gpuscale.render.plot import Axis, Plot
 from gpuscale.render.timeline import MAX_ROWS
 from gpuscale.report.results import Explanation, Point, PredictedSeries, Series
@@ -85,7 +86,7 @@ def loss_chart(series: Series) -> Chart:
 
 def account_chart(result: Explanation) -> Iterator[Chart]:
     """There is none if the evidence is unsound, or for a profiler's trace, which has no threads."""
-    if result.from_a_trace:
+    if from_a_trace(result.gpu_time):
         return
     seconds = {name: s and s / result.mean_slots for name, s in result.account.items()}
     if segments := by_class(seconds):

@@ -234,10 +234,6 @@ class Explanation(Flagged, OnWorkers):
     source: str | None = None
     """The file that it was read from."""
 
-    @property
-    def from_a_trace(self) -> bool:
-        return self.gpu_time is not None and self.gpu_time.source == "trace"
-
 
 class ScalingExplanation(Flagged):
     """One job's scaling, from Dask's reports of it. It has one series."""

@@ -54,6 +54,7 @@ def test_each_line_of_a_fused_task_has_its_own_kernels():
 def test_the_timeline_and_the_export_have_a_track_for_the_gpu():
     run = loaded("gpu_copies")
     assert run.render("html").count('<div class="gpu"') == 1
+    assert "GPU utilisation" in loaded("gpu_without_cupti").render("html")
     events = json.loads(run.render("perfetto"))["traceEvents"]
     (gpu,) = (each["pid"] for each in events if each["args"].get("name", "").endswith("GPU 1"))
     copies = [each for each in events if each.get("cat") == "copy"]

@@ -60,7 +60,7 @@ def test_a_gpu_sweep_gives_each_worker_its_own_well_joined_gpu_and_a_profiler_fr
     workers = open_run("run").trace(two.trial).info.workers
     assert {worker.gpu_uuid for worker in workers} == {gpu_uuid(0), gpu_uuid(2)}
     assert two.account["useful"] > 1.15 and two.gpu.utilization > 0.5
-    assert "GPU utilisation" in run.render("html")
+    assert run.render("html").count('<div class="gpu"') >= 2
 
 
 def test_a_shared_gpu_an_unused_gpu_and_a_false_nvlink_are_flagged_in_every_view():

@@ -75,7 +75,6 @@ class Activity:
         # Subscribing is how CUPTI tells of another profiler. To stay subscribed would shut out one
         # that the job starts.
         cupti.unsubscribe(cupti.subscribe(lambda *_: None, None))
-        self._dropped()  # Asking resets the count that an earlier recording left.
         self.zero = cupti.get_timestamp() - monotonic_ns()
         self.copies = {
             int(kind): self.log.label(name)
@@ -98,6 +97,7 @@ class Activity:
                         self.host_calls[int(kind), int(function)] = self.log.label(does)
                     with contextlib.suppress(cupti.cuptiError):  # An older CUPTI lacks the newest.
                         self._switch_on(switch, int(function))
+        self._dropped()  # Asking resets the count that an earlier recording left.
         self._check("blind")
 
     def _switch_kind(self, kind: int, on: int) -> None:
