@@ -372,7 +372,9 @@ def test_a_trial_that_is_cut_short_cleans_up(job, number, raised):
 
 
 @pytest.mark.parametrize(("nap", "end"), [("1", "whole"), ("600", "KeyboardInterrupt")])
-def test_live_lets_its_last_round_finish_or_clean_up(nap, end, monkeypatch):
+def test_live_lets_its_last_round_finish_or_clean_up(nap, end, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As in a shell's background job.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     monkeypatch.setattr("gpuscale.studies.live.session.LAST_ROUND_SECONDS", 200 * (end == "whole"))
     with gpuscale.live(script=write("job.py", GUARDED.replace("NAP", nap)), device="cpu"):
         wait_until(Path("began").exists, 200)

@@ -61,6 +61,8 @@ def _end_with_parent(
 def main() -> None:
     channel, lifeline, folder, fork = sys.argv[1:]
     del sys.argv[1:]  # A job that parses arguments must not see ours.
+    # A job is asked to clean up with SIGINT, which a program in the background inherits as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     prepare_for_hangs("the client process")
     adopt_orphans()
     scratch, runners = Path(folder), list[Any]()
