@@ -3,6 +3,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import click
@@ -29,26 +30,26 @@ def _assignments(line: str) -> list[str]:
     return [re.sub(r"\s*=\s*", "=", each, count=1) for each in re.split(starts, line) if each]
 
 
-def _take(session: Any, text: str) -> bool:
-    """Acts on a typed line. Returns whether to go on."""
+def _take(session: Any, text: str) -> str | None:
+    """Acts on a typed line. Returns the reply, or None if it ends the session."""
     if text.lower() in ("quit", "exit", "q"):
-        return False
+        return None
     if "=" not in text:
-        _say("Not changed. " * (text.lower() not in ("", "?", "help")) + session._loop.hint())
-        return True
+        return "Not changed. " * (text.lower() not in ("", "?", "help")) + session._loop.hint()
     try:
         changes = dict(map(options.typed_assignment, _assignments(text)))
-        _say(f"Changed, from the next round: {session.set(**changes)._loop.chosen()}")
+        return f"Changed, from the next round: {session.set(**changes)._loop.chosen()}"
     except Exception as error:  # Whatever is typed, the next line is read.
-        _say(f"Not changed: {str(error)[:500]}")
-    return True
+        return f"Not changed: {str(error)[:500]}"
 
 
 def _read_a_pipe(session: Any, done: threading.Event) -> None:
     # Unbuffered: a thread that holds stdin's buffer at exit would abort the interpreter.
     with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as typed:
-        if not all(_take(session, line.decode(errors="replace").strip()) for line in typed):
-            done.set()
+        for line in typed:
+            if (reply := _take(session, line.decode(errors="replace").strip())) is None:
+                return done.set()
+            _say(reply)
 
 
 def _news(session: Any, every_round: bool) -> Iterator[list[str]]:
@@ -98,8 +99,10 @@ def _prompt(session: Any, done: threading.Event, follow: Callable[[], None]) -> 
         prompt.app.after_render += redrawn
         try:
             with contextlib.suppress(EOFError):
-                while _take(session, prompt.prompt().strip()):
-                    pass
+                # A reply that is printed between two prompts may land on the second one's line.
+                say = None
+                while (reply := _take(session, prompt.prompt(pre_run=say).strip())) is not None:
+                    say = partial(_say, reply)
         finally:
             done.set()
         following.result()

@@ -284,6 +284,11 @@ class Trace:
         return self["tasks"]["nbytes"].notna() | self.info.stream_only
 
     @property
+    def calls(self) -> pd.Series:
+        """Which rows of the tasks are work outside them. No graph had them, yet they are pinned."""
+        return self["tasks"]["pinned"] & self["tasks"]["submitted"].isna()
+
+    @property
     def read_bytes(self) -> int:
         """The size of the files that tasks read, each counted once."""
         opened = self["opened"]

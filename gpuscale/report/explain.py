@@ -52,7 +52,7 @@ def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Expla
         mean_slots=totals.slots,
         device=device,
         stand_in=device == "gpu" and any(worker.stand_in for worker in trace.info.workers),
-        tasks=len(trace["tasks"]),
+        tasks=int((~trace.calls).sum()),
         seconds=trace.seconds,
         verdict=verdict,
         bottleneck=bottleneck(totals, gpu_usage(trace)) if known(Kind.IO) else None,
