@@ -20,10 +20,13 @@ from gpuscale.report.wording.sweeps import NO_TASKS
 NOT_IN_STREAMS = (Kind.IO, Kind.CONTENTION)
 
 
+def mostly_outside_tasks(trace: Trace) -> bool:
+    return trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
+
+
 def is_replayable(trace: Trace) -> bool:
     """Whether a change to it can be estimated: it is a graph, on workers that stay and share no GPU."""
-    outside_tasks = trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
-    return not (trace.resized or trace.rehearsal or outside_tasks)
+    return not (trace.resized or trace.rehearsal or mostly_outside_tasks(trace))
 
 
 def explain(trace: Trace | Evidence, context: RunContext | None = None) -> Explanation:

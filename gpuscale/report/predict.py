@@ -11,6 +11,7 @@ from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import StoredRun
 from gpuscale.core.spec import MAX_WORKERS
+from gpuscale.report.explain import mostly_outside_tasks
 from gpuscale.report.forecaster import Forecaster
 from gpuscale.report.loss import one_for_each_worker
 from gpuscale.report.results import Failure, PredictedPoint, PredictedSeries, Prediction, SeriesName
@@ -55,8 +56,7 @@ def _skip_reason(run: StoredRun, points: Sequence[Measured]) -> Finding | None:
     for trace in (point.evidence().trace for point in points):
         if trace.resized:
             return wording.RESIZED
-        outside_tasks = trace.client_run_seconds > thresholds.CLIENT_RUN_MAJORITY * trace.seconds
-        if outside_tasks or trace["tasks"].empty:
+        if mostly_outside_tasks(trace) or trace["tasks"].empty:
             return wording.NO_GRAPH
     counts = _tasks_of_the_graph(points)
     if run.info.spec.scaling == "weak" or max(counts) > thresholds.GROWTH * min(counts):
