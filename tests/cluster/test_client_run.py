@@ -1,6 +1,8 @@
 """Jobs that work through `client.run`, as cudf-polars does."""
 
+import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -61,6 +63,9 @@ class Reader:
         wait_for_a_pipe()
         return "loaded"
 
+    def name(self):
+        return "reader"
+
 
 @pytest.mark.dask
 def test_an_actors_method_is_accounted_for(client):
@@ -70,3 +75,15 @@ def test_an_actors_method_is_accounted_for(client):
     (storage,) = (each for each in recorded.causes if each.cause == "storage")
     assert list(storage.groups) == ["Reader.load"] and storage.seconds * recorded.slots > 0.3
     assert "reader.load()" in max(recorded.lines, key=lambda line: line.seconds).code
+
+
+def test_a_short_call_of_an_actor_never_gets_the_line_before_it(client):
+    with gpuscale.record(client) as recorded:
+        reader = client.submit(Reader, actor=True).result()
+        reader.load().result()
+        for _ in range(20):
+            time.sleep(0.03)
+            reader.name().result()
+    events = json.loads(recorded.render("perfetto"))["traceEvents"]
+    lines = [each["args"].get("code") for each in events if each["name"] == "Reader.name"]
+    assert len(lines) == 20 and set(lines) <= {None, "reader.name().result()"}

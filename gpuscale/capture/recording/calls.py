@@ -9,7 +9,7 @@ import numpy as np
 from gpuscale.capture.probes.cuda import wait_for_device
 from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.intervals import Floats, union_seconds
-from gpuscale.core.trace import CLIENT_RUN, CLIENT_RUN_SHARE, NO_FRAME
+from gpuscale.core.trace import CLIENT_RUN, CLIENT_RUN_SHARE, NO_FRAME, SCHEMAS
 
 
 class Call(NamedTuple):
@@ -23,13 +23,14 @@ class Call(NamedTuple):
     cpu: float
     core_wait: float
     frame: int
-    """The line that made the call; for an actor, the one at which the client was seen meanwhile."""
+    """The line that made the call; for an actor, that of the client's samples meanwhile, if any."""
 
 
 def _on_workers(raw: RawEvents) -> Iterator[Call]:
     """A worker cannot tell whose `client.run` it serves. Ours lie within one that the client made."""
     ours = sorted(run for run in raw.job_runs if run.function != wait_for_device.__name__)
-    moves = np.reshape(raw.watch.moves, (-1, 2))
+    sampled = np.reshape(raw.watch.samples, (-1, len(SCHEMAS["samples"])))[:, 1]
+    moves = np.vstack([[-np.inf, NO_FRAME], np.reshape(raw.watch.moves, (-1, 2))])
     starts = [run.start - raw.start for run in ours]
     for worker, address in enumerate(raw.addresses):
         zero, error = raw.zero(address), raw.offsets[address].error
@@ -42,8 +43,11 @@ def _on_workers(raw: RawEvents) -> Iterator[Call]:
             elif actor not in raw.scheduler["sent"] and raw.shared:
                 continue
             else:
-                seen = np.searchsorted(moves[:, 0], (start + stop) / 2 - zero + raw.start, "right")
-                frame = int(moves[seen - 1, 1]) if seen else NO_FRAME
+                first, end = np.searchsorted(sampled, np.add([start, stop], raw.start - zero))
+                frame = NO_FRAME
+                if first < end:
+                    seen = sampled[(first + end) // 2]
+                    frame = int(moves[np.searchsorted(moves[:, 0], seen, "right") - 1, 1])
             yield Call(method, worker, number, start - zero, stop - zero, cpu, wait, frame)
 
 
