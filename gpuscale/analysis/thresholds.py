@@ -230,3 +230,11 @@ OTHER_WORK_BYTES = 2**20
 """Bytes. A smaller difference may be a file of settings that only some trials read."""
 SHRUNK_WORK = 0.5
 """Of the tasks of a warm-up or of the baseline. A trial with fewer found its work gone or done."""
+LEAST_CHANGE = 1.05
+"""A ratio of times. A machine's own speed drifts by nearly so much between two runs."""
+ONE_TRIAL_FACTOR = 1.5
+"""A ratio of times. One trial shows no noise, and cold runs of one job seldom differ by more."""
+ONE_TRIAL_SECONDS = 0.5
+"""Seconds. A first import or connection can add this to one trial, however short that is."""
+UNBOUNDED = 20.0
+"""A ratio of times. An interval whose ends are further apart than this says nothing."""

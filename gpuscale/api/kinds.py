@@ -28,7 +28,7 @@ class Prediction(Finished, report.Prediction):
 
 
 class Comparison(Finished, report.Comparison):
-    """Two runs, worker count by worker count. `passed` is false if a worker count failed in the second."""
+    """Two runs, worker count by worker count. `passed` is false after a failure or another answer."""
 
 
 class Tuning(Finished, report.Tuning):

@@ -5,6 +5,7 @@ from typing import Any
 
 from gpuscale.api.runs import Run
 from gpuscale.capture.failures import Raised
+from gpuscale.capture.recording.job_facts import job_facts
 from gpuscale.capture.recording.one_run import Recorded
 from gpuscale.core.errors import GpuscaleError
 from gpuscale.core.trace import Trace
@@ -18,10 +19,15 @@ def stored(folder: Path, trace: Trace, name: str, raised: Raised | None, **facts
 
 
 def finished(
-    recorded: Recorded, folder: Path, name: str, raised: Raised | None, **facts: Any
+    recorded: Recorded,
+    folder: Path,
+    name: str,
+    raised: Raised | None,
+    **about: Any,
 ) -> Run:
     """Raises GpuscaleError if there is nothing to store."""
     if not recorded.raw:
         raise GpuscaleError(recorded.problem)
     trace = recorded.trace(raised.early if raised else None)
-    return stored(folder, trace, name, raised, shuffle=recorded.shuffle, **facts)
+    facts = job_facts(None if raised else recorded.outputs, recorded.raw)
+    return stored(folder, trace, name, raised, shuffle=recorded.shuffle, facts=facts, **about)

@@ -11,7 +11,7 @@ from gpuscale.capacity.autoscale.results import Policy, Service
 from gpuscale.capacity.autoscale.search import plan_autoscale
 from gpuscale.capacity.cost import results as planning
 from gpuscale.capacity.cost.catalogue import load_catalogue
-from gpuscale.capacity.cost.ranking import plan_cost
+from gpuscale.capacity.cost.ranking import plan_cost, trusted
 from gpuscale.capacity.cost.results import Measurement, Needs
 from gpuscale.capacity.tables.demand import read_demand
 from gpuscale.capacity.tables.table import Reading
@@ -223,6 +223,8 @@ def autoscale(
         measured_in([source], workload, reading) if source is not None else ([], [], {})
     )
     measured = [each for each in measured if each.from_table or each.source == measured[0].source]
+    if measured and not scenario.service_time:
+        measured = trusted(measured)
     findings += [no_effect("workload", "no run was given")] * bool(workload and source is None)
     tables = demand not in SHAPES or any(each.from_table for each in measured)
     findings += [no_effect("decimal", "it is for a table")] * bool(decimal and not tables)

@@ -18,7 +18,10 @@ from gpuscale.api.results import Result, Shown, from_record
 from gpuscale.api.runs import Run
 from gpuscale.capture.failures import Raised
 from gpuscale.capture.profiler_traces import is_profiler_trace, read_profiler_traces
+from gpuscale.capture.recording.client_watch import ClientWatch
+from gpuscale.capture.recording.job_facts import job_facts
 from gpuscale.capture.recording.one_run import NO_WORKERS
+from gpuscale.capture.recording.output_watch import OutputWatch
 from gpuscale.capture.task_streams import read_task_stream
 from gpuscale.core.causes import Kind, class_named
 from gpuscale.core.errors import GpuscaleError, InputError
@@ -147,7 +150,9 @@ def record(client: Any, out: str | Path | None = None, store: bool = True) -> It
     """
     from gpuscale.capture.recording.recorder import Recorder
 
-    recording, recorder, error = Recording(), Recorder(client), None
+    watch = ClientWatch()
+    outputs = OutputWatch(watch.tree) if store else None
+    recording, recorder, error = Recording(), Recorder(client, watch=watch, outputs=outputs), None
     folder = (unused_folder(out, "record") if out else new_folder("record")).absolute()
     try:
         with recorder:
@@ -157,9 +162,12 @@ def record(client: Any, out: str | Path | None = None, store: bool = True) -> It
         raise
     finally:
         recording._trace = trace = recorder.trace
-        if store and trace and trace.info.workers:
+        with contextlib.closing(outputs) if outputs else contextlib.nullcontext():
             try:
-                recording._run = stored(folder, trace, "recording", error, shuffle=recorder.shuffle)
+                if outputs and trace and trace.info.workers:
+                    facts = job_facts(None if error else outputs.outputs(), recorder.raw)
+                    about = {"shuffle": recorder.shuffle, "facts": facts}
+                    recording._run = stored(folder, trace, "recording", error, **about)
             except GpuscaleError as problem:
                 warnings.warn(f"The recording was not stored. {problem}", stacklevel=3)
 

@@ -29,9 +29,9 @@ from gpuscale.core.sentences import (
     sentence,
 )
 from gpuscale.privacy.fingerprints import same
-from gpuscale.report.caveats import caveats
 from gpuscale.report.predict import predict_series
 from gpuscale.report.results import Series
+from gpuscale.report.trust import caveats
 
 Source: TypeAlias = Run | Recording | str | Path | pd.DataFrame
 

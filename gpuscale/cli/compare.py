@@ -16,7 +16,7 @@ def command(
 ) -> int:
     """Compare two runs: what differs, by how much, and which class moved.
 
-    The exit status is 1 if a worker count failed in AFTER.
+    The exit status is 1 if a worker count failed in AFTER, or gave another answer.
     """
     from gpuscale.api import compare
 

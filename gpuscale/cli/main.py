@@ -29,8 +29,8 @@ def _terminate(*_: object) -> None:
 def cli(context: click.Context) -> None:
     """Run a Dask job at several worker counts, and see where the scaling was lost.
 
-    Start with `gpuscale sweep tour`. Exit status: 0 done; 1 a trial, check or criterion failed;
-    2 bad input, or nothing can run here; 130 interrupted.
+    Start with `gpuscale sweep tour`. Exit status: 0 done; 1 a trial, check or criterion failed,
+    or an answer differs; 2 bad input, or nothing can run here; 130 interrupted.
     """
     # The program of `run` inherits this process's signals, so those stay as they were given.
     if context.obj and context.invoked_subcommand != "run":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from gpuscale.core.answer import Answer
 from gpuscale.core.base import Record
 from gpuscale.core.finding import Check, Finding, not_repeated
 from gpuscale.core.hardware import Ceilings, GpuMemory, Hardware, OnWorkers
@@ -17,17 +18,14 @@ REASON_CHARACTERS = 700
 """Of a stored reason. It is cut only after its secrets are gone, or half of one could stay."""
 
 
-class Answer(Record):
-    """A small summary of a job's result: what must match exactly, and numbers that nearly must."""
+class Timing(Record):
+    """The timed trials of one worker count, with all that a comparison needs to know of them."""
 
-    shape: str
-    numbers: tuple[float, ...]
-    scales: tuple[float, ...]
-    """The absolute tolerance of each number."""
-    not_compared: tuple[str, ...] = ()
-    """The types of the parts that it leaves out."""
-    method: int = 1
-    """Summaries made in two ways, as in a run resumed by a later release, say nothing of each other."""
+    seconds: tuple[float, ...]
+    noise: tuple[float, int] | None = None
+    """If the sweep could stop early: the variance of its log times, and the degrees of freedom."""
+    bounds: tuple[float, float] = (1.0, 1.0)
+    """The least and the most that a trusted measurement could have been, as factors of these."""
 
 
 class PointPlan(Record):
@@ -38,7 +36,10 @@ class PointPlan(Record):
     flops: float | None = None
     memory_traffic_bytes: float | None = None
     baseline_seconds: tuple[float, ...] = ()
-    """The same point's times in the run that `criteria.baseline` names."""
+    baseline_timing: Timing | None = None
+    baseline_answers: tuple[Answer, ...] = ()
+    baseline_code: dict[str, str] = {}
+    """These four are of the same point in the run that `criteria.baseline` names."""
     reference_answer: Answer | None = None
     """What pandas and NumPy give without a cluster, if `check_answers` is set."""
 
@@ -69,6 +70,8 @@ class RunInfo(Record):
     findings: tuple[Finding, ...] = ()
     hidden: dict[str, str] = {}
     """A fingerprint of each value of `spec` and `environment` that held a secret, by dotted key."""
+    commit: str | None = None
+    """Of the git checkout that holds the job, or else the working directory."""
     once: bool = False
     """One run on the job's own cluster, which `spec` describes but did not define."""
 
@@ -96,6 +99,8 @@ class Trial(Record):
     tasks: int | None = None
     read_bytes: int | None = None
     """These two are its work: the tasks that finished, and the size of the files that they read."""
+    code: dict[str, str] = {}
+    """A fingerprint of each file of the user's own code that the client or a worker had imported."""
     writes: tuple[str, ...] = ()
     """What the job did that cannot be repeated, as phrases that follow "the job"."""
 

@@ -24,11 +24,11 @@ from gpuscale.report.results import (
 OUTCOMES = {
     "faster": "It helped",
     "slower": "It did not help, and made the job slower",
-    "no measurable difference": "It did not help measurably",
-    "too few repeats": "One repeat cannot tell whether it helped",
+    "same": "It did not help measurably",
+    "inconclusive": "These trials cannot tell whether it helped",
 }
-NOTABLE = 1.25
-"""A ratio of times. Beside one so large, "no measurable difference" needs a word of why."""
+UNSEEN = {"all of the job's code": {"code"}, "which data it read": {"data", "bytes read"}}
+RESULTS = {"same": "the same time, within the noise"}
 
 
 def warning_blocks(result: Flagged) -> Iterator[Text]:
@@ -170,21 +170,27 @@ def _compared(series: ComparedSeries) -> Iterator[Text]:
             yield Text(paragraph([f"{series.after.title}: the {side} run", str(failure)]), "lead")
     if series.points and not series.failed_after:
         last = series.points[-1]
-        unsure = last.low and not last.moved and not 1 / NOTABLE < last.ratio < NOTABLE
-        yield Text(
-            f"{series.after.title}, {plural(last.workers, 'worker')}: {last.result} "
-            f"({last.before_seconds:.2f} s before, {last.after_seconds:.2f} s after)."
-            + " The repeats are too few or too noisy to confirm that change."
-            * bool(unsure),
-            "lead",
-        )
+        times = f"{last.before_seconds:.2f} s before, {last.after_seconds:.2f} s after"
+        if wrong := next((p for p in series.points if p.same_answer is False), None):
+            where = f"{series.after.title}, {plural(wrong.workers, 'worker')}."
+            times = f"{wrong.before_seconds:.2f} s before and {wrong.after_seconds:.2f} s after"
+            yield Text(f"{where} {wrong.answer} So {times} are not times of one job.", "lead")
+            return
+        where = f"{series.after.title}, {plural(last.workers, 'worker')}"
+        yield Text(f"{where}: {RESULTS.get(last.result, last.result)} ({times}).", "lead")
         if last.moved:
             yield Text(_largest_change(last.moved, last.change[last.moved]))
+        yield Text(next((p for p in series.points if not p.same_answer), last).answer)
 
 
 def comparison_blocks(result: Comparison) -> Iterator[Block]:
     for series in sorted(result.series, key=lambda each: not each.failed_after):
         yield from _compared(series)
+    for key, (old, new) in result.differences.items():
+        if key.endswith(".bytes_read"):
+            yield Text(
+                f"The data is not the same: the job read {old} bytes before, and {new} after."
+            )
     yield Text(f"Before: {result.before}")
     yield Text(f"After: {result.after}")
     if result.differences:
@@ -193,7 +199,9 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
         ]
         yield Table("What differs", ("setting", "before", "after"), rows)
     else:
-        yield Text("Environment, config and data are the same.")
+        yield Text(f"The {listed(list(result.compared))} are the same.")
+    if unseen := [what for what, names in UNSEEN.items() if not names & set(result.compared)]:
+        yield Text(f"The runs do not record {' or '.join(unseen)}, so that may differ too.")
     for series in (each for each in result.series if each.points):
         same = series.before == series.after
         title = series.before.title + ("" if same else f", then {series.after.title}")
@@ -215,7 +223,7 @@ def comparison_blocks(result: Comparison) -> Iterator[Block]:
                     number(p.after_seconds),
                     number(p.ratio),
                     f"{p.low:.2f}-{p.high:.2f}" if p.low else MISSING,
-                    p.result,
+                    "another answer" if p.same_answer is False else p.result,
                     f"{LABELS[p.moved]} {p.change[p.moved]:+.2f} s" if p.moved else MISSING,
                 )
                 for p in series.points
@@ -230,8 +238,9 @@ def tuning_blocks(result: Tuning) -> Iterator[Block]:
     yield from comparison_blocks(result.comparison)
     expected = result.expected_gain_seconds
     point = result.comparison.series[0].points[0]
+    changed = "It is not kept, because it changed the answer" * (point.same_answer is False)
     yield Text(
-        OUTCOMES[point.result]
+        (changed or OUTCOMES[point.result])
         + f": the measured gain is {result.observed_gain_seconds:.2f} s of "
         + f"{point.before_seconds:.2f}"
         + ("." if expected is None else f"; {expected:.2f} s was predicted."),

@@ -1,16 +1,12 @@
 """The report of a stored run, worked out afresh from its raw events."""
 
-import statistics
-from collections.abc import Iterator
-
-from gpuscale.analysis import thresholds
-from gpuscale.analysis.stats import ratio_interval
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
 from gpuscale.core.run import StoredRun
-from gpuscale.core.spec import Criteria
+from gpuscale.report.answers import summed_up
+from gpuscale.report.criteria import criteria
 from gpuscale.report.point import measured_point, unmeasured_point
-from gpuscale.report.results import Criterion, Report, Series
+from gpuscale.report.results import Report, Series
 from gpuscale.report.selection import Measured, measure
 from gpuscale.report.wording import sweeps as wording
 
@@ -18,6 +14,8 @@ from gpuscale.report.wording import sweeps as wording
 def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
     plan = run.info.series[index]
     by_workers = {point.workers: point for point in points}
+    judged = [point.answer for point in points[1:] or points if not run.alone(index)]
+    answer = summed_up(judged) if judged else None
     return Series(
         workload=plan.workload,
         device=plan.device,
@@ -26,6 +24,8 @@ def _series(run: StoredRun, index: int, points: list[Measured]) -> Series:
         scaling=run.info.spec.scaling,
         shuffle=plan.shuffle,
         once=run.alone(index),
+        same_answer=answer.same if answer else None,
+        answer=answer.sentence if answer else None,
         workers_per_gpu=run.info.spec.workers_per_gpu,
         points=tuple(
             measured_point(run, index, each, by_workers[each.workers], points[0])
@@ -48,36 +48,6 @@ def is_complete(run: StoredRun) -> bool:
     return True
 
 
-def _criteria(
-    wanted: Criteria, series: Series, earlier: dict[tuple[str, str, str, int], list[float]]
-) -> Iterator[Criterion]:
-    """A criterion that cannot be judged fails."""
-
-    def judged(name: str, workers: int, passed: bool, detail: str) -> Criterion:
-        return Criterion(name=name, passed=passed, detail=f"{series.title}, {workers}: {detail}")
-
-    for point in series.measured:
-        if wanted.min_efficiency is not None:
-            efficiency = point.efficiency or 0
-            detail = wording.efficiency_criterion(efficiency, wanted.min_efficiency)
-            yield judged(
-                "min_efficiency", point.workers, efficiency >= wanted.min_efficiency, detail
-            )
-        if wanted.max_spread is not None:
-            passed = point.spread is not None and point.spread <= wanted.max_spread
-            detail = wording.spread_criterion(point.spread, wanted.max_spread)
-            yield judged("max_spread", point.workers, passed, detail)
-        if wanted.max_slowdown is not None:
-            before = earlier.get((series.workload, series.device, series.transport, point.workers))
-            if not before:
-                yield judged("max_slowdown", point.workers, False, wording.NO_BASELINE)
-                continue
-            slowdown = (point.seconds or 0) / statistics.median_low(before)
-            interval = ratio_interval(point.trial_seconds, before, thresholds.CONFIDENCE)
-            detail = wording.slowdown_criterion(slowdown, wanted.max_slowdown, interval)
-            yield judged("max_slowdown", point.workers, slowdown <= wanted.max_slowdown, detail)
-
-
 def _answers_checked(run: StoredRun, series: tuple[Series, ...]) -> Finding:
     plans = (plan for each in run.info.series for plan in each.points)
     points = list(zip(plans, (point for each in series for point in each.points), strict=True))
@@ -91,11 +61,6 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
     info = run.info
     measured = measured or [measure(run, index) for index in range(len(info.series))]
     series = tuple(_series(run, index, points) for index, points in enumerate(measured))
-    earlier = {
-        (job.workload, job.device, job.transport, plan.workers): list(plan.baseline_seconds)
-        for job in info.series
-        for plan in job.points
-    }
     findings = list(info.findings)
     findings += [
         Finding(code=Code.CHECK, message=f"{check.name}: {check.observed}.", fix=check.fix)
@@ -116,7 +81,9 @@ def build_report(run: StoredRun, measured: list[list[Measured]] | None = None) -
         finished=max((t.finished for t in run.trials.values()), default=None) if complete else None,
         complete=complete,
         series=series,
-        criteria=tuple(c for each in series for c in _criteria(info.spec.criteria, each, earlier)),
+        criteria=tuple(
+            c for n, each in enumerate(series) for c in criteria(run, n, each, measured[n])
+        ),
         config=info.spec.model_dump(mode="json"),
         hardware=info.hardware,
         versions=info.versions,

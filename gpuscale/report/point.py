@@ -23,7 +23,7 @@ from gpuscale.report.gpu_time import gpu_time, worker_use
 from gpuscale.report.lines import lines_and_steps
 from gpuscale.report.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.report.results import Point
-from gpuscale.report.selection import Measured, failures, uncompared
+from gpuscale.report.selection import Measured, failures
 from gpuscale.report.settled import agreement
 from gpuscale.report.verdict import bottleneck, leading_causes, scaling_verdict
 from gpuscale.report.wording import sweeps as wording
@@ -133,7 +133,7 @@ def measured_point(
         findings.append(crowding(trace))
     used, fallback = transport_used(trace, job.transport, spec.ucx)
     findings += findings_of([fallback])
-    findings += filter(None, (point.other_answer, uncompared(run, series, point.trial)))
+    findings += point.doubts
 
     lost = loss(account, base.account, point.work)
     more = account.slots / base.account.slots
@@ -208,6 +208,8 @@ def measured_point(
         devices=plan.devices,
         findings=tuple(dict.fromkeys(findings)),
         left_out=trace.info.left_out,
+        doubts=tuple(dict.fromkeys(each.code for each in (*point.doubts, *base.unsound))),
+        same_answer=point.answer.same,
         **lines_and_steps(evidence, account, lost.by_line, findings),
     )
     if not (run.alone(series) or run.rehearsal):

@@ -77,8 +77,7 @@ def _ruled_out(failure: Failure, points: Sequence[Measured]) -> range:
 def _warnings(points: Sequence[Measured], errors: dict[int, float]) -> Iterator[Finding]:
     """Each of these makes a prediction untrusted. Every measured point goes into the fit."""
     for point in points:
-        yield from point.unsound
-        yield from filter(None, [point.other_answer])
+        yield from point.doubts
     if OUTSIDE_TASKS in points[-1].findings:
         yield OUTSIDE_TASKS
     if (worst := max(map(abs, errors.values()))) > thresholds.TRUSTED_ERROR:

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from pydantic import computed_field
+
 from gpuscale.analysis.results import CauseShare, GpuTime, GpuUsage, PairRate, WorkerUse
 from gpuscale.core.base import Record
 from gpuscale.core.causes import LOSS_CLASSES
@@ -17,6 +19,8 @@ from gpuscale.core.sentences import (
 from gpuscale.core.snapshot import DataInfo
 from gpuscale.core.units import plural
 from gpuscale.remedies.results import Advice
+
+Difference = Literal["faster", "slower", "same", "inconclusive"]
 
 
 class Line(Record):
@@ -135,6 +139,10 @@ class Point(Flagged):
     """How many of the repeats, taken alone, give the median one's verdict."""
     close_call: bool | None = None
     """The repeats are divided, or the efficiency is within its noise of the line for `none`."""
+    doubts: tuple[str, ...] = ()
+    """The codes of the findings for which it is recommended nowhere."""
+    same_answer: bool | None = None
+    """As at the smallest worker count. None if that could not be compared."""
 
 
 class SeriesName(OnWorkers):
@@ -153,6 +161,9 @@ class Series(SeriesName):
     once: bool = False
     """One run. With no baseline, all but useful work counts as lost."""
     workers_per_gpu: int = 1
+    same_answer: bool | None = None
+    answer: str | None = None
+    """Whether every trial gave the same, as a sentence. One run has nothing to be compared with."""
 
     @property
     def rehearsal(self) -> bool:
@@ -180,6 +191,8 @@ class Series(SeriesName):
 class Criterion(Record):
     name: str
     passed: bool
+    """False only if it failed."""
+    result: Literal["passed", "failed", "inconclusive"]
     detail: str
 
 
@@ -206,6 +219,7 @@ class Report(Flagged):
         points = [point for series in self.series for point in series.points]
         return (
             all(point.status in ("ok", "skipped") for point in points)
+            and all(series.same_answer is not False for series in self.series)
             and all(criterion.passed for criterion in self.criteria)
             and all(finding.code != Code.NOT_REPEATED for finding in self.findings)
         )
@@ -293,7 +307,7 @@ class RemedyOutcome(Record):
 
     remedy: Advice
     won_seconds: float
-    result: Literal["kept", "missed", "still advised"]
+    result: Literal["kept", "missed", "still advised", "inconclusive"]
 
 
 class ComparedPoint(Record):
@@ -303,10 +317,13 @@ class ComparedPoint(Record):
     ratio: float
     low: float | None
     high: float | None
-    result: Literal["faster", "slower", "no measurable difference", "too few repeats"]
+    result: Difference
     moved: str | None
     change: dict[str, float]
     """Seconds of the run, after minus before, by class."""
+    same_answer: bool | None
+    answer: str
+    """That as a sentence, with the reason."""
     lines: tuple[ComparedLine, ...] = ()
     promises: tuple[RemedyOutcome, ...] = ()
     """These two are given at the largest worker count, if the job or its settings changed."""
@@ -325,12 +342,21 @@ class Comparison(Flagged):
     after: str
     confidence: float
     differences: dict[str, tuple[Any, Any]]
+    compared: tuple[str, ...]
+    """What both runs recorded, and `differences` therefore covers."""
     series: tuple[ComparedSeries, ...]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def same_answer(self) -> bool | None:
+        """None if it could not be compared at every worker count."""
+        found = {point.same_answer for series in self.series for point in series.points}
+        return False if False in found else True if found == {True} else None
 
     @property
     def passed(self) -> bool:
-        """Whether no worker count failed in the second run."""
-        return not any(series.failed_after for series in self.series)
+        """Whether the second run neither failed nor gave another answer, at any worker count."""
+        return self.same_answer is not False and not any(s.failed_after for s in self.series)
 
 
 class TuningStep(Record):
@@ -341,7 +367,8 @@ class TuningStep(Record):
     promised_seconds: float | None
     measured_seconds: float | None
     kept: bool
-    """Whether it won beyond the noise, with the same answer."""
+    """Whether it won beyond the noise, and did not change the answer."""
+    same_answer: bool | None = None
     result: Prose
 
 

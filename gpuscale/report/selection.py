@@ -8,12 +8,16 @@ from gpuscale.analysis import thresholds
 from gpuscale.analysis.account import Account, account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.stats import Noise, lower_median_index, pooled_noise
+from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
-from gpuscale.core.run import PointPlan, StoredRun
-from gpuscale.report.answers import same_answer
+from gpuscale.core.run import PointPlan, StoredRun, Timing
+from gpuscale.core.units import plural
+from gpuscale.report import trust
+from gpuscale.report.answers import Sameness, answers_at, compare_answers
 from gpuscale.report.findings import trial_findings
 from gpuscale.report.results import Failure
 from gpuscale.report.same_work import other_work
+from gpuscale.report.wording import answers as answer_wording
 from gpuscale.report.wording import sweeps as wording
 
 
@@ -26,8 +30,8 @@ class Counted:
     """How many times the baseline's work it does."""
     trials: list[int]
     """The timed ones."""
+    answer: Sameness
     other_answer: Finding | None
-    """A user's job may be random, so a result that differs is only a warning."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +44,23 @@ class Measured:
     accounts: list[Account]
     findings: tuple[Finding, ...]
     """About the median trial and its account."""
-    other_answer: Finding | None
+    answer: Sameness
+    doubts: tuple[Finding, ...]
+    """Why it is recommended nowhere."""
     evidence: Callable[[], Evidence]
     """Of the median trial. A large trace is read again on each call, so that memory holds only one."""
+    disturbances: tuple[Finding, ...] = ()
+    """Those of any repeat, which a comparison must allow for."""
     noise: Noise | None = None
     """Of the whole series, if its sweep could stop early."""
 
     @property
     def seconds(self) -> list[float]:
         return [each.seconds for each in self.accounts]
+
+    @property
+    def timing(self) -> Timing:
+        return trust.timing(self.accounts, (*self.doubts, *self.disturbances), self.noise)
 
     @property
     def trial(self) -> int:
@@ -68,26 +80,29 @@ class Measured:
         return [finding for finding in self.findings if finding.severity == "unsound"]
 
 
-def _other_answer(
-    run: StoredRun, plan: PointPlan, timed: list[int], base: Counted | None, work: float
-) -> Finding | None:
-    first = run.trials[(base.trials if base else timed)[0]].answer
-    expected = plan.reference_answer or (first if work == 1 else None)
-    answers = (run.trials[number].answer for number in timed)
-    if not expected or all(answer and same_answer(expected, answer) for answer in answers):
-        return None
+def _answer(
+    run: StoredRun, series: int, plan: PointPlan, base: Counted | None
+) -> tuple[Sameness, Finding | None]:
+    """Against pandas and NumPy, or else the job's smallest worker count on its first transport."""
+    own, job = answers_at(run, series, plan.workers), run.info.series[series]
     if plan.reference_answer:
-        return wording.WRONG_ANSWER
-    return wording.answer_differs(base.workers if base else None)
-
-
-def uncompared(run: StoredRun, series: int, trial: int) -> Finding | None:
-    """If there are answers to compare this trial's with, and some of it cannot be."""
-    answer = run.trials[trial].answer
-    timed = sum(each.series == series and each.kind == "timed" for each in run.trials.values())
-    if not (answer and answer.not_compared and timed > 1):
-        return None
-    return wording.answer_not_compared(answer.not_compared)
+        found = compare_answers([plan.reference_answer] * 2, own)
+        found = found._replace(sentence=answer_wording.AS_THE_REFERENCE) if found.same else found
+        return found, wording.WRONG_ANSWER if found.same is False else None
+    first = next(n for n, each in enumerate(run.info.series) if each.workload == job.workload)
+    smallest = [each.workers for each in counted(run, first)[:1]] if first != series else []
+    where = (first, smallest[0]) if smallest else (series, base.workers if base else plan.workers)
+    if run.info.spec.scaling == "weak" and where[1] != plan.workers:
+        return Sameness(None, answer_wording.WEAK), None
+    reference = answers_at(run, *where, warmups=True)
+    if where == (series, plan.workers) and len(reference) == 1:
+        return Sameness(None, answer_wording.ONE_TRIAL), None
+    if job.builtin:  # It is not random, so nothing of it varies by itself.
+        reference = answers_at(run, *where)[:1] * 2
+    found = compare_answers(reference, own)
+    over = f" over {run.info.series[first].transport}" * bool(smallest)
+    there = f"at {plural(where[1], 'worker')}{over}"
+    return found, wording.answer_differs(there, found.sentence) if found.same is False else None
 
 
 def _judged(run: StoredRun, series: int) -> Iterator[Counted | Failure]:
@@ -106,11 +121,11 @@ def _judged(run: StoredRun, series: int) -> Iterator[Counted | Failure]:
             yield Failure(workers=plan.workers, status="failed", reason=why)
         elif timed:
             work = plan.workers / base.workers if base and run.info.spec.scaling == "weak" else 1.0
-            differs = _other_answer(run, plan, timed, base, work)
+            answer, differs = _answer(run, series, plan, base)
             if differs and job.builtin:
                 yield Failure(workers=plan.workers, status="failed", reason=differs.message)
             else:
-                counted = Counted(plan.workers, work, timed, differs)
+                counted = Counted(plan.workers, work, timed, answer, differs)
                 base = base or counted
                 yield counted
 
@@ -139,14 +154,26 @@ def _keeping(evidence: Evidence, read_again: Callable[[], Evidence]) -> Callable
 def _measured(run: StoredRun, device: str, point: Counted, baseline: Account | None) -> Measured:
     median = point.trials[lower_median_index([run.trace(each).seconds for each in point.trials])]
     accounts = []
+    disturbances: list[Finding] = []
     for trial in point.trials:
         evidence = _read(run, trial, device)
         accounts.append(account(evidence, baseline, point.work, lines=trial == median))
+        stored = evidence.trace.info.findings
+        disturbances += (each for each in stored if each.code == Code.BUSY_MACHINE)
         if trial == median:
             findings = tuple(trial_findings(evidence, accounts[-1]))
             kept = _keeping(evidence, partial(_read, run, trial, device))
+    doubts = trust.doubts([*findings, *filter(None, [point.other_answer])])
     return Measured(
-        point.workers, point.work, point.trials, accounts, findings, point.other_answer, kept
+        point.workers,
+        point.work,
+        point.trials,
+        accounts,
+        findings,
+        point.answer,
+        doubts,
+        kept,
+        tuple(disturbances),
     )
 
 

@@ -8,10 +8,8 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from gpuscale.config.settings import merged, nested, validated
-from gpuscale.core.codes import Code
 from gpuscale.core.errors import GpuscaleError, InputError
 from gpuscale.core.files.atomic import write_text
-from gpuscale.core.finding import Finding
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import StoredRun
 from gpuscale.core.sentences import (
@@ -23,12 +21,11 @@ from gpuscale.core.typed import plain
 from gpuscale.privacy.hidden import require_secrets, without_secrets
 from gpuscale.privacy.secrets import redact
 from gpuscale.remedies.results import Advice
-from gpuscale.report.answers import same_answer
 from gpuscale.report.build import build_report
 from gpuscale.report.compare import compare
 from gpuscale.report.point import diagnosed
 from gpuscale.report.results import Comparison, Point, Series, Tuning, TuningStep
-from gpuscale.report.selection import counted, failures, measure
+from gpuscale.report.selection import failures, measure
 from gpuscale.run.store.folders import new_folder, require_unused
 from gpuscale.run.sweep.resume import require_repeatable
 from gpuscale.run.sweep.trials import run_side_by_side
@@ -72,15 +69,13 @@ def compare_sides(before: StoredRun, after: StoredRun, setting: str) -> Comparis
         for failure in failures(side, 0):
             raise GpuscaleError(f"The job failed in {side.path}: {failure.reason}")
     comparison = compare(before, after)
-    old, new = (side.trials[counted(side, 0)[0].trials[0]].answer for side in (before, after))
-    if not (old and new) or same_answer(old, new):
-        return comparison
-    message = f"The job returned a different result after the change of {setting}."
-    if after.info.series[0].builtin and setting.removeprefix("params.") in set(Setting):
-        raise GpuscaleError(f"{message} Its time does not count. The run is in {after.path}.")
-    fix = "Unless the job is random, the two sides are not doing the same work."
-    finding = Finding(code=Code.ANSWER_DIFFERS, message=message, fix=fix)
-    return comparison.model_copy(update={"findings": (*comparison.findings, finding)})
+    wrong = comparison.same_answer is False and after.info.series[0].builtin
+    if wrong and setting.removeprefix("params.") in set(Setting):
+        raise GpuscaleError(
+            f"The job returned a different result after the change of {setting}. "
+            f"Its time does not count. The run is in {after.path}."
+        )
+    return comparison
 
 
 class Candidate(NamedTuple):
@@ -182,13 +177,13 @@ def search(
             )
             continue
         first, point = first or comparison, comparison.series[0].points[0]
-        differs = any(finding.code == Code.ANSWER_DIFFERS for finding in comparison.findings)
         steps.append(
             TuningStep(
                 **known,
                 measured_seconds=point.before_seconds - point.after_seconds,
-                kept=point.result == "faster" and not differs,
-                result="a different answer" if differs else point.result,
+                kept=point.result == "faster",
+                same_answer=point.same_answer,
+                result="a different answer" if point.same_answer is False else point.result,
             )
         )
         if steps[-1].kept:  # The job is now another, with remedies of its own.

@@ -6,14 +6,14 @@ import dask
 import numpy as np
 import pytest
 
-from gpuscale.report.answers import same_answer
+from gpuscale.capture.recording.job_facts import answer_returned
 from gpuscale.run.snapshots.files import paths_of
 from gpuscale.run.snapshots.generate import make
 from gpuscale.run.store.runs import open_run
-from gpuscale.run.workloads.answers import summarise
 from gpuscale.run.workloads.catalogue import BUILTINS
 from gpuscale.run.workloads.jobs import find_job, load_job
 from gpuscale.run.workloads.source import Source
+from tests.answers import same
 from tests.references import QUERIES, RECIPES, assert_right
 
 READINGS = ({"files_per_partition": 3}, {"partition_size": 10_000})
@@ -96,4 +96,4 @@ class NumbaArray:
 
 @pytest.mark.parametrize("value", [Tensor(), NumbaArray()])
 def test_an_answer_on_the_device_need_not_be_cupys(value):
-    assert same_answer(summarise(value), summarise(np.ones(3)))
+    assert same(answer_returned(value), answer_returned(np.ones(3)))

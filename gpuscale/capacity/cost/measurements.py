@@ -59,6 +59,7 @@ def measurements_of(report: Report, series: Series, label: str) -> list[Measurem
             startup_seconds=(point.startup_seconds or 0)
             + max((point.cold_seconds or 0) - point.seconds, 0),
             data_bytes=point.data.uncompressed_bytes if point.data else None,
+            doubts=point.doubts,
             deviation=stdev(times) / mean(times) if (times := point.trial_seconds)[1:] else None,
         )
         for point in series.measured

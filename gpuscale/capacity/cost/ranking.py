@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dask.utils import format_bytes
 
 from gpuscale.capacity.cost.catalogue import load_catalogue
-from gpuscale.capacity.cost.recommendation import goals, recommendation
+from gpuscale.capacity.cost.recommendation import goals, overrun, recommendation
 from gpuscale.capacity.cost.results import (
     Candidate,
     Catalogue,
@@ -18,6 +18,7 @@ from gpuscale.capacity.cost.results import (
     Needs,
 )
 from gpuscale.core.codes import Code
+from gpuscale.core.errors import InputError
 from gpuscale.core.finding import MAYBE_WEAK, STAND_IN, Finding
 from gpuscale.core.hardware import Gpu
 from gpuscale.core.sentences import (
@@ -25,10 +26,18 @@ from gpuscale.core.sentences import (
     paragraph,
     sentence,
 )
-from gpuscale.core.units import listed, money, plural
+from gpuscale.core.units import listed, money, plural, worker_counts
 
 MOST_SERIES = 3
 """Of many series, the summary names so many."""
+STATUSES = ("meets", "misses", "untrusted", "unmeasured", "unfit")
+DOUBTS: dict[str, str] = {
+    Code.ANSWER_DIFFERS: "it gave another answer",
+    Code.SHORT: "the run was too short",
+    Code.BUSY_MACHINE: "the machine was busy",
+    Code.THROTTLED: "a GPU was throttled",
+}
+UNRELIABLE = "the recording is unreliable"
 PREDICTED_CHOICE = Finding(
     code=Code.BEYOND_MEASURED,
     message="The choice was predicted, not measured. A limit that is first reached at its worker "
@@ -119,8 +128,30 @@ def _point(
         cost_per_job=price and hours and price * hours,
         gpu_hours=hours * billed if hours and measured.device != "cpu" else None,
         deviation=measured.deviation,
+        trusted=not measured.doubts,
         low_seconds=measured.range_seconds and measured.range_seconds[0],
         high_seconds=measured.range_seconds and measured.range_seconds[1],
+    )
+
+
+def _why_untrusted(measured: Measurement) -> str:
+    return ", ".join(dict.fromkeys(DOUBTS.get(code, UNRELIABLE) for code in measured.doubts))
+
+
+def _left_out(measurements: Sequence[Measurement]) -> str:
+    counts: dict[str, set[int]] = {}
+    for each in (each for each in measurements if each.doubts):
+        counts.setdefault(_why_untrusted(each), set()).add(each.workers)
+    reasons = [f"{worker_counts(sorted(each))}, because {why}" for why, each in counts.items()]
+    return f"Not recommended: {'; '.join(reasons)}." * bool(reasons)
+
+
+def trusted(measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Raises InputError if none is."""
+    if found := [each for each in measurements if not each.doubts]:
+        return found
+    raise InputError(
+        f"No time of this run can be relied on. {_left_out(measurements)} Sweep again."
     )
 
 
@@ -147,8 +178,10 @@ def _judged(measured: Measurement, host: Instance | None, price: float, needs: N
         workers=measured.workers,
         transport=measured.transport,
         nvlink=host.nvlink if host else None,
-        status="misses" if problems else "meets",
-        reason=", ".join(problems) or ("predicted" if ends else "measured"),
+        status="untrusted" if measured.doubts else "misses" if problems else "meets",
+        reason=_why_untrusted(measured)
+        or ", ".join(problems)
+        or ("predicted" if ends else "measured"),
         cost_per_hour=price,
         total_seconds=seconds,
         total_cost=cost,
@@ -184,6 +217,12 @@ def _unmeasured(instance: Instance, measurements: Sequence[Measurement], needs: 
     )
 
 
+def _fitness(each: Candidate, needs: Needs) -> tuple[float, ...]:
+    """Less is better. Of those that miss a limit, the nearest is the best."""
+    missed_by = overrun(each, needs) if each.status == "misses" else 0
+    return STATUSES.index(each.status), missed_by, *goals(each, needs)
+
+
 def _candidates(
     measurements: Sequence[Measurement], catalogue: Catalogue, needs: Needs
 ) -> Iterator[Candidate]:
@@ -200,7 +239,7 @@ def _candidates(
             if instance in hosts_for(catalogue, each)
         ]
         if options:
-            yield min(options, key=lambda each: (each.status != "meets", goals(each, needs)))
+            yield min(options, key=lambda each: _fitness(each, needs))
         else:
             yield _unmeasured(instance, measurements, needs)
 
@@ -210,6 +249,8 @@ def _value_for_money(points: Sequence[CostPoint]) -> str:
     if not priced:
         fix = sentence("Give ", option("price"), ", or sweep on the GPUs to be rented.")
         return paragraph(["No price applies to these workers.", fix, _efficiencies(points)])
+    if not (priced := [point for point in priced if point.trusted]):
+        return ""
     sentences, several = [], len({point.source for point in points}) > 1
     value = max(
         priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
@@ -263,7 +304,7 @@ def plan_cost(
     points = tuple(each for each in priced if each.low_seconds is None)
 
     def rank(each: Candidate) -> tuple[float, ...]:
-        return ("meets", "misses", "unmeasured", "unfit").index(each.status), *goals(each, needs)
+        return STATUSES.index(each.status), *goals(each, needs)
 
     ranked = sorted(_candidates(measurements, catalogue, needs) if one_job else (), key=rank)
     meeting = [each for each in ranked if each.status == "meets"]
@@ -292,7 +333,9 @@ def plan_cost(
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
         recommendation=choice,
-        summary=paragraph([*map(str, read_first), choice or "", value, weak]),
+        summary=paragraph(
+            [*map(str, read_first), choice or "", _left_out(measurements), value, weak]
+        ),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

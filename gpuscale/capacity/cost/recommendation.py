@@ -24,7 +24,7 @@ def goals(candidate: Candidate, needs: Needs) -> tuple[float, float]:
     return (seconds, cost) if fastest_first(needs) else (cost, seconds)
 
 
-def _overrun(candidate: Candidate, needs: Needs) -> float:
+def overrun(candidate: Candidate, needs: Needs) -> float:
     """The larger of its cost over the budget and its time over the deadline."""
     cost, seconds = _at_worst(candidate)
     return max(cost / (needs.budget or math.inf), seconds / (needs.deadline or math.inf))
@@ -78,7 +78,7 @@ def recommendation(ranked: Sequence[Candidate], needs: Needs, of_run: bool) -> s
         return None
     best, *others = timed
     if best.status != "meets":
-        near = min(timed, key=lambda each: _overrun(each, needs))
+        near = min(timed, key=lambda each: overrun(each, needs))
         how = "measured or predicted" if any(each.predicted for each in timed) else "measured"
         return f"No {how} choice meets your limits: the nearest, {_against(near, near, needs)}."
     what = f"Rent {best.instance} and run" if best.nvlink else "At your price, run"

@@ -67,6 +67,8 @@ class Measurement(Record):
     """The standard deviation of its repeats, as a share of their mean."""
     range_seconds: tuple[float, float] | None = None
     """Only a worker count that was predicted, not measured, has one."""
+    doubts: tuple[str, ...] = ()
+    """The codes of the findings for which it must not be recommended."""
     of_hardware: bool = False
     """Whether its series is told from the table's others only by the machine."""
     of_gpus: bool = False
@@ -108,6 +110,7 @@ class CostPoint(Record):
     low_seconds: float | None = None
     high_seconds: float | None = None
     """The range of a predicted worker count."""
+    trusted: bool = True
 
 
 class Candidate(Record):
@@ -116,7 +119,7 @@ class Candidate(Record):
     workers: int | None
     transport: str | None = None
     nvlink: str | None = None
-    status: Literal["meets", "misses", "unmeasured", "unfit"]
+    status: Literal["meets", "misses", "untrusted", "unmeasured", "unfit"]
     reason: str
     cost_per_hour: float
     total_seconds: float | None = None

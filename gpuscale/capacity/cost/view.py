@@ -132,6 +132,7 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
         plural(p.workers, "worker") + f", {p.source}" * (len(sources) > 1) for p in plan.points
     ]
     named = list(zip(names, plan.points, strict=True))
+    best = max((p.throughput_per_dollar or 0 for p in plan.points if p.trusted), default=0)
     if totals := [each for each in plan.candidates if each.total_cost]:
         bars = [
             plain_bar(
@@ -145,7 +146,6 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
         caption = f"Predicted for {plural(plan.needs.jobs, 'job')}, start-up included. {origin}."
         yield Chart("What it would cost", f"{caption} Shorter is better.", bars_html(bars))
     if priced := [(name, v) for name, p in named if (v := p.throughput_per_dollar)]:
-        best = max(value for _, value in priced)
         bars = [
             plain_bar(name, value, rate_text(value, ","), value == best) for name, value in priced
         ]

@@ -18,6 +18,7 @@ from distributed import WorkerPlugin
 from gpuscale.capture.probes.cupti_activity import thread_id
 from gpuscale.capture.probes.fusion import Part, fused_parts, name_of
 from gpuscale.capture.probes.gpu_probe import GpuProbe
+from gpuscale.capture.probes.imported import module_files
 from gpuscale.capture.probes.nvtx_ranges import Ranges
 from gpuscale.capture.probes.opened_files import OpenedFiles
 from gpuscale.capture.probes.patches import Patches
@@ -293,6 +294,7 @@ class WorkerProbe(WorkerPlugin):
                 "stalls": self.stalls,
                 "marks": self.marks,
                 "opened": self.files.rows(),
+                "modules": module_files(),
                 "footers": self.files.footers(),
                 "samples": self.sampler.samples,
                 "stacks": self.sampler.stacks,

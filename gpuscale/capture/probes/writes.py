@@ -53,6 +53,13 @@ def is_data(path: str) -> bool:
     return bool(DATA_SUFFIX.search(path)) or ".zarr/" in path
 
 
+def is_the_jobs(path: str) -> bool:
+    """Whether it is outside the system's folders, caches and Dask's own."""
+    caches = filter(None, (os.environ.get("XDG_CACHE_HOME"), *_CACHES))
+    folders = tuple(os.path.join(os.path.realpath(os.path.expanduser(c)), "") for c in caches)
+    return not (_NOT_THE_JOBS.search(path) or path.startswith(folders))
+
+
 def stamps_after(rows: Iterable[Sequence[Any]]) -> dict[str, Stamp | None]:
     """Of the paths in these rows, and of the data files beside those that were made."""
     paths, folders = set(), set()
@@ -90,10 +97,15 @@ def _watches() -> list["WriteWatch"]:
 
 
 class WriteWatch:
-    """Rows go to the file `log` at once, and so outlast a crash; without one, to `rows`."""
+    """Rows go to the file `log` at once, and so outlast a crash; without one, to `rows`.
 
-    def __init__(self, log: str | None, scratch: Iterable[str]) -> None:
+    Without `taps`, no library is changed, and what those in C read is not seen.
+    """
+
+    def __init__(self, log: str | None, scratch: Iterable[str], taps: bool = True) -> None:
         self.log, self.libraries = log, LibraryCalls(self._library_call)
+        if not taps:
+            self.libraries.waiting = set()
         self.rows: list[Row] = []
         self.seen: set[tuple[str, str]] = set()
         libraries = (os.path.join(each, "lib") for each in (sys.prefix, sys.base_prefix))

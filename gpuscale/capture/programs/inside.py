@@ -27,7 +27,8 @@ class Session:
 
     def __init__(self, folder: Path, orders: Orders) -> None:
         self.folder, self.orders, self.pid = folder, orders, os.getpid()
-        self.recording = OneRun(orders.label, orders.program.root, orders.program.packages)
+        program = orders.program
+        self.recording = OneRun(orders.label, program.root, program.packages, str(folder))
         self.running = contextlib.ExitStack()
 
     def begin(self) -> None:

@@ -237,7 +237,7 @@ def assemble(raw: RawEvents, early: str | None = None) -> Trace:
         cores=raw.scheduler["cores"] if one_host else None,
         scheduler_cpu=raw.scheduler["cpu"],
         loopback_bytes=raw.loopback_bytes if one_host else None,
-        findings=tuple(findings(raw, workers, tasks.recomputed, early)),
+        findings=(*findings(raw, workers, tasks.recomputed, early), *raw.noticed),
     )
     tables = {
         "tasks": table("tasks", tasks.rows),

@@ -2,6 +2,9 @@
 
 import contextlib
 import os
+import socket
+from collections.abc import Iterable
+from typing import Any
 
 import psutil
 
@@ -12,16 +15,16 @@ LEAST_SECONDS = 0.25
 """The kernel counts CPU time in ticks, too coarse for less."""
 BUSY_MACHINE = Finding(
     code=Code.BUSY_MACHINE,
-    message="Other processes took over a fifth of the cores' time during the trial, so time lost "
-    "to contention may not be the job's.",
-    fix="Stop them, and sweep again.",
+    message="Other processes took over a fifth of the cores' time during the trial, so the time "
+    "that was lost may not be the job's.",
+    fix="Stop them, and measure again.",
 )
 
 
-def _seconds() -> tuple[float, float, float]:
-    """Running totals: our process tree's CPU time, and our cores' busy and idle time."""
-    me, ours = psutil.Process(), 0.0
-    for process in (me, *me.children(recursive=True)):
+def _seconds(others: Iterable[psutil.Process]) -> tuple[float, float, float]:
+    """Running totals: the CPU time of our process trees, and our cores' busy and idle time."""
+    roots, ours = (psutil.Process(), *others), 0.0
+    for process in {each for root in roots for each in (root, *root.children(recursive=True))}:
         with contextlib.suppress(psutil.Error):
             ours += sum(process.cpu_times()[:4])
     cores = psutil.cpu_times(percpu=True)
@@ -32,13 +35,31 @@ def _seconds() -> tuple[float, float, float]:
 
 
 class Neighbours:
-    """Watches from when it is made. Only for a cluster whose workers are our own children."""
+    """Watches from when it is made. The cluster is our own children, and the processes in `pids`."""
 
-    def __init__(self) -> None:
-        self.before = _seconds()
+    def __init__(self, pids: Iterable[int] = ()) -> None:
+        self.others = list(map(psutil.Process, pids))
+        self.before = _seconds(self.others)
 
     def findings(self) -> tuple[Finding, ...]:
-        ours, busy, idle = (now - was for now, was in zip(_seconds(), self.before, strict=True))
+        try:
+            after = _seconds(self.others)
+        except psutil.Error:  # A worker has gone, and its CPU time with it.
+            return ()
+        ours, busy, idle = (now - was for now, was in zip(after, self.before, strict=True))
         total = busy + idle
         crowded = total > LEAST_SECONDS and idle < 0.15 * total and busy - ours > 0.2 * total
         return (BUSY_MACHINE,) if crowded else ()
+
+
+def neighbours_of(client: Any) -> Neighbours | None:
+    """None unless the whole cluster is on this machine."""
+
+    def identity() -> tuple[str, int]:
+        return socket.gethostname(), os.getpid()
+
+    found = {*client.run(identity, on_error="ignore").values(), client.run_on_scheduler(identity)}
+    with contextlib.suppress(psutil.Error):
+        if {host for host, _ in found} == {socket.gethostname()}:
+            return Neighbours(pid for _, pid in found)
+    return None

@@ -15,6 +15,7 @@ import wrapt
 from gpuscale.capture.probes.hidden_thread import HiddenThread
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.recording.client_watch import ClientWatch
+from gpuscale.capture.recording.output_watch import Outputs, OutputWatch
 from gpuscale.capture.recording.raw_events import RawEvents
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Recorded(NamedTuple):
     """Why there are no events."""
     shuffle: str = "p2p"
     second_client: bool = False
+    outputs: Outputs | None = None
 
     def trace(self, early: str | None) -> "Trace":
         """`early` completes "the job ..." if it did not finish."""
@@ -60,18 +62,28 @@ class Recorded(NamedTuple):
             message="The job went on with a second client, and the recording ends there.",
             fix="Use one client throughout to record all of it.",
         )
-        trace = with_few_strings(on_the_jobs_clock(assemble(self.raw, early)))
+        trace = with_few_strings(
+            on_the_jobs_clock(assemble(self.raw, early), self.raw, script=True)
+        )
         return trace.noting((second,) * self.second_client)
 
 
 class OneRun:
     """The recording follows the first client that is given work, until it or its cluster closes.
 
-    `packages` are the user's own, though they may be installed.
+    `packages` are the user's own, though they may be installed. `folder` is a private one, for copies
+    of what the job produces that another process is to read.
     """
 
-    def __init__(self, label: str, root: str | None = None, packages: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        label: str,
+        root: str | None = None,
+        packages: Collection[str] = (),
+        folder: str | None = None,
+    ) -> None:
         self.label, self.root, self.watch = label, root, ClientWatch(packages=packages)
+        self.outputs = OutputWatch(self.watch.tree, folder)
         self.recorder: Recorder | None = None
         self.problem: str | None = None
         """Why there is no recording, though a client was used."""
@@ -89,6 +101,7 @@ class OneRun:
     def start(self) -> None:
         """Call it from the function that runs the job."""
         self.watch.tree.base = sys._getframe(1).f_code
+        self.outputs.start()
         wrapt.register_post_import_hook(self._follow_dask, "dask")
         wrapt.register_post_import_hook(self._follow, "distributed")
         self.watch.start()
@@ -128,6 +141,7 @@ class OneRun:
                 before(owner, "close", self._closing)
             before(distributed.deploy.Cluster, "_start", lambda _: self.made.add("cluster"))
             before(distributed.Client, "_start", lambda _: self.made.add("client"))
+            self.outputs.follow()
             self._follow_dask(distributed)
 
     def _used(self, client: Any) -> None:
@@ -150,7 +164,9 @@ class OneRun:
             try:
                 from gpuscale.capture.recording.recorder import Recorder
 
-                recorder = Recorder(client, workers, self.label, self.watch, self.root, shared)
+                recorder = Recorder(
+                    client, workers, self.label, self.watch, self.root, shared, self.outputs
+                )
                 recorder.attach()
                 self.recorder = recorder
                 if self.driving == self.watch.sampler.watched:
@@ -201,6 +217,7 @@ class OneRun:
 
     def finish(self, early: bool = False) -> Recorded:
         self.stop(early)
+        self.outputs.stop()
         with contextlib.suppress(ValueError):  # It was entered in another context.
             self.marking.close()
         if self.problem or not self.recorder:
@@ -210,4 +227,5 @@ class OneRun:
         raw.watch = self.watch.events()
         if not raw.members:
             return Recorded(problem=NO_WORKERS)
-        return Recorded(raw, "", self.recorder.shuffle, self.second_client)
+        outputs = None if early else self.outputs.outputs()
+        return Recorded(raw, "", self.recorder.shuffle, self.second_client, outputs)

@@ -11,6 +11,7 @@ from gpuscale.capture.recording.clocks import Offset
 
 if TYPE_CHECKING:  # It imports Dask.
     from gpuscale.capture.probes.client_internals import ClientRun
+    from gpuscale.core.finding import Finding
 
 
 @dataclass
@@ -28,6 +29,9 @@ class RawEvents:
     failed_futures: dict[Any, str] = field(default_factory=dict)
     client_marks: list[tuple[Any, ...]] = field(default_factory=list)
     client_runs: list["ClientRun"] = field(default_factory=list)
+    pauses: list[tuple[float, float]] = field(default_factory=list)
+    """When the client copied values for the answer's digest."""
+    noticed: tuple["Finding", ...] = ()
     loopback_bytes: int | None = None
     scheduler: dict[str, Any] = field(default_factory=dict)
     workers: dict[str, dict[str, Any]] = field(default_factory=dict)

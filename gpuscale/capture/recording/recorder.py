@@ -38,7 +38,9 @@ from gpuscale.capture.probes.worker_probe import TaskRun, WorkerProbe, collect_w
 from gpuscale.capture.recording.call_tree import shown_name
 from gpuscale.capture.recording.client_watch import ClientWatch
 from gpuscale.capture.recording.clocks import measure_offsets
+from gpuscale.capture.recording.neighbours import neighbours_of
 from gpuscale.capture.recording.other_clients import only_ours
+from gpuscale.capture.recording.output_watch import OutputWatch
 from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.errors import InputError
 from gpuscale.core.sentinels import CLIENT
@@ -58,6 +60,7 @@ class Recorder:
     `workers` names the addresses to account for, when a run uses only part of a cluster.
     `label` names the run's NVTX range on each worker. Files are named relative to `root`.
     On a `shared` cluster, other clients' tasks are not the job's.
+    `outputs` also watches what the job produces.
     A caller whose `watch` outlasts the cluster uses `attach`, `collect` and `detach` instead.
     """
 
@@ -69,6 +72,7 @@ class Recorder:
         watch: ClientWatch | None = None,
         root: str | None = None,
         shared: bool = True,
+        outputs: OutputWatch | None = None,
     ) -> None:
         if not hasattr(client, "run_on_scheduler") or client.asynchronous:
             raise InputError(f"record needs a synchronous distributed.Client, not {client!r}.")
@@ -77,6 +81,7 @@ class Recorder:
         """Whether any worker has a CUDA driver."""
         self.watch = watch or ClientWatch()
         self.raw = RawEvents({}, workers, root or os.getcwd(), shared)
+        self.outputs, self.raw.pauses = outputs, outputs.pauses if outputs else []
         self.name = RECORDING + uuid.uuid4().hex
         self.shuffle: str = dask.config.get("dataframe.shuffle.method", None) or "p2p"
         self.cleanup = contextlib.ExitStack()
@@ -102,6 +107,7 @@ class Recorder:
             stack.callback(self._remove, client.unregister_scheduler_plugin)
             stack.callback(self._remove, client.unregister_worker_plugin)
             client.register_plugin(WorkerProbe(self.label, os.getpid(), self.name), name=self.name)
+            self.neighbours = neighbours_of(client) if raw.shared else None
             patches = Patches()
             stack.callback(patches.undo)
             tap_graphs(client, patches, self.watch.submitted)
@@ -130,6 +136,7 @@ class Recorder:
         """Fetch the events of scheduler and workers. If `early`, the job may still be sending."""
         raw, client = self.raw, self.client
         raw.collected = monotonic()
+        raw.noticed = self.neighbours.findings() if self.neighbours else ()
         after = _loopback_bytes()
         if after is not None and self.loopback_before is not None:
             raw.loopback_bytes = after - self.loopback_before
@@ -164,19 +171,25 @@ class Recorder:
         """Stop and assemble, once. `early` says why the job did not finish. Any thread may call it."""
         from gpuscale.capture.recording.assemble import assemble
         from gpuscale.capture.recording.named_lines import with_few_strings
+        from gpuscale.capture.recording.script_clock import on_the_jobs_clock
 
         with self.ending:
             if self.trace is None:
                 self.watch.stop()
                 self.raw.watch = self.watch.events()
                 self.collect(bool(early))
-                self.trace = with_few_strings(assemble(self.raw, early))
+                trace = on_the_jobs_clock(assemble(self.raw, early), self.raw, script=False)
+                self.trace = with_few_strings(trace)
             return self.trace
 
     def __enter__(self) -> "Recorder":
         self.attach()
         self.cleanup.enter_context(self.marking())
         self.cleanup.callback(self.watch.stop)
+        if self.outputs:
+            self.cleanup.callback(self.outputs.stop)
+            self.outputs.start()
+            self.outputs.follow(self.client)
         self.watch.follow_dask()
         self.watch.start()
         return self

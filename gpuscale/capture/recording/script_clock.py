@@ -1,4 +1,4 @@
-"""Takes a script's imports, and the start and end of its cluster, off the clock."""
+"""Takes gpuscale's own work off the clock, and a script's imports and the start and end of its cluster."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpuscale.capture.recording.client_watch import ClientEvents
+from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.intervals import Grid
 from gpuscale.core.trace import CLIENT, HOST_CALLS, SCHEMAS, TIMES, Trace
 
@@ -35,23 +36,29 @@ def seconds_of_the_job(watch: ClientEvents) -> float:
     return watch.stopped - watch.started - float(np.diff(edges)[: len(time)][skipped].sum())
 
 
-def on_the_jobs_clock(trace: Trace) -> Trace:
+def on_the_jobs_clock(trace: Trace, raw: RawEvents, script: bool) -> Trace:
     """The same trace on a clock that stands still meanwhile, unless the cluster has work."""
     samples, tasks, graphs = trace["samples"], trace["tasks"], trace["graphs"]
     mine = samples[samples["task"] == CLIENT]
-    kind = np.array([_kind(each) for each in trace["stacks"]["frames"]], dtype=int)[mine["stack"]]
-    if not (kind >= 0).any():
+    kinds = [_kind(each) if script else -1 for each in trace["stacks"]["frames"]]
+    kind = np.array(kinds, dtype=int)[mine["stack"]]
+    pauses = np.clip(np.reshape(raw.pauses, (-1, 2)).T - raw.start, 0, trace.seconds)
+    if not ((kind >= 0).any() or pauses.size):
         return trace
     time = mine["time"].to_numpy()
     edges = np.concatenate([[0.0], (time[1:] + time[:-1]) / 2, [trace.seconds]])
+    starts, stops = edges[: len(time)], edges[1 : len(time) + 1]
     device = trace["device"][~trace["device"]["kind"].isin(HOST_CALLS)]
     queued = np.fmin(tasks["submitted"], tasks["start"])
     begun = np.concatenate([queued, graphs["start"], device["launched"], device["start"]])
     ended = np.concatenate([tasks["stop"], graphs["stop"], device["stop"], device["stop"]])
-    grid = Grid(trace.seconds, edges, begun, ended)
-    idle = grid.level(begun, ended) == 0
+    grid = Grid(trace.seconds, edges, begun, ended, *pauses)
+    idle, copying = grid.level(begun, ended) == 0, grid.level(*pauses) > 0
     skipped = {
-        name: grid.level(edges[:-1][kind == index], edges[1:][kind == index]) * idle
+        name: np.where(
+            copying, name == "recording", grid.level(starts[kind == index], stops[kind == index])
+        )
+        * idle
         for index, name in enumerate(_NOT_THE_JOB)
     }
     clock = np.concatenate([[0.0], np.cumsum(grid.widths * (1 - sum(skipped.values())))])
@@ -66,7 +73,8 @@ def on_the_jobs_clock(trace: Trace) -> Trace:
         return events.assign(**{c: np.interp(events[c], grid.times, clock) for c in columns})
 
     cell = np.clip(np.searchsorted(grid.times, time) - 1, 0, len(idle) - 1)
-    tables = dict(trace.tables) | {"samples": samples.drop(mine.index[(kind >= 0) & idle[cell]])}
+    dropped = mine.index[((kind >= 0) | copying[cell]) & idle[cell]]
+    tables = dict(trace.tables) | {"samples": samples.drop(dropped)}
     left_out = {name: grid.total(level) for name, level in skipped.items()}
     workers = tuple(
         each.model_copy(update={"joined": at(each.joined), "left": each.left and at(each.left)})

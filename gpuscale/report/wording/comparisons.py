@@ -25,15 +25,21 @@ _FORCE = "Pass --force to compare them anyway."
 def imprecise(points: Sequence[tuple[str, ComparedPoint]]) -> Finding:
     """Each point comes with its workload."""
     named = [
-        f"{workload} at {plural(p.workers, 'worker')} (the ratio is between {p.low:.2f} and "
-        f"{p.high:.2f})"
+        f"{workload} at {plural(p.workers, 'worker')}"
+        + (f" (the ratio is between {p.low:.2f} and {p.high:.2f})" if p.low else "")
         for workload, p in points[:2]
     ]
     named += [plural(len(points) - 2, "other worker count")] * (len(points) > 2)
     return Finding(
         code=Code.IMPRECISE,
-        message=f"The repeats are too few or too noisy to rule out a change of {listed(named)}.",
-        fix=sentence("Use more ", option("repeats"), " and ", option("rounds"), " in both sweeps."),
+        message=f"The repeats are too few, short or noisy to rule out a change of {listed(named)}.",
+        fix=sentence(
+            "Use more ",
+            option("repeats"),
+            " and ",
+            option("rounds"),
+            " in two sweeps on a quiet machine.",
+        ),
     )
 
 

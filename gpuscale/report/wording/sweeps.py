@@ -74,22 +74,13 @@ def oversubscribed(workers: int, slots: int, cores: float | None) -> Finding:
     )
 
 
-def answer_differs(baseline: int | None) -> Finding:
-    """`baseline` is a worker count. Without one, the repeats differ among themselves."""
-    other = f"its answer at {plural(baseline, 'worker')}" if baseline else "one repeat to the next"
+def answer_differs(baseline: str, how: str) -> Finding:
+    """`how` is a whole sentence, and `baseline` says where the first answer was given."""
     return Finding(
         code=Code.ANSWER_DIFFERS,
-        message=f"The job's answer differs from {other}.",
-        fix="Unless the job is random, the trials are not doing the same work.",
-    )
-
-
-def answer_not_compared(types: Sequence[str]) -> Finding:
-    return Finding(
-        code=Code.ANSWER_NOT_COMPARED,
-        message=f"The job's answer holds {listed(list(types))} values, which cannot be compared, "
-        "so nothing shows that every trial gave the same.",
-        fix="Return numbers, text, arrays or frames to have them checked.",
+        message=how.replace("differs:", f"differs from that {baseline}:", 1),
+        fix="This worker count is recommended nowhere. Look for a race, or a result that depends "
+        "on the partitions, and seed a job that is random.",
     )
 
 
@@ -122,8 +113,9 @@ def other_work(
     )
 
 
-def efficiency_criterion(efficiency: float, least: float) -> str:
-    return f"efficiency {efficiency:.2f}, least allowed {least:g}"
+def efficiency_criterion(efficiency: float, least: float, doubts: Sequence[str]) -> str:
+    why = f", from times that are not trusted ({', '.join(dict.fromkeys(doubts))})" * bool(doubts)
+    return f"efficiency {efficiency:.2f}, least allowed {least:g}{why}"
 
 
 def spread_criterion(spread: float | None, most: float) -> str:
@@ -131,6 +123,6 @@ def spread_criterion(spread: float | None, most: float) -> str:
     return f"spread {seen}, most allowed {most:g}"
 
 
-def slowdown_criterion(slowdown: float, most: float, interval: tuple[float, float] | None) -> str:
-    between = f" (99% interval {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
+def slowdown_criterion(slowdown: float, most: float, low: float | None, high: float | None) -> str:
+    between = f" (99% interval {low:.2f} to {high:.2f})" if low else ", within the noise"
     return f"{slowdown:.2f} times the baseline run, most allowed {most:g}{between}"

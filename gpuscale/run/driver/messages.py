@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gpuscale.core.run import Answer
 from gpuscale.core.trace import Trace
 from gpuscale.run.workloads.jobs import Job
 
@@ -50,7 +49,8 @@ class Outcome:
     reason: str | None = None
     traceback: str | None = None
     seconds: float | None = None
-    answer: Answer | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Of a trial that finished: its answer, its code and the bytes that it read."""
     trace: Trace | None = None
     dask_report: str | None = field(default=None, repr=False)
     startup_seconds: float | None = None

@@ -28,10 +28,12 @@ from gpuscale.capture.probes.write_probe import watching_workers
 from gpuscale.capture.probes.writes import WriteWatch
 from gpuscale.capture.recording.client_watch import ClientWatch
 from gpuscale.capture.recording.dask_report import DaskReport
+from gpuscale.capture.recording.job_facts import Known, answer_returned, job_facts
 from gpuscale.capture.recording.neighbours import Neighbours
+from gpuscale.capture.recording.output_watch import OutputWatch
 from gpuscale.capture.recording.recorder import Recorder
 from gpuscale.capture.recording.ticker import PROGRESS_SECONDS, ticking
-from gpuscale.core.run import Answer
+from gpuscale.core.answer import Answer
 from gpuscale.core.typed import Expected
 from gpuscale.run.clusters.connect import connect
 from gpuscale.run.clusters.foreign import fixed_size
@@ -49,7 +51,6 @@ from gpuscale.run.driver.outcomes import failed, judged
 from gpuscale.run.driver.script_trial import script_trial
 from gpuscale.run.driver.watchdog import Watchdog
 from gpuscale.run.scripts.orders import Borrowed
-from gpuscale.run.workloads.answers import summarise
 from gpuscale.run.workloads.jobs import PREPARED, Job, load_job, parameters_of
 from gpuscale.run.workloads.params import converted, expected_of
 from gpuscale.run.workloads.prepared import Prepared
@@ -76,6 +77,7 @@ class TrialRunner:
         self.workers: list[str] = []
         self.leftovers: Leftovers | None = None
         self.frozen = False
+        self.known: Known = {}
         self.last_folder: str | None = None
         """Where a function of the user's last left this process. Its exit handlers run there."""
 
@@ -111,7 +113,7 @@ class TrialRunner:
         """A built-in's answer from pandas and NumPy in this process, with no cluster."""
         self.load(trial.job)
         with dask.config.set({"scheduler": "threads", "dataframe.shuffle.method": "tasks"}):
-            return summarise(self.functions[trial.job](**trial.arguments))
+            return answer_returned(self.functions[trial.job](**trial.arguments))
 
     def start(
         self, request: ClusterRequest, job: Job | None = None, keep: bool = False
@@ -225,7 +227,7 @@ class TrialRunner:
             ):
                 return bad
             self._clear(trial, local)
-            return self._timed(trial, self.request)
+            return self._timed(trial, self.request, stack)
 
     def _leave_function(self) -> None:
         self.watchdog.in_function = False
@@ -246,7 +248,9 @@ class TrialRunner:
         if not self.workers:
             evict(list(trial.evict))
             before, deadline = descendants(), time.monotonic() + trial.timeout
-            outcome = script_trial(trial, request, self.scratch, None, self.watchdog, tell)
+            outcome = script_trial(
+                trial, request, self.scratch, None, self.watchdog, tell, self.known
+            )
             let_end(before, max(deadline, time.monotonic() + END_SECONDS))
             return outcome
         if trial.setup and trial.setup.job.root and not self.leftovers:
@@ -254,7 +258,9 @@ class TrialRunner:
         self._clear(trial, cluster.local)
         plugins = client.run_on_scheduler(worker_plugins)
         borrowed = Borrowed(client.scheduler.address, client.security, self.workers)
-        outcome = script_trial(trial, request, self.scratch, borrowed, self.watchdog, tell)
+        outcome = script_trial(
+            trial, request, self.scratch, borrowed, self.watchdog, tell, self.known
+        )
         if outcome.status != "timeout" and not cluster.existing:  # No one else uses this cluster.
             client.run_on_scheduler(forget_coordination)
             for name in client.run_on_scheduler(worker_plugins) - plugins:
@@ -262,13 +268,20 @@ class TrialRunner:
                     client.unregister_worker_plugin(name)
         return outcome
 
-    def _timed(self, trial: TrialRequest, request: ClusterRequest) -> Outcome:
+    def _timed(
+        self, trial: TrialRequest, request: ClusterRequest, stack: contextlib.ExitStack
+    ) -> Outcome:
         job, settings = trial.job, {"dataframe.shuffle.method": trial.shuffle}
         if job.builtin and request.device == "gpu":
             settings |= GPU_BACKENDS
         watch = ClientWatch(lines=not job.builtin, packages=request.spec.own)
         shared = request.spec.cluster.existing
-        recorder = Recorder(self.client, self.workers, trial.label, watch, job.root, shared)
+        outputs = None if job.builtin else OutputWatch(watch.tree, scratch=str(self.scratch))
+        if outputs:
+            stack.callback(outputs.close)
+        recorder = Recorder(
+            self.client, self.workers, trial.label, watch, job.root, shared, outputs
+        )
         report = DaskReport(self.scratch / "report.html", self.client)
         watchers: dict[str, Any] = {
             "recorded": recorder,
@@ -304,4 +317,8 @@ class TrialRunner:
             return Outcome(seconds=seconds)
         trace = recorder.end().noting(neighbours.findings() if neighbours else ())
         outcome = judged(trace, recorder.raw, job)
-        return replace(outcome, answer=summarise(result)) if outcome.status == "ok" else outcome
+        if outcome.status != "ok":
+            return outcome
+        if not outputs:
+            return replace(outcome, facts={"answer": answer_returned(result)})
+        return replace(outcome, facts=job_facts(outputs.outputs(result), recorder.raw, self.known))

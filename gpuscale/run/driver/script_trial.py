@@ -20,6 +20,7 @@ from gpuscale.capture.programs.launch import (
     Orders,
     take,
 )
+from gpuscale.capture.recording.job_facts import Known, job_facts
 from gpuscale.capture.recording.neighbours import Neighbours
 from gpuscale.capture.recording.one_run import NO_CLIENT
 from gpuscale.capture.recording.script_clock import seconds_of_the_job
@@ -85,7 +86,7 @@ def _overdue(launch: Launch, process: "subprocess.Popen[bytes]", timeout: float)
 
 
 def _outcome(
-    trial: TrialRequest, ending: Ending, status: int, neighbours: Neighbours | None
+    trial: TrialRequest, ending: Ending, status: int, neighbours: Neighbours | None, known: Known
 ) -> Outcome:
     noticed = neighbours.findings() if neighbours else ()
     own = ending.trial
@@ -101,7 +102,9 @@ def _outcome(
         problem = ending.recorded.problem
         return Outcome("failed", f"{NO_TASK} {USE_DASK}" if problem == NO_CLIENT else problem)
     outcome = judged(trace.noting(noticed), ending.recorded.raw, trial.job)
-    return replace(outcome, startup_seconds=own.startup_seconds)
+    outputs = ending.recorded.outputs if outcome.status == "ok" else None
+    facts = job_facts(outputs, ending.recorded.raw, known)
+    return replace(outcome, startup_seconds=own.startup_seconds, facts=facts)
 
 
 def script_trial(
@@ -111,6 +114,7 @@ def script_trial(
     borrowed: Borrowed | None,
     watchdog: Watchdog,
     tell: Callable[[str], None],
+    known: Known,
 ) -> Outcome:
     job = trial.job
     assert job.script
@@ -127,4 +131,4 @@ def script_trial(
                 watchdog.answer(late)
                 process.wait()  # It needs its folder until the sweep has ended it.
                 return late
-        return _outcome(trial, launch.ending(), process.returncode, neighbours)
+        return _outcome(trial, launch.ending(), process.returncode, neighbours, known)

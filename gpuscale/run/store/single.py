@@ -17,6 +17,7 @@ from gpuscale.privacy.hidden import without_secrets
 from gpuscale.privacy.secrets import Secrets
 from gpuscale.privacy.trace_secrets import redact_trace
 from gpuscale.run.preflight import machine
+from gpuscale.run.store.checkout import commit_of
 from gpuscale.run.store.logs import keep_packages
 from gpuscale.run.store.runs import RunWriter, open_run
 from gpuscale.run.sweep.plan import now
@@ -67,6 +68,7 @@ def _info(
         hardware=hardware,
         series=(series,),
         findings=(STAND_IN,) * stand_in + (ELSEWHERE,) * elsewhere,
+        commit=commit_of(settings.get("script")),
         once=True,
     )
 
@@ -79,9 +81,13 @@ def store_once(
     digest: str | None = None,
     shuffle: str = "p2p",
     failure: tuple[str, str | None] | None = None,
+    facts: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> StoredRun:
-    """`failure` is a reason and a traceback. A partial trace without one was interrupted."""
+    """`failure` is a reason and a traceback. A partial trace without one was interrupted.
+
+    `facts` are further fields of the trial.
+    """
     if trace.faults and not failure:
         failure = " ".join(map(str, trace.faults)), None
     secrets = Secrets.here(sys.argv, settings.get("script_args"))
@@ -101,6 +107,7 @@ def store_once(
         startup_seconds=trace.info.left_out.get("cluster") or None,
         partial=trace.partial,
         faults=trace.faults,
+        **({} if failure or trace.partial else facts or {}),
     )
     with contextlib.closing(RunWriter(folder)) as writer:
         writer.begin(_info(trace, name, digest, shuffle, settings))

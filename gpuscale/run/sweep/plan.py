@@ -22,10 +22,12 @@ from gpuscale.core.spec import Spec
 from gpuscale.core.typed import Expected
 from gpuscale.privacy.hidden import require_secrets, secrets_of, without_secrets
 from gpuscale.privacy.secrets import redact
+from gpuscale.report.answers import answers_at, code_at
 from gpuscale.report.selection import measure
 from gpuscale.run.driver.process import Drivers
 from gpuscale.run.preflight import machine
 from gpuscale.run.store.calibrations import saved_ceilings
+from gpuscale.run.store.checkout import commit_of
 from gpuscale.run.store.runs import open_run
 from gpuscale.run.sweep.inputs import (
     Inputs,
@@ -90,12 +92,18 @@ def _setup(spec: Spec, functions: Sequence[Callable[..., Any]]) -> Job | None:
     return find_job(spec.setup) if spec.setup else None
 
 
-def _earlier_times(spec: Spec) -> dict[tuple[str, str, str, int], tuple[float, ...]]:
+def _baseline(spec: Spec) -> dict[tuple[str, str, str, int], dict[str, Any]]:
+    """What each point's plan keeps of the run that the criteria name."""
     if not spec.criteria.baseline:
         return {}
     run = open_run(spec.criteria.baseline)
     return {
-        (series.workload, series.device, series.transport, point.workers): tuple(point.seconds)
+        (series.workload, series.device, series.transport, point.workers): {
+            "baseline_seconds": tuple(point.seconds),
+            "baseline_timing": point.timing,
+            "baseline_answers": tuple(answers_at(run, index, point.workers, warmups=True)),
+            "baseline_code": code_at(run, index),
+        }
         for index, series in enumerate(run.info.series)
         for point in measure(run, index)
     }
@@ -120,9 +128,7 @@ def _series(
                 flops=flops,
                 memory_traffic_bytes=traffic,
                 reference_answer=references.answer(inputs, workers),
-                baseline_seconds=earlier.get(
-                    (inputs.job.name, resources.device, transport, workers), ()
-                ),
+                **earlier.get((inputs.job.name, resources.device, transport, workers), {}),
             )
         )
     return SeriesPlan(
@@ -167,7 +173,7 @@ def make_plan(
     progress: Progress,
     functions: Sequence[Callable[..., Any]] = (),
 ) -> Plan:
-    jobs, earlier, versions = jobs_of(spec, functions), _earlier_times(spec), machine.versions()
+    jobs, earlier, versions = jobs_of(spec, functions), _baseline(spec), machine.versions()
     first = _setup(spec, functions)
     require_secrets(spec)
     drivers.secrets.add(secret for job in (*jobs, first) if job for secret in job.secrets())
@@ -252,6 +258,7 @@ def make_plan(
         else None,
         gpu_memory=resources.memory,
         series=series,
+        commit=commit_of(pairs[0][0].job.root),
         findings=(*findings, *references.findings),
     )
     return Plan(resources, info, tuple(each for each, _ in pairs), tuple(expected))

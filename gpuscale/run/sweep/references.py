@@ -1,10 +1,10 @@
 """For `check_answers`: what pandas and NumPy answer, with no GPU and no cluster."""
 
+from gpuscale.core.answer import Answer
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import GpuscaleError
 from gpuscale.core.finding import Finding
 from gpuscale.core.progress import Progress
-from gpuscale.core.run import Answer
 from gpuscale.core.spec import Spec
 from gpuscale.run.driver.process import Drivers
 from gpuscale.run.sweep.inputs import Inputs

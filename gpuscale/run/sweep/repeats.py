@@ -11,11 +11,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from gpuscale.capture.data_files import data_files
 from gpuscale.core.errors import GpuscaleError
 from gpuscale.core.spec import Spec
 from gpuscale.privacy.hidden import secrets_of
 from gpuscale.run.driver.messages import Outcome, TrialRequest
-from gpuscale.run.sweep.side_effects import Writes, data_files
+from gpuscale.run.sweep.side_effects import Writes
 
 WATCHED_TRIALS = 2
 """The second shows a job that makes its output if there is none, and otherwise appends to it."""

@@ -1,23 +1,18 @@
 """Judges a trial's writes: would a second trial leave the same files and databases as this one?"""
 
-import contextlib
-import itertools
 import os
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from gpuscale.capture.data_files import DATABASE
 from gpuscale.capture.probes.writes import Stamp, is_data, stamp_of, stamps_after
 from gpuscale.core.units import listed, plural
 
-MOST_ENTRIES = 20_000
-"""Of the working directory, nearest first."""
 MOST_NAMED = 3
 CLOCK_TICK = 0.01
 """Seconds by which the time of a file can lag behind the clock."""
-_DATABASE = re.compile(r"\.(db|sqlite3?|duckdb|ddb)$", re.I)
 _PART = re.compile(r"/part[._-]?\d[^/]*$|/[^/]*[0-9a-f-]{32}[^/]*$|\.zarr/.*\d$", re.I)
 """The names that Dask, Arrow, Spark and Zarr give to the pieces of a dataset."""
 _TABLES = (".parquet", ".parq", ".pq", ".orc", ".arrow", ".csv", ".tsv", ".jsonl")
@@ -26,23 +21,6 @@ _ZARR_METADATA = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
 _NUMBER = re.compile(r"(?<![a-z])(?:[0-9a-f-]{32,}|[0-9a-f]{6,})(?![a-z])|\d+", re.I)
 
 Stamps = Mapping[str, Stamp | None]
-
-
-def _entries(folder: str) -> Iterator[os.DirEntry[str]]:
-    queue = deque([folder])
-    while queue:
-        with contextlib.suppress(OSError), os.scandir(queue.popleft()) as listing:
-            for entry in (each for each in listing if not each.name.startswith(".")):
-                yield entry
-                apart = (os.path.join(entry.path, name) for name in ("run.json", "pyvenv.cfg"))
-                if entry.is_dir(follow_symlinks=False) and not any(map(os.path.exists, apart)):
-                    queue.append(entry.path)
-
-
-def data_files(folder: str) -> dict[str, Stamp | None]:
-    """Compared before and after, they show what libraries in C and other programs did there."""
-    paths = (each.path for each in itertools.islice(_entries(folder), MOST_ENTRIES))
-    return {path: stamp_of(path) for path in paths if is_data(path) or _DATABASE.search(path)}
 
 
 def _shape(path: str) -> tuple[str, str]:
@@ -105,7 +83,7 @@ class Writes:
         first = next((each for each in actions if each != "read"), None)
         read = actions[:1] == ["read"]
         changed = bool(new) and (new or ())[:2] != (old or ())[:2]
-        if "database" in actions or _DATABASE.search(path):
+        if "database" in actions or DATABASE.search(path):
             logged = stamp_of(f"{path}-wal") or (0, 0, 0.0)
             if new and new[0] and (changed or (logged[0] and logged[2] >= self.began)):
                 return "wrote to the database", path

@@ -297,21 +297,24 @@ class Sweep:
     def _store(self, session: ClusterSession, kind: str, outcome: Outcome, **facts: Any) -> None:
         if outcome.trace:
             facts |= {"tasks": outcome.trace.finished.sum(), "read_bytes": outcome.trace.read_bytes}
-        trial = facts | {
-            "series": session.series,
-            "workers": session.workers,
-            "round": session.round,
-            "kind": "warmup" if kind == "dask_report" else kind,
-            "status": outcome.status,
-            "reason": outcome.reason,
-            "traceback": outcome.traceback,
-            "finished": now(),
-            "seconds": outcome.seconds,
-            "writes": outcome.writes,
-            "answer": outcome.answer,
-            "partial": bool(outcome.trace and outcome.trace.partial),
-            "faults": outcome.trace.faults if outcome.trace else (),
-        }
+        trial = (
+            facts
+            | outcome.facts
+            | {
+                "series": session.series,
+                "workers": session.workers,
+                "round": session.round,
+                "kind": "warmup" if kind == "dask_report" else kind,
+                "status": outcome.status,
+                "reason": outcome.reason,
+                "traceback": outcome.traceback,
+                "finished": now(),
+                "seconds": outcome.seconds,
+                "writes": outcome.writes,
+                "partial": bool(outcome.trace and outcome.trace.partial),
+                "faults": outcome.trace.faults if outcome.trace else (),
+            }
+        )
         shared = (REHEARSAL,) * (self.plan.info.spec.workers_per_gpu > 1)
         self.writer.add(Trial.model_validate(trial), outcome.trace and outcome.trace.noting(shared))
 

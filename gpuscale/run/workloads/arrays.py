@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gpuscale.run.workloads.source import Source, to_host
+from gpuscale.answers.copies import to_host
+from gpuscale.run.workloads.source import Source
 
 
 def read_block(path: str, columns: int, device: str) -> Any:

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from dask.utils import parse_bytes
 
-from gpuscale.run.workloads.source import Source, to_host
+from gpuscale.answers.copies import to_host
+from gpuscale.run.workloads.source import Source
 
 
 def _read_files(paths: list[str], device: str, columns: list[str] | None = None) -> Any:

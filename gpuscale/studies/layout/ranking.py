@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 
-from gpuscale.analysis.stats import ratio_interval
-from gpuscale.analysis.thresholds import CONFIDENCE
 from gpuscale.core.causes import CAUSES, Kind, by_class
 from gpuscale.report.results import Point
 from gpuscale.report.selection import Measured
+from gpuscale.report.trust import difference
 from gpuscale.studies.layout.results import LayoutResult
 
 
@@ -35,8 +34,7 @@ def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) ->
         behind = {
             c: (account.causes[c] - fastest.account.causes[c]) / account.slots for c in CAUSES
         }
-        interval = ratio_interval(measured.seconds, fastest.seconds, CONFIDENCE)
-        slower = bool(interval and interval[0] > 1)
+        slower = difference(fastest.timing, measured.timing).result == "slower"
         results.append(
             LayoutResult(
                 name=name,

@@ -15,10 +15,10 @@ from gpuscale.core.snapshot import Layout, Manifest
 from gpuscale.core.spec import Spec
 from gpuscale.core.units import listed
 from gpuscale.privacy.secrets import redact
-from gpuscale.report.answers import same_answer
+from gpuscale.report.answers import answers_at, compare_answers
 from gpuscale.report.build import build_report
-from gpuscale.report.caveats import caveats
 from gpuscale.report.selection import failures, measure
+from gpuscale.report.trust import caveats
 from gpuscale.run.snapshots.files import list_files
 from gpuscale.run.snapshots.generate import load_recipe, make
 from gpuscale.run.snapshots.pins import find_manifest, pinned
@@ -94,11 +94,11 @@ def study_layouts(spec: LayoutSpec, progress: Progress, rewrite_to: str | None) 
         if bad := failures(run, 0):
             raise GpuscaleError(f"The job failed in {run.path}: {bad[0].reason}")
         largest[case] = (series.measured[-1], measured[-1])
-        answers[case[1]] = run.trials[measured[-1].trial].answer
+        answers[case[1]] = answers_at(run, 0, measured[-1].workers, warmups=True)
         findings += caveats(series)
     first = next(iter(answers.values()))
     if odd := [
-        name for name, each in answers.items() if not (first and each and same_answer(first, each))
+        name for name, each in answers.items() if compare_answers(first, each).same is False
     ]:
         message = f"The job returned a different result on {listed(odd)}, from the same rows."
         fix = "A hive key leaves the files: scan does not read it, and Dask makes it a category."

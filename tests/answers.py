@@ -1,0 +1,24 @@
+"""Answers of jobs that never ran."""
+
+import tempfile
+import time
+
+from gpuscale.answers.answer import Produced, answer_of
+from gpuscale.answers.copies import Copies
+from gpuscale.answers.files import Written
+from gpuscale.report.answers import compare_answers
+
+
+def produced(folder, returned=None, fetched=(), printed="", files=()):
+    """Of a job that took a second."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copies = Copies(f"{scratch}/copies")
+        copies.add("printed", "", printed.encode())
+        copies.add("fetched", "job.py:1", list(fetched))
+        copies.add("returned", "", returned)
+        written, now = {str(each): Written() for each in files}, time.time()
+        return answer_of(Produced(copies.close(), written, str(folder), now - 1, now))
+
+
+def same(one, other):
+    return compare_answers([one], [other]).same
