@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -44,6 +44,13 @@ class DriverSilent(GpuscaleError):
     """The driver process did not answer in time."""
 
 
+@cache
+def _usual_path() -> list[str]:
+    """What a new Python finds by itself, as through a .pth file. PYTHONPATH would move it to the front."""
+    command = [sys.executable, "-P", "-c", "import sys; print(*sys.path, sep='\\n')"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+
+
 def _import_path() -> list[str]:
     """What this process can import beyond Python's own folders, such as a notebook's additions."""
     given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
@@ -52,7 +59,7 @@ def _import_path() -> list[str]:
     extra = (
         each
         for each in (*added, str(Path(gpuscale.__file__).parent.parent))
-        if not each.startswith(own)
+        if not (each.startswith(own) or each in _usual_path())
     )
     return list(dict.fromkeys(filter(None, (*given, *extra))))
 
