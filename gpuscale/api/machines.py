@@ -40,11 +40,6 @@ def read_logs(
         raise InputError("read_logs needs the paths of one or more files, each as an argument.")
     if isinstance(fields, str):
         fields = re.findall(r"[\w.]+", re.sub(r"\[.*?\]|^.*--query-gpu| --.*", "", fields))
-    # Not in as_rate, because predict was released reading 25G as bytes.
-    if re.fullmatch(r"[\d.]+ ?[gt]|\d{1,4}", str(link).strip().lower()):
-        raise InputError(
-            f"link is {link!r}, which may be bits or bytes. Write 400Gbit/s or 50GB/s."
-        )
     rate = None if link is None else as_rate(link, "link")
     saved = read_topology(topo) if topo else None
     found = diagnose_logs(list(map(str, logs)), fields, rate, saved)

@@ -13,6 +13,10 @@ from gpuscale.core.errors import InputError
 from gpuscale.core.typed import plain
 
 MAX_WORKERS = 1024
+_RATE = re.compile(
+    r"(\d{0,20}\.?\d{1,20}(?:e\+?\d\d?)?) *([kmgt]i?)?(b|be|bits?|bytes?)? *(ps|/ *s(?:ec)?)?",
+    re.IGNORECASE,
+)
 
 
 def _listed(value: Any) -> Any:
@@ -67,13 +71,23 @@ def as_size(value: Any, name: str) -> int:
 
 
 def as_rate(value: str | float, name: str) -> float:
-    """Bytes a second, from 10GB/s, 25Gbit/s, 25Gbps or a number. A small b means bits."""
-    text = re.sub(r"(/s|ps)$", "", str(value).strip())
-    bits = text.endswith(("bit", "b"))
-    try:
-        return _size(text.removesuffix("it")) / (8 if bits else 1)
-    except ValueError:
-        raise InputError(f"{name} is {value!r}, but should be like 10GB/s or 25Gbit/s.") from None
+    """Bytes a second, from 10GB/s, 25Gbit/s, 25Gbps or a large number. A small b means bits."""
+    found, rate = _RATE.fullmatch(str(value).strip()), 0.0
+    if found:
+        number, prefix, unit, per_second = found.groups("")
+        rate = float(parse_bytes(f"{number}{prefix}B"))
+        # Network people say 25G for bits, and those who type no capitals write gb for bytes.
+        careless = prefix.islower() and unit == "b" and per_second.lower() != "ps"
+        if careless or (rate and not unit and (prefix or rate < 1e4)):
+            amount = f"{number}{prefix.capitalize() or 'G'}"
+            raise InputError(
+                f"{name} is {value!r}, which may be bits or bytes. "
+                f"Write {amount}bit/s or {amount}B/s."
+            )
+        rate /= 8 if unit == "b" or unit.lower().startswith(("bit", "be")) else 1
+    if rate < 1024:
+        raise InputError(f"{name} is {value!r}, but should be like 10GB/s or 25Gbit/s.")
+    return rate
 
 
 def _size_or_share(value: Any) -> float | int:
