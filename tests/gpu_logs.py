@@ -1,5 +1,6 @@
 """Made-up logs, in the shapes that NVIDIA's tools print. No figure here is a GPU's."""
 
+import re
 from datetime import datetime, timedelta
 
 NAME = "NVIDIA A100-SXM4-40GB"
@@ -155,7 +156,30 @@ def exporter(samples=1, xid=0, **changes):
     )
 
 
-def nccl(peak=230, ranks=8, hosts=1, name=NAME, largest=30, wrong=0, kind="sum -1"):
+def exporter_4_9(**changes):
+    """The same readings, under the names and in the units of that release."""
+    text = exporter(**changes).replace("Hostname", "hostname").replace("XID_ERRORS", "XID_ERROR")
+    for old, new, factor in (
+        ("UTIL", "RATIO", 0.01),
+        ("USED", "BYTES", 2**20),
+        ("FREE", "BYTES", 2**20),
+    ):
+        for whole, labels, value in re.findall(rf"(_{old}(\{{.*\}}) (.*)\n)", text):
+            text = text.replace(whole, f"_{old}_{new}{labels} {float(value) * factor}\n")
+    return text.replace("_TEMP{", "_TEMP_CELSIUS{")
+
+
+def topology(gpus, link="NV18"):
+    rows = (
+        f"GPU{a}\t" + "\t".join(" X " if a == b else link for b in range(gpus)) + "\t0-47\n"
+        for a in range(gpus)
+    )
+    return "\t" + "\t".join(f"GPU{n}" for n in range(gpus)) + "\tCPU Affinity\n" + "".join(rows)
+
+
+def nccl(peak=230, ranks=8, hosts=1, name=NAME, largest=30, wrong=0, kind="sum -1", more=None):
+    """`more` has the further columns of each half of a row."""
+    names, values = " ".join(more or {}), " ".join((more or {}).values())
     ratio = 2 * (ranks - 1) / ranks if kind == "sum -1" else (ranks - 1) / ranks
     head = "# nThread 1 nGpus 1 minBytes 8\n# Using devices\n" + "".join(
         f"#  Rank {n} Group 0 Pid 7 on node{n % hosts} device {n // hosts} [0x1{n}] {name}\n"
@@ -163,12 +187,12 @@ def nccl(peak=230, ranks=8, hosts=1, name=NAME, largest=30, wrong=0, kind="sum -
     )
     rows = "".join(
         f"{2**power} {2**power // 4} float {kind}"
-        + f" 50.1 {bus / ratio:.2f} {bus:.2f} {wrong}" * 2
+        + f" 50.1 {bus / ratio:.2f} {bus:.2f} {wrong} {values}" * 2
         + "\n"
         for power in range(10, largest + 1, 5)
         for bus in [peak * power / largest]
     )
-    head += "# size count type redop root time algbw busbw #wrong\n"
+    head += "# size count type redop root" + f" time algbw busbw #wrong {names}" * 2 + "\n"
     return f"{head}{rows}# Out of bounds values : 0 OK\n"
 
 

@@ -39,7 +39,9 @@ def lint(text):
 def test_every_query_of_the_dashboard_has_an_answer_in_prometheus(cli):
     programs = need_program("prometheus"), need_program("prometheus-node-exporter", "node_exporter")
     assert cli("report", STORED_RUN, "-o", "metrics/job.prom").status == 0
-    Path("metrics/dcgm.prom").write_text(gpu_logs.exporter(heat=9223372036854775794))
+    old = gpu_logs.exporter(heat=9223372036854775794)
+    new = gpu_logs.exporter_4_9(heat=9223372036854775794).replace("node1", "node2")
+    Path("metrics/dcgm.prom").write_text(re.sub("#.*\n", "", old + new))
     only_files = ["--collector.disable-defaults", "--collector.textfile"]
     with (
         gpuscale.live(f"{JOBS}:even", device="cpu", dashboard="127.0.0.1:0", metrics=0) as session,
@@ -55,10 +57,13 @@ def test_every_query_of_the_dashboard_has_an_answer_in_prometheus(cli):
             programs[0], "--config.file=prometheus.yml", "--storage.tsdb.path=data"
         ) as server:
 
+            def results(query):
+                answer = urlopen(f"http://{server}/api/v1/query?{urlencode({'query': query})}")
+                return json.load(answer)["data"]["result"]
+
             def ask(query):
                 with contextlib.suppress(OSError):
-                    answer = urlopen(f"http://{server}/api/v1/query?{urlencode({'query': query})}")
-                    return [float(each["value"][1]) for each in json.load(answer)["data"]["result"]]
+                    return [float(each["value"][1]) for each in results(query)]
 
             wait_until(lambda: ask("up") == [1, 1])
             for panel in DASHBOARD["panels"]:
@@ -66,9 +71,16 @@ def test_every_query_of_the_dashboard_has_an_answer_in_prometheus(cli):
                     panel["targets"][0]["expr"].replace("$workload", ".*").replace("$host", ".*")
                 )
                 assert max(ask(query)) < 1e10, query
-            for variable in DASHBOARD["templating"]["list"][1:]:
-                metric, label = variable["query"].removeprefix("label_values(")[:-1].split(", ")
-                assert ask(f'{metric}{{{label}!=""}}')
+                if "DCGM" in query:
+                    expr = panel["targets"][0]["expr"]
+                    before, since = (ask(expr.replace("$host", h)) for h in ("node1", "node2"))
+                    assert before == since and 2 * len(before) == len(ask(query)), query
+            _, workload, host = DASHBOARD["templating"]["list"]
+            metric, label = workload["query"].removeprefix("label_values(")[:-1].split(", ")
+            assert ask(f'{metric}{{{label}!=""}}')
+            hosts = results(host["query"].removeprefix("query_result"))
+            labels = " ".join(f'{k}="{v}"' for each in hosts for k, v in each["metric"].items())
+            assert sorted(re.findall(host["regex"].strip("/"), labels)) == ["node1", "node2"]
             point = gpuscale.load(STORED_RUN).series[0].points[-1]
             assert ask('gpuscale_efficiency_ratio{workers="8"}') == [point.efficiency]
             assert ask('sum(gpuscale_lost_seconds{workers="8"})') == [
@@ -107,14 +119,29 @@ CASES = {
     "GpuXidError": ("DCGM_FI_DEV_XID_ERRORS", 79, 9.2e18),
     "GpuMemoryFault": ("DCGM_FI_DEV_ECC_DBE_VOL_TOTAL", 2, 9.2e18),
 }
+SINCE_4_9 = {
+    "GpuTooHot": ("DCGM_FI_DEV_GPU_TEMP_CELSIUS", 90, 9.2e18),
+    "GpuIdle": ("DCGM_FI_DEV_GPU_UTIL_RATIO", 0.01, 0.8),
+    "GpuMemoryNearlyFull": ("DCGM_FI_DEV_FB_USED_BYTES", 80 * 10**9, 9.2e18),
+    "GpuXidError": ("DCGM_FI_DEV_XID_ERROR", 79, 9.2e18),
+    "GpuMemoryFault": ("DCGM_FI_DEV_ROW_REMAP_FAILED", 1, 0),
+}
 
 
-def test_each_alert_fires_on_its_fault_and_not_on_a_sound_or_blank_value():
+@pytest.mark.parametrize(
+    ("cases", "free", "host"),
+    [
+        (CASES, "DCGM_FI_DEV_FB_FREE", "Hostname"),
+        (CASES | SINCE_4_9, "DCGM_FI_DEV_FB_FREE_BYTES", "hostname"),
+    ],
+    ids=["dcgm-exporter 4.8", "dcgm-exporter 4.9"],
+)
+def test_each_alert_fires_on_its_fault_and_not_on_a_sound_or_blank_value(cases, free, host):
     def series(metric, case, values, more=""):
-        return {"series": f'{metric}{{case="{case}"{more}}}', "values": values}
+        return {"series": f'{metric}{{case="{case}",gpu="0",{host}="n1"{more}}}', "values": values}
 
-    inputs = [series("DCGM_FI_DEV_FB_FREE", case, "1000x400") for case in ("bad", "good")]
-    for metric, bad, good in CASES.values():
+    inputs = [series(free, case, "1000x400") for case in ("bad", "good")]
+    for metric, bad, good in cases.values():
         inputs += [series(metric, "bad", f"{bad}x400"), series(metric, "good", f"{good:.1f}x400")]
     for case, later in (("bad", 13), ("good", 11)):
         inputs.append(
@@ -125,6 +152,11 @@ def test_each_alert_fires_on_its_fault_and_not_on_a_sound_or_blank_value():
     query = 'count by (alertname, case) (ALERTS{alertstate="firing"})'
     check = {"expr": query, "eval_time": "26h", "exp_samples": firing}
     test = {"interval": "5m", "input_series": inputs, "promql_expr_test": [check]}
+    hot = {
+        "exp_labels": {"case": "bad", "gpu": "0", host: "n1", "severity": "critical"},
+        "exp_annotations": {"summary": "GPU 0 of n1 is at 90 C."},
+    }
+    test["alert_rule_test"] = [{"eval_time": "1h", "alertname": "GpuTooHot", "exp_alerts": [hot]}]
     Path("test.yml").write_text(
         json.dumps({"rule_files": [str(ALERTS)], "evaluation_interval": "5m", "tests": [test]})
     )
