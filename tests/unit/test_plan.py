@@ -74,6 +74,15 @@ def test_a_table_may_start_above_one_worker(tmp_path):
     assert gpuscale.plan("t.csv", price=2, deadline="1m").choice.workers == 8
 
 
+def test_a_superlinear_table_gets_a_warning_about_its_baseline():
+    def warnings(*seconds):
+        return gpuscale.plan(pd.DataFrame({"workers": [1, 2, 4], "seconds": seconds})).warnings
+
+    (warning,) = warnings(200, 30, 28)
+    assert "333% at 2 workers" in warning and "The baseline, at 1 worker" in warning
+    assert not warnings(200, 98, 49)
+
+
 def made_up(device="NVIDIA A10G", memory=23028 * 2**20, **needs):
     """Invented times, to test the arithmetic."""
     common = {"source": "job", "device": device, "gpu_memory_bytes": memory, "data_bytes": 10**10}

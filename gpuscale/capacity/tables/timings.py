@@ -32,6 +32,8 @@ from gpuscale.core.units import listed, worker_counts
 
 MAX_ROWS = 250_000
 MAX_SERIES = 100
+SUPERLINEAR = 1.1
+"""An efficiency that the noise of timings does not explain."""
 _SAY_HOW = ("status", "scaling", "device", "stand in")
 """Columns of gpuscale's own CSV that say how the others are to be read."""
 _HARDWARE = re.compile(r"(gpu|card|accelerator|instance|machine|hardware)( (type|name|model))?")
@@ -59,6 +61,20 @@ def _no_faster(series: list[Measurement]) -> bool:
     return most.workers >= 4 * least.workers and most.work == 1 and not gained
 
 
+def _superlinear(series: list[Measurement]) -> Iterator[Finding]:
+    base = series[0]
+    best = max(series, key=lambda each: each.throughput / each.workers)
+    efficiency = best.throughput * base.workers / (base.throughput * best.workers)
+    if efficiency > SUPERLINEAR:
+        of_series = f" of {base.source}" * (base.source != "worker")
+        yield how_read(
+            f"The efficiency{of_series} is {efficiency:.0%} at {worker_counts([best.workers])}, "
+            f"which is superlinear. The baseline, at {worker_counts([base.workers])}, was probably "
+            "slowed by spilling or a cold start, and that makes every efficiency too high.",
+            "Measure the baseline again, or leave its row out.",
+        )
+
+
 def _notes(
     rows: Rows, runs: list[Run], found: list[Measurement], split_by: list[str]
 ) -> Iterator[Finding]:
@@ -73,8 +89,11 @@ def _notes(
             "The data grows with the workers (weak scaling), so throughput counts the work done."
         )
         yield how_read(message, sentence("If it does not, give ", option("scaling", "strong"), "."))
-    if any(_no_faster(list(series)) for _, series in groupby(found, lambda each: each.source)):
+    every = [list(series) for _, series in groupby(found, lambda each: each.source)]
+    if any(map(_no_faster, every)):
         yield MAYBE_WEAK
+    for series in every:
+        yield from _superlinear(series)
     if any(OTHER_CURRENCY.search(f"{rows.header('cost')} {c.text}") for c in rows.cells("cost")):
         yield how_read(
             "The table's prices are not in dollars. They are not converted, though shown with $."
