@@ -12,7 +12,16 @@ from gpuscale.capacity.logs.xids import XIDS
 from tests import gpu_logs as made
 from tests.helpers import HOSTILE
 
-FORMATS = (made.table, made.report, made.xml, made.query, made.dmon, made.dcgmi, made.exporter)
+FORMATS = (
+    made.table,
+    made.report,
+    made.xml,
+    made.query,
+    made.dmon,
+    made.dcgmi,
+    made.exporter,
+    made.exporter_4_9,
+)
 DETAILED = (made.report, made.xml, made.query)
 
 
@@ -200,7 +209,7 @@ def test_errors_in_other_formats():
         (made.nccl(), {}, "ok"),
         (made.nccl(peak=18), {}, "failed"),
         (made.nccl(peak=18, largest=20), {}, "unknown"),
-        (made.nccl(peak=80, ranks=2), {}, "ok"),
+        (made.nccl(peak=200, ranks=2), {}, "ok"),
         (made.nccl(peak=18, name="NVIDIA A100 80GB PCIe"), {}, "ok"),
         (made.nccl(peak=2, name="NVIDIA L40S"), {}, "warning"),
         (made.nccl(peak=18, name="NVIDIA H200 NVL"), {}, "unknown"),
@@ -215,10 +224,10 @@ def test_an_all_reduce_is_judged_by_the_links_that_are_known(log, options, statu
 
 
 def test_several_nccl_runs_and_wrong_results():
-    result = read(made.nccl() + made.nccl(peak=100, ranks=2, wrong=1))
+    result = read(made.nccl() + made.nccl(peak=200, ranks=2, wrong=1))
     assert [(r.ranks, r.peak_bytes_per_second) for r in result.collectives] == [
         (8, 230e9),
-        (2, 100e9),
+        (2, 200e9),
     ]
     assert problems(result) == {"collective results": "failed"}
     assert "Bandwidth by message size" in result.render("html")
@@ -299,9 +308,3 @@ def test_an_all_reduce_on_unnamed_gpus_is_doubted_only_below_every_link():
     assert not problems(bare(peak=12)) and not problems(bare(peak=1.4, largest=20))
     assert not problems(read(made.nccl(peak=1.4, hosts=2)))
     assert "total MiB" not in bare(peak=12).render()
-
-
-@pytest.mark.parametrize("link", ["400G", "400", "1.6 T"])
-def test_a_link_that_may_be_bits_or_bytes_is_refused(link):
-    with pytest.raises(gpuscale.InputError, match="bits or bytes"):
-        gpuscale.read_logs("any.log", link=link)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from gpuscale.capacity.logs.all_reduce import collective_checks
+from gpuscale.capacity.logs.identity import Identity
 from gpuscale.capacity.logs.log import Log
 from gpuscale.capacity.logs.readers.dmon import Dmon
 from gpuscale.capacity.logs.readers.exporter import Exporter
@@ -14,7 +15,7 @@ from gpuscale.capacity.logs.readers.smi_csv import QueryCsv
 from gpuscale.capacity.logs.readers.smi_report import TextReport, XmlReport
 from gpuscale.capacity.logs.readers.smi_table import Complaints, Links, Listing, Table
 from gpuscale.capacity.logs.results import LogDiagnosis, LogFile, LoggedGpu, Xid
-from gpuscale.capacity.logs.rules import error_check, usage_checks, xid_check
+from gpuscale.capacity.logs.rules import NOT_OF_HEALTH, error_check, usage_checks, xid_check
 from gpuscale.capacity.logs.tally import Tally
 from gpuscale.capacity.logs.xids import described
 from gpuscale.core.codes import Code
@@ -28,6 +29,8 @@ from gpuscale.run.preflight.health import health_checks
 
 MAX_BYTES = 2**30
 RECOGNISED_WITHIN = 2**26
+LEAST_CHARTED = 3
+"""The samples that one GPU needs for all to get a history."""
 READERS = (Listing, Table, TextReport, XmlReport, Dmon, Exporter, Nccl, Kernel, Complaints, Links)
 FORMATS = (
     "nvidia-smi (its table, -L, -q, -q -x, --query-gpu, dmon or topo -m), dcgmi dmon, "
@@ -56,13 +59,20 @@ def read_log(source: str, fields: Sequence[str] = ()) -> Log:
     log.flush()
     if not log.formats:
         said = "".join(f" {each}" for each in log.findings)
-        said += f" This line could not be read: {log.first_left_out}" * bool(log.left_out)
+        said += f" This line could not be read: {log.coverage.first_left_out}" * bool(
+            log.coverage.left_out
+        )
         what = f"has no output of {FORMATS}" if read else "is empty"
         raise InputError(f"{source} {what}.{said}")
-    if log.left_out:
+    if log.coverage.left_out:
         log.say(
-            f"Left out of {source}: {plural(log.left_out, 'line')} with too few or unreadable "
-            f"values, such as {log.first_left_out!r}."
+            f"Left out of {source}: {plural(log.coverage.left_out, 'line')} with too few or unreadable "
+            f"values, such as {log.coverage.first_left_out!r}."
+        )
+    if gaps := "; ".join(log.coverage.gaps()):
+        log.say(
+            f"Too little of {source} was understood: {gaps}.",
+            "Give the output of nvidia-smi -q or dmesg instead, or read those values yourself.",
         )
     return log
 
@@ -119,7 +129,7 @@ def _xids(tally: Tally, title: str) -> Iterator[Xid]:
         yield Xid.model_validate(found | {"count": count, "first": text} | described(code, text))
 
 
-def _summary(gpus: Sequence[LoggedGpu], checks: Sequence[Check], logs: int) -> str:
+def _summary(gpus: Sequence[LoggedGpu], checks: Sequence[Check], logs: Sequence[Log]) -> str:
     def named(*statuses: str) -> list[str]:
         return list(dict.fromkeys(each.name for each in checks if each.status in statuses))
 
@@ -128,15 +138,21 @@ def _summary(gpus: Sequence[LoggedGpu], checks: Sequence[Check], logs: int) -> s
     counts = [f"{n} {name}" if name else plural(n, unnamed) for name, n in models.most_common(5)]
     if instances := len(gpus) - models.total():
         counts.append(plural(instances, "MIG instance"))
-    shows = "The log shows" if logs == 1 else "The logs show"
+    shows = "The log shows" if len(logs) == 1 else "The logs show"
     there = f"{shows} {listed(counts) or 'no GPU'}{', and more' * (len(models) > 5)}"
+    if (linked := max(log.topology.gpus for log in logs)) > models.total():
+        there += f", and the links between {linked}"
     there += "." * (not there.endswith("."))
     look = f" Look at: {listed(named('warning'))}." * bool(named("warning"))
     if faults := named("failed"):
         found = "A fault was found" if len(faults) == 1 else "Faults were found"
         return f"{found}: {listed(faults)}.{look} {there}"
-    if not named("ok", "warning"):
-        return f"There is nothing here by which to judge the machine's health. {there}"
+    if unclear := listed([log.source for log in logs if any(log.coverage.gaps())]):
+        return (
+            f"Too little of {unclear} was understood to judge the machine's health.{look} {there}"
+        )
+    if not set(named("ok", "warning")).difference(NOT_OF_HEALTH):
+        return f"There is nothing here by which to judge the machine's health.{look} {there}"
     return f"No fault was found in what was logged.{look} {there}"
 
 
@@ -147,9 +163,14 @@ def diagnose_logs(
     topology: Topology | None = None,
 ) -> LogDiagnosis:
     logs = [read_log(source, fields) for source in dict.fromkeys(sources)]
+    if not any(log.tallies for log in logs):
+        for log in logs:
+            for index in range(log.topology.gpus):
+                log.gpu(Identity(index=str(index)))
     tallies = _joined(logs)
+    charted = any(tally.course.samples >= LEAST_CHARTED for tally in tallies)
     titles = _titles(tallies)
-    gpus = [tally.record(title) for tally, title in zip(tallies, titles, strict=True)]
+    gpus = [tally.record(title, charted) for tally, title in zip(tallies, titles, strict=True)]
     xids = [xid for pair in zip(tallies, titles, strict=True) for xid in _xids(*pair)]
     xids.sort(key=lambda each: not each.fault)
     saved = [log.topology for log in logs if log.topology.gpus]
@@ -179,7 +200,7 @@ def diagnose_logs(
         fix = "If they are not, give them one at a time."
         findings.append(Finding(code=Code.LOG_READING, message=message, fix=fix, severity="note"))
     return LogDiagnosis(
-        summary=_summary(gpus, checks, len(logs)),
+        summary=_summary(gpus, checks, logs),
         logs=tuple(LogFile(source=e.source, formats=tuple(e.formats), **e.versions) for e in logs),
         gpus=tuple(gpus),
         checks=tuple(checks),

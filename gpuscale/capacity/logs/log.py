@@ -6,7 +6,15 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from gpuscale.capacity.logs.fields import FIELDS, STANDS_IN_FOR, THROTTLE_BITS, UNREADABLE
+from gpuscale.capacity.logs.coverage import Coverage
+from gpuscale.capacity.logs.fields import (
+    COUNTERS,
+    FIELDS,
+    NVLINK_ERRORS,
+    STANDS_IN_FOR,
+    THROTTLE_BITS,
+    UNREADABLE,
+)
 from gpuscale.capacity.logs.identity import Identity
 from gpuscale.capacity.logs.results import Collective
 from gpuscale.capacity.logs.tally import Tally
@@ -45,17 +53,29 @@ def _completed(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         own = values.get(name, missing)
         values[name] = np.where(np.isnan(own), other, own)
 
-    for other in STANDS_IN_FOR.keys() & values.keys():
-        fill(STANDS_IN_FOR[other], values.pop(other))
+    for other, name in STANDS_IN_FOR.items():
+        if other in values:
+            fill(name, values.pop(other))
+    if errors := [values.pop(name) for name in NVLINK_ERRORS if name in values]:
+        fill(
+            "nvlink_errors",
+            np.where(np.isnan(errors).all(axis=0), np.nan, np.nansum(errors, axis=0)),
+        )
     if "memory_free" in values:
         rest = values["memory_free"] + np.nan_to_num(values.get("memory_reserved", missing))
         fill("memory_total", values.get("memory_used", missing) + rest)
         fill("memory_used", values["memory_total"] - rest)
-    if flags := [values.pop(name) * bit for name, bit in THROTTLE_BITS.items() if name in values]:
-        fill("throttle", np.where(np.isnan(flags).all(axis=0), np.nan, np.nansum(flags, axis=0)))
-    if "throttle" in values:
-        slowed = np.nan_to_num(values["throttle"]).astype(np.int64) & SLOWED_BITS > 0
-        values["slowed"] = np.where(np.isnan(values["throttle"]), np.nan, slowed)
+    bits, known = (
+        np.nan_to_num(values.get("throttle", missing)).astype(np.int64),
+        ~np.isnan(values.get("throttle", missing)),
+    )
+    for name in THROTTLE_BITS.keys() & values.keys():
+        active, bit = values.pop(name), THROTTLE_BITS[name]
+        bits |= (active > 0) * bit
+        # The power cap alone does not say whether anything worse slowed the GPU.
+        known |= ~np.isnan(active) & bool(bit & SLOWED_BITS)
+    values["throttle"] = np.where(known, bits, np.nan)
+    values["slowed"] = np.where(known, bits & SLOWED_BITS > 0, np.nan)
     return values
 
 
@@ -70,7 +90,7 @@ class Log:
         self.collectives: list[Collective] = []
         self.topology = Topology()
         self.findings: dict[Finding, None] = {}
-        self.left_out, self.first_left_out = 0, ""
+        self.coverage = Coverage()
         self._by_key: dict[tuple[str, str], list[Tally]] = {}
         self._rows: list[dict[str, str]] = []
 
@@ -83,10 +103,6 @@ class Log:
     def error(self, text: str, fault: bool = True) -> None:
         if len(self.errors) < MOST_ERRORS or (fault and not any(self.errors.values())):
             self.errors[" ".join(text[:300].split()).rstrip(".")] = fault
-
-    def leave_out(self, line: str, count: int = 1) -> None:
-        self.left_out += count
-        self.first_left_out = self.first_left_out or line.strip()[:120]
 
     def gpu(self, mention: Identity) -> Tally:
         """The tally of the GPU that a line names, new if it agrees with none so far."""
@@ -107,7 +123,10 @@ class Log:
         """Samples, in order. A cell that cannot be read is unknown."""
         count = len(next(iter(columns.values()), ()))
         read = {name: numbers(name, cells) for name, cells in columns.items() if name in FIELDS}
-        values = _completed({n: np.where(v == UNREADABLE, np.nan, v) for n, v in read.items()})
+        self.coverage.samples += count
+        for name, column in read.items():
+            self.coverage.count(name, column)
+        values = {name: np.where(v == UNREADABLE, np.nan, v) for name, v in read.items()}
         parts = {name: _cells(columns[name]) for name in Identity._fields if name in columns}
         groups = np.zeros(count, dtype=np.int64)
         for cells in parts.values():
@@ -119,7 +138,9 @@ class Log:
         times = _cells(columns.get("time", [""] * count))
         for tally, several in rows_of.items():
             rows = np.sort(np.concatenate(several))
-            tally.add({name: column[rows] for name, column in values.items()}, times[rows])
+            own = {name: column[rows] for name, column in values.items()}
+            own |= {name: tally.growth(name, own[name]) for name in COUNTERS & own.keys()}
+            tally.add(_completed(own), times[rows])
 
     def add_row(self, row: dict[str, str]) -> None:
         """One sample, which counts at the next `flush`."""

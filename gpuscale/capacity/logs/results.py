@@ -47,6 +47,8 @@ class LoggedGpu(GpuState):
     throttled_share: float | None = None
     corrected_ecc_errors: int | None = None
     lifetime_uncorrected_ecc_errors: int | None = None
+    pcie_replays: int | None = None
+    """During the log."""
     pcie_generation: int | None = None
     pcie_max_generation: int | None = None
     pcie_sent_bytes_per_second: float | None = None

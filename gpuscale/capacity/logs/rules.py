@@ -13,6 +13,8 @@ HOTTEST_MEMORY_C = 95
 """The limit that an A100 reports for its HBM."""
 UNEVEN, UNEVEN_AT_A_GLANCE, GLANCE = 0.25, 0.5, 10
 """The gap in utilisation that is uneven load; and the same in fewer samples than GLANCE."""
+NOT_OF_HEALTH = ("utilisation", "even load", "memory use", "NVLink")
+"""These say how a machine is used or built. A broken one can pass them."""
 
 
 def _idle(gpus: Sequence[LoggedGpu]) -> Check:
@@ -83,6 +85,16 @@ def usage_checks(gpus: Sequence[LoggedGpu]) -> Iterator[Check]:
             "The memory slows down when it is too hot. Check the airflow.",
             integrity=False,
             shown="{} C".format,
+        )
+    if counted := [gpu for gpu in gpus if gpu.pcie_replays]:
+        yield each_gpu(
+            counted,
+            "PCIe replays",
+            "pcie_replays",
+            lambda n: n == 0,
+            "none during the log",
+            "A few do no harm. If they keep coming, have the card reseated.",
+            integrity=False,
         )
     if worn := [gpu for gpu in gpus if gpu.lifetime_uncorrected_ecc_errors]:
         yield each_gpu(

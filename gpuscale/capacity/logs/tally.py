@@ -11,7 +11,6 @@ from gpuscale.capacity.logs.times import seconds_from_first
 from gpuscale.capacity.logs.xids import HARMLESS
 
 STEPS = 200
-LEAST_CHARTED = 3
 CHARTED = {
     "utilization": "utilization",
     "memory_used": "memory_used_bytes",
@@ -96,9 +95,9 @@ class Course:
         values = {
             CHARTED[name]: tuple(total / n if n else None for total, n in sums.T[:steps].tolist())
             for name, sums in sorted(self.sums.items())
-            if sums[1].sum() > 1
+            if sums[1].any()
         }
-        if self.samples < LEAST_CHARTED or not values:
+        if not values:
             return None
         at = tuple(seconds[:-1] if seconds else range(0, self.samples, self.width))
         return History(unit="seconds" if seconds else "samples", at=at, values=values)
@@ -112,6 +111,17 @@ class Tally:
         self.slices: dict[int, dict[str, object]] = {}
         self.xids: dict[int, tuple[int | None, str | None]] = {}
         """By code: how many there were, and the text of the first."""
+        self._totals: dict[str, float] = {}
+
+    def growth(self, name: str, totals: np.ndarray) -> np.ndarray:
+        """Of a counter since its last reading. The first says nothing, unless it is 0."""
+        known, grown = ~np.isnan(totals), np.full(len(totals), np.nan)
+        if len(seen := totals[known]):
+            steps = np.diff(seen, prepend=self._totals.get(name, np.nan))
+            # A counter that falls has started again.
+            grown[known] = np.where((steps < 0) | (seen == 0), seen, steps)
+            self._totals[name] = seen[-1]
+        return grown
 
     def add(self, values: Mapping[str, np.ndarray], times: Sequence[str] | np.ndarray) -> None:
         for name, column in values.items():
@@ -149,7 +159,7 @@ class Tally:
         states = (s for s in ("failed", "pending") if self.sums.get(f"repair_{s}", Sum()).most)
         return next(states, "none" if "repair_pending" in self.sums else None)
 
-    def record(self, title: str) -> LoggedGpu:
+    def record(self, title: str, charted: bool) -> LoggedGpu:
         sums, seconds = self.sums, self.course.seconds()
         return LoggedGpu.model_validate(
             {key: part or None for key, part in self.identity._asdict().items()}
@@ -168,6 +178,9 @@ class Tally:
                     MigSlice.model_validate({"device": device} | known)
                     for device, known in sorted(self.slices.items())
                 ],
-                "history": self.course.history(seconds),
+                "history": self.course.history(seconds) if charted else None,
+                "pcie_replays": round(sums["pcie_replays"].total)
+                if "pcie_replays" in sums
+                else None,
             }
         )

@@ -1,6 +1,8 @@
 """What `doctor --log` says, and its charts."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import TypeVar
 
 from gpuscale.capacity.logs.results import Collective, LogDiagnosis, LoggedGpu
 from gpuscale.core.units import duration, listed, plural
@@ -12,6 +14,7 @@ from gpuscale.render.diagnosis_view import warning_blocks
 from gpuscale.render.machine_view import check_blocks, topology_table
 from gpuscale.render.plot import Axis, Plot
 
+T = TypeVar("T")
 MOST_ROWS = 64
 MOST_SPARKS = 50
 LEVELS = "▁▂▃▄▅▆▇█"
@@ -121,25 +124,43 @@ def log_blocks(result: LogDiagnosis) -> Iterator[Block]:
     yield from warning_blocks(result)
 
 
+def _in_turn(items: Sequence[T]) -> Iterator[tuple[str, list[tuple[T, str]]]]:
+    """As many to a chart as there are colours, with words for the title if that takes several."""
+    most, starts = len(MANY_LINES), range(0, len(items), len(MANY_LINES))
+    for place, at in enumerate(starts, 1):
+        part = f", {place} of {len(starts)}" * (len(starts) > 1)
+        yield part, list(zip(items[at : at + most], MANY_LINES, strict=False))
+
+
+def _lone(points: Sequence[tuple[float, float | None]]) -> Iterator[tuple[float, float, str]]:
+    """The readings that have no neighbour, which a line does not show."""
+    for _, run in groupby(points, lambda point: point[1] is None):
+        (at, value), *more = run
+        if value is not None and not more:
+            yield at, value, f"{value:.3g}"
+
+
 def _over_time(gpus: Sequence[LoggedGpu], key: str, unit: str) -> Iterator[Chart]:
-    """Of more GPUs than there are colours, those that are least and most busy."""
     title, label, factor = _CHARTS[key]
     found = [(g, g.history) for g in gpus if g.history and g.history.unit == unit]
     found = [(gpu, history) for gpu, history in found if key in history.values]
     if not found:
         return
-    half, caption = len(MANY_LINES) // 2, f"{MEASURED}."
-    if len(found) > 2 * half:
+    half, caption = MOST_ROWS // 2, f"{MEASURED}."
+    if len(found) > MOST_ROWS:
         caption += f" Of {len(found)} GPUs, the {half} least and the {half} most busy are shown."
         found.sort(key=lambda each: each[0].utilization or 0)
         del found[half:-half]
     span = max(history.at[-1] for _, history in found) * (unit == "seconds")
     name, per = ("hours", 3600) if span > 7200 else ("minutes", 60) if span > 300 else (unit, 1)
-    plot = Plot(Axis(name), Axis(label, values=[100] if key == "utilization" else []))
-    for (gpu, history), color in zip(found, MANY_LINES, strict=False):
-        values = (value and value * factor for value in history.values[key])
-        plot.line((at / per for at in history.at), values, color, gpu.title)
-    yield Chart(title, caption, plot.html())
+    for part, lines in _in_turn(found):
+        plot = Plot(Axis(name), Axis(label, values=[100] if key == "utilization" else []))
+        for (gpu, history), color in lines:
+            times = [at / per for at in history.at]
+            values = [value and value * factor for value in history.values[key]]
+            plot.line(times, values, color, gpu.title)
+            plot.marks(_lone(list(zip(times, values, strict=True))), color, "circle")
+        yield Chart(title + part, caption, plot.html())
 
 
 def log_charts(result: LogDiagnosis) -> Iterator[Chart]:
@@ -150,11 +171,10 @@ def log_charts(result: LogDiagnosis) -> Iterator[Chart]:
         float(2**power): text
         for power, text in zip((0, 10, 20, 30), ("1 B", "1 KiB", "1 MiB", "1 GiB"), strict=True)
     }
-    plot = Plot(Axis("message size", log=True, ticks=ticks), Axis("bus bandwidth, GB/s"))
     runs = [run for run in result.collectives if len(run.bytes_per_second) > 2]
-    for place, (run, color) in enumerate(zip(runs, MANY_LINES, strict=False), 1):
-        rates = {size: rate / 1e9 for size, rate in run.bytes_per_second.items() if size}
-        plot.line(rates, rates.values(), color, f"{place}. " * (len(runs) > 1) + _run_name(run))
-    if runs:
-        more = f" The first {len(MANY_LINES)} runs are shown." * (len(runs) > len(MANY_LINES))
-        yield Chart("Bandwidth by message size", f"{MEASURED}.{more}", plot.html())
+    for part, lines in _in_turn(list(enumerate(runs[:MOST_ROWS], 1))):
+        plot = Plot(Axis("message size", log=True, ticks=ticks), Axis("bus bandwidth, GB/s"))
+        for (place, run), color in lines:
+            rates = {size: rate / 1e9 for size, rate in run.bytes_per_second.items() if size}
+            plot.line(rates, rates.values(), color, f"{place}. " * (len(runs) > 1) + _run_name(run))
+        yield Chart(f"Bandwidth by message size{part}", f"{MEASURED}{_first(runs)}.", plot.html())

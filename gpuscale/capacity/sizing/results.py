@@ -95,7 +95,7 @@ class SizeRequest(Settings):
 
 
 class Card(Record):
-    """A row of `store/cards.yaml`, which explains the fields."""
+    """A row of `capacity/cards.yaml`, which explains the fields."""
 
     name: str
     gigabytes: int
@@ -103,6 +103,7 @@ class Card(Record):
     tflops: dict[str, float]
     pcie: int
     nvlink: float | None = None
+    nvlink_links: int = 18
     nvlink_peers: int = 3
     mig: dict[str, int] = {}
     sources: tuple[str, ...]

@@ -40,12 +40,16 @@ class Dmon(Reader):
             if fits and (self.of_dcgm or _VALUES.fullmatch(" ".join(row))):
                 whole.append(row)
             elif _VALUES.fullmatch(" ".join(row)) or self.of_dcgm:
-                self.log.leave_out(" ".join(row))
+                self.log.coverage.leave_out(" ".join(row))
         if not whole:
             return
         table = dict(zip(self.names, zip(*whole, strict=True), strict=True))
-        columns = {n: cells for name, cells in table.items() if (n := field_named(name, "dmon"))}
-        columns[part] = table[self.names[key]]
+        columns = {part: table.pop(self.names[key])}
+        for name, cells in table.items():
+            if field := field_named(name, *["dcgmi"] * self.of_dcgm, "dmon"):
+                columns[field] = cells
+            elif name not in ("date", "time"):
+                self.log.coverage.pass_over(name.upper() if self.of_dcgm else name)
         if clocks := [table[name] for name in ("date", "time") if name in table]:
             columns["time"] = tuple(map(" ".join, zip(*clocks, strict=True)))
         self.log.is_in("dcgmi dmon" if self.of_dcgm else "nvidia-smi dmon")

@@ -34,6 +34,8 @@ class Kernel(Reader):
             self.log.error(what, severity == "Fatal")
         elif "NVRM" in line and _COMPLAINT.search(line):
             self.log.error(line.rpartition("NVRM:")[2])
+        elif re.search(r"NVRM: Xid\b", line):
+            self.log.coverage.leave_out(line)
         else:
             return
         self.log.is_in("kernel log")

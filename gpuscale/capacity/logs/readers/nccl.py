@@ -15,12 +15,17 @@ _RANK = re.compile(
     r"Rank +(\d{1,7}) .{0,60}?on +(\S+) +device +(\d+) +\[([^\]]*)\] +([^#]*)", re.IGNORECASE
 )
 _NAMED = re.compile(r"(?:test starting: |/|^\W*)(\w{1,30}?)_perf\b")
-_NUMBER = r"\d{1,12}(?:\.\d+)?(?:e[-+]\d\d?)?"
-_HALF = rf" +{_NUMBER} +({_NUMBER}) +({_NUMBER}) +(\S+)"
-"""Time, algorithm bandwidth, bus bandwidth and errors: once out of place, and once in place."""
-_ROW = re.compile(rf"(?<![\d.])(\d{{1,15}}) +\d+ +[a-z]\w+(?: +([a-z]+))?(?: +(-?\d+))?{_HALF * 2}")
+_VALUE = r"(?:-?\d{1,12}(?:\.\d+)?(?:e[-+]\d\d?)?|N/A|-?nan|inf)(?!\S)"
+_ROW = re.compile(rf"(?<![\d.])(\d{{1,15}}) +\d+ +[a-z]\w+(?: +([a-z]+))?((?: +{_VALUE}){{4,}})")
+_HEADER = re.compile(r"\btype +(?:(?:red)?op +)?(.*\bbusbw\b.*)")
+_HALF = ["time", "algbw", "busbw", "errors"]
+"""The usual columns, for rows that have lost their header: once out of place, and once in place."""
 _OUT_OF_BOUNDS = re.compile(r"Out of bounds values *: *(\d{1,12})")
 _FAILURE = re.compile(r"Test (?:NCCL|CUDA) failure .*")
+
+
+def _number(text: str) -> float:
+    return float(text) if text[:1].isdigit() else 0.0
 
 
 @dataclass
@@ -44,6 +49,8 @@ class Nccl(Reader):
     def __init__(self, log: Log) -> None:
         super().__init__(log)
         self.run, self.active = _Run(), False
+        self.columns: list[str] = []
+        """The header's names for the numbers after a row's type and reduction."""
 
     def feed(self, block: str) -> None:
         self.active |= any(mark in block for mark in ("busbw", "nThread", "Using devices"))
@@ -53,7 +60,15 @@ class Nccl(Reader):
 
     def _read(self, line: str) -> None:
         if row := _ROW.search(line):
-            self._row(*row.groups(""))
+            size, reduction, values = row.groups("")
+            if halves := self._halves(values.split()):
+                self._row(int(size), reduction, halves)
+            else:
+                self.log.coverage.leave_out(line)
+        elif header := _HEADER.search(line):
+            if self.run.rates:
+                self.finish()
+            self.columns = [name for name in header[1].split() if name != "timestamp"]
         elif "nThread" in line or "_perf" in line:
             named = _NAMED.search(line)
             if self.run.rates or (self.run.ranks and "nThread" in line):
@@ -75,18 +90,34 @@ class Nccl(Reader):
             self.log.is_in("nccl-tests")
             self.log.error(f"nccl-tests did not finish: {failure[0]}")
 
-    def _row(self, size: str, reduction: str, root: str, *halves: str) -> None:
+    def _halves(self, values: list[str]) -> list[dict[str, str]]:
+        """The results out of place and in place, by column. Empty if they do not fit the header.
+
+        A line of NCCL's own log may cut a row between the two.
+        """
+        names = self.columns or ["root"] * (len(values) % 2) + _HALF * 2
+        root = {"root": values.pop(0)} if names[0] == "root" else {}
+        half = list(dict.fromkeys(names[len(root) :]))
+        fitting = (len(half), 2 * len(half)) if self.columns else (2 * len(half),)
+        if len(values) not in fitting:
+            return []
+        starts = range(0, len(values), len(half))
+        return [root | dict(zip(half, values[at:], strict=False)) for at in starts]
+
+    def _row(self, size: int, reduction: str, halves: list[dict[str, str]]) -> None:
         run = self.run
-        run.reduces = reduction not in ("", "none") and root in ("", "-1")
-        for algorithm, bus, errors in (halves[:3], halves[3:]):
-            rate = float(bus) * 1e9
-            if rate > max(run.rates.values(), default=0) and float(algorithm):
-                run.ratio = float(bus) / float(algorithm)
-            if len(run.rates) == MAX_SIZES and int(size) not in run.rates:
+        self.log.coverage.samples += 1
+        run.reduces = reduction not in ("", "none") and halves[0].get("root", "-1") == "-1"
+        for half in halves:
+            algorithm, rate = (1e9 * _number(half.get(name, "")) for name in ("algbw", "busbw"))
+            if rate > max(run.rates.values(), default=0) and algorithm:
+                run.ratio = rate / algorithm
+            if len(run.rates) == MAX_SIZES and size not in run.rates:
                 del run.rates[min(run.rates)]
-            run.rates[int(size)] = max(run.rates.get(int(size), 0), rate)
-            if re.fullmatch(r"\d{1,12}", errors):  # Older releases give a rounding error instead.
-                run.wrong = (run.wrong or 0) + int(errors)
+            run.rates[size] = max(run.rates.get(size, 0), rate)
+            # In older releases the column is a rounding error instead, which is below 1.
+            if (wrong := half.get("#wrong") or half.get("errors", ""))[:1].isdigit():
+                run.wrong = (run.wrong or 0) + int(_number(wrong))
 
     def finish(self) -> None:
         run, self.run = self.run, _Run()

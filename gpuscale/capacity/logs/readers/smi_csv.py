@@ -104,7 +104,7 @@ class QueryCsv(Reader):
             )
         for row in rows if len(whole) < len(rows) else ():
             if len(row) > 1 and (len(row) < width or any(row[width:])):
-                self.log.leave_out(self.delimiter.join(row))
+                self.log.coverage.leave_out(self.delimiter.join(row))
         if whole and (columns := self._readable(whole)):
             self._add(columns, lines)
 
@@ -127,7 +127,7 @@ class QueryCsv(Reader):
                 )
             bad |= wrong
         if bad.any():
-            self.log.leave_out(self.delimiter.join(rows[bad.argmax()]), int(bad.sum()))
+            self.log.coverage.leave_out(self.delimiter.join(rows[bad.argmax()]), int(bad.sum()))
             kept = (row for row, wrong in zip(rows, bad, strict=True) if not wrong)
             table = list(zip(*kept, strict=False))
         return {name: table[n] for name, n in at.items()} if table else {}
@@ -140,6 +140,9 @@ class QueryCsv(Reader):
                 columns["index"] = [str((self.rows + n) % self.in_turn) for n in range(count)]
         if "driver" in columns:
             self.log.versions["driver"] = columns["driver"][0].strip()[:40]
+        for header, column in zip(self.header, self.columns, strict=True):
+            if not column and header.strip():
+                self.log.coverage.pass_over(header)
         self.rows += count
         self.log.is_in("nvidia-smi --query-gpu")
         self.log.add(columns)
@@ -164,7 +167,7 @@ class QueryCsv(Reader):
         return count or 1
 
     def finish(self) -> None:
-        if self.columns and not (self.given or self.log.formats or self.log.left_out):
+        if self.columns and not (self.given or self.log.formats or self.log.coverage.left_out):
             raise InputError(f"{self.log.source} has the header of --query-gpu, but no sample.")
         if self.unheaded and not self.columns and not self.log.formats:
             raise InputError(

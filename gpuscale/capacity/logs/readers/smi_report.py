@@ -94,6 +94,11 @@ class _Report(Reader):
         self.gpus.append(_Gpu(bus))
         return self.gpus[-1]
 
+    def _knows(self, path: str, value: str) -> bool:
+        if not _field(path) and value != "N/A":
+            self.log.coverage.pass_over(path, chosen=False)
+        return bool(_field(path))
+
     def _note(self, key: str, value: str) -> None:
         self._close()
         self.machine[key] = value[:80]
@@ -157,7 +162,7 @@ class TextReport(_Report):
         if self.in_slice and _MIG_MEMORY.fullmatch(path):
             self.gpus[-1].slices.append(value)
             self.in_slice = False
-        elif not self.in_slice and _field(path) and len(self.gpus[-1].values) < 200:
+        elif not self.in_slice and self._knows(path, value) and len(self.gpus[-1].values) < 200:
             self.gpus[-1].values[path] = value
 
 
@@ -207,7 +212,7 @@ class XmlReport(_Report):
                 "Save the whole output of: nvidia-smi -q -x"
             ) from None
         gpu = self._begin(element.get("id", ""))
-        gpu.values = {path: value for path, value in _leaves(element, "gpu") if _field(path)}
+        gpu.values = dict(leaf for leaf in _leaves(element, "gpu") if self._knows(*leaf))
         gpu.slices = [
             each.findtext(".//fb_memory_usage/total", "") for each in element.iter("mig_device")
         ]
