@@ -3,16 +3,26 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from gpuscale.capacity.sizing.results import Card
+from gpuscale.capacity.sizing.results import Card, PublishedRun
 from gpuscale.config.settings import read_mapping
 
 _SAYS_NOTHING = re.compile(r"NVIDIA|TESLA|GEFORCE|RTX|SXM\d?|HBM\w*|GPU")
 
 
 @cache
+def _table() -> dict[str, Any]:
+    return read_mapping(Path(__file__).with_name("cards.yaml"), "table of cards")
+
+
+def published_runs() -> list[PublishedRun]:
+    return list(map(PublishedRun.model_validate, _table()["runs"]))
+
+
+@cache
 def all_cards() -> tuple[Card, ...]:
-    table = read_mapping(Path(__file__).with_name("cards.yaml"), "table of cards")
+    table = _table()
     return tuple(
         Card.model_validate(card | {"sources": [table["sources"][key] for key in card["sources"]]})
         for card in table["cards"]

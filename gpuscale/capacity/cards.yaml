@@ -9,6 +9,21 @@
 # sources: public tables that quote the makers' data sheets; the sheets themselves were not opened.
 #   The B200's NVLink rate, and the PCIe generation of the V100 SXM2, A100 SXM, A10G, B200 and RTX 3090,
 #   are not confirmed by them.
+#
+# runs: the GPU-hours of whole training runs, from their authors' model cards and papers. `size` takes its
+#   default speed from them.
+runs:
+  - {name: Llama 2 7B, gpu: A100, parameters: 7B, tokens: 2T, gpu_hours: 184320}
+  - {name: Llama 2 13B, gpu: A100, parameters: 13B, tokens: 2T, gpu_hours: 368640}
+  - {name: LLaMA 65B, gpu: A100, parameters: 65B, tokens: 1.4T, gpu_hours: 1022362}
+  - {name: Llama 2 70B, gpu: A100, parameters: 70B, tokens: 2T, gpu_hours: 1720320}
+  - {name: BLOOM 176B, gpu: A100, parameters: 176B, tokens: 366B, gpu_hours: 1082990, recompute: true}
+  - {name: SmolLM2 135M, gpu: H100, parameters: 135M, tokens: 2T, gpu_hours: 5000}
+  - {name: SmolLM2 360M, gpu: H100, parameters: 360M, tokens: 4T, gpu_hours: 20000}
+  - {name: SmolLM2 1.7B, gpu: H100, parameters: 1.7B, tokens: 11T, gpu_hours: 140000}
+  - {name: Llama 3.1 8B, gpu: H100, parameters: 8B, tokens: 15T, gpu_hours: 1460000}
+  - {name: Llama 3.1 70B, gpu: H100, parameters: 70B, tokens: 15T, gpu_hours: 7000000}
+  - {name: Llama 3.1 405B, gpu: H100, parameters: 405B, tokens: 15T, gpu_hours: 30840000}
 sources:
   ml-engineering: https://github.com/stas00/ml-engineering/blob/master/compute/accelerator/README.md
   lightning: https://github.com/Lightning-AI/pytorch-lightning/blob/master/src/lightning/fabric/utilities/throughput.py

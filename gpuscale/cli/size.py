@@ -17,7 +17,7 @@ from gpuscale.cli import options
 @click.option("--sequence", "--sequence-length", metavar="N", help="Tokens in each. Default: 2048.")
 @click.option("--gpu", metavar="NAME", help="Such as A100-40GB. Default: H100.")
 @click.option("--gpus", metavar="N", help="Default: the least that hold the model.")
-@click.option("--sustained-tflops", metavar="X", help="Of one GPU. Default: 40% of its peak.")
+@click.option("--sustained-tflops", metavar="X", help="Of one GPU. Default: from published runs.")
 @click.option("--price", metavar="DOLLARS", help="Of one GPU for an hour.")
 @click.option(
     "--inference", is_flag=True, default=None, help="Serve the model instead of training."

@@ -33,13 +33,48 @@ def test_70b_does_not_fit_one_card():
 
 
 @pytest.mark.parametrize(
-    ("parameters", "tokens", "published"),
-    [("7B", "2T", 184_320), ("70B", "2T", 1_720_320), ("65B", "1.4T", 1_022_362)],
-    ids=["Llama 2 7B", "Llama 2 70B", "LLaMA 65B"],
+    ("parameters", "tokens", "gpu", "published"),
+    [
+        ("7B", "2T", "A100", 184_320),
+        ("13B", "2T", "A100", 368_640),
+        ("65B", "1.4T", "A100", 1_022_362),
+        ("70B", "2T", "A100", 1_720_320),
+        ("135M", "2T", "H100", 5_000),
+        ("8B", "15T", "H100", 1_460_000),
+        ("70B", "15T", "H100", 7_000_000),
+        ("405B", "15T", "H100", 30_840_000),
+    ],
 )
-def test_published_training_runs(parameters, tokens, published):
-    hours = gpuscale.size(parameters, tokens=tokens, gpu="A100").gpu_hours
-    assert hours == pytest.approx(published, rel=0.2)
+def test_no_published_run_took_longer_than_its_estimate(parameters, tokens, gpu, published):
+    assert 0.999 < gpuscale.size(parameters, tokens=tokens, gpu=gpu).gpu_hours / published < 1.2
+
+
+def test_a_card_with_no_published_run_gets_the_least_share_and_says_so():
+    def share(gpu):
+        result = gpuscale.size("30B", tokens="1T", gpu=gpu)
+        return result.sustained_tflops / result.card.tflops["bf16"]
+
+    assert share("B200") <= share("H100") < share("A100 PCIe 40GB")
+    assert (
+        "No published run on the B200"
+        in gpuscale.size("7B", tokens="1T", gpu="B200").assumptions[-1]
+    )
+
+
+def test_a_long_sequence_is_sized_with_and_without_sequence_parallelism():
+    result = gpuscale.size("7B", sequence=65536, gpus=8)
+    both = result.sharding.bytes_per_gpu, result.sharding.bytes_without_sequence_parallelism
+    assert both == pytest.approx([55 * GB, 137 * GB], rel=0.01)
+    assert "tensor parallel 8 and sequence parallelism, at 5" in result.summary
+    assert "Without sequence parallelism each needs 137 GB, which does not fit" in result.summary
+    served = gpuscale.size("70B", inference=True)
+    assert "sequence" not in served.summary and "undivided activations" in served.sharding.formula
+
+
+def test_attention_over_a_long_sequence_is_paid_for():
+    shape = {"tokens": "1T", "layers": 32, "hidden": 4096}
+    usual, long = (gpuscale.size("7B", sequence=n, **shape).gpu_hours for n in ("8k", "64k"))
+    assert long / usual == pytest.approx(2.074, abs=0.001)
 
 
 def test_the_chart_shows_the_chosen_sharding_however_late_it_comes():

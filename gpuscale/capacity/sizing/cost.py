@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from gpuscale.capacity.sizing.results import AllReduce, Card, Figure, SizeRequest
+from gpuscale.capacity.sizing.results import AllReduce, Card, Figure, Shape, SizeRequest
+from gpuscale.capacity.sizing.speed import WITH_RECOMPUTATION, share_of_peak
 from gpuscale.core.errors import InputError
 
-USUAL_SHARE_OF_PEAK = 0.4
-"""The middle of the published runs on A100s in docs/sizing.md."""
-WITH_RECOMPUTATION = 3 / 4
-"""The forward pass, a third of the work, is done twice."""
+USUAL_SEQUENCE = 8192
+"""A sustained speed includes the attention over so many tokens, as in the published runs."""
 LINKS = {
     "100 Gbit/s network": 12.5e9,
     "PCIe 3": 16e9,
@@ -44,8 +43,9 @@ def _sustained(request: SizeRequest, card: Card) -> Figure | None:
                 f"The table has no {request.precision} speed for the {card.name}. Give "
                 f"--sustained-tflops, or one of the precisions {', '.join(card.tflops)}."
             )
-        share = USUAL_SHARE_OF_PEAK * (WITH_RECOMPUTATION if request.recompute else 1)
-        value, formula = share * peak, f"assumed share x dense peak = {share:.2g} x {peak:g}"
+        share = share_of_peak(card, request.parameters).assumed
+        share *= WITH_RECOMPUTATION if request.recompute else 1
+        value, formula = share * peak, f"assumed share x dense peak = {share:.3g} x {peak:g}"
     return (
         Figure(name="sustained_tflops", value=value, unit="TFLOPS", formula=formula)
         if value
@@ -53,7 +53,9 @@ def _sustained(request: SizeRequest, card: Card) -> Figure | None:
     )
 
 
-def cost_figures(request: SizeRequest, card: Card, gpus: int | None) -> Iterator[Figure]:
+def cost_figures(
+    request: SizeRequest, card: Card, shape: Shape, gpus: int | None
+) -> Iterator[Figure]:
     """Each is named as its field of `Sizing`. Inference has no usual speed, so it needs the user's."""
     if not request.tokens or not (speed := _sustained(request, card)):
         return
@@ -63,7 +65,13 @@ def cost_figures(request: SizeRequest, card: Card, gpus: int | None) -> Iterator
     numbers = (
         f"{flops} x {request.parameters:.4g} x {request.tokens:.4g} / {speed.value:.4g}e12 / 3600"
     )
-    formula = f"{flops} x parameters x tokens / FLOPS / 3600 = {numbers}"
+    words = f"{flops} x parameters x tokens / FLOPS / 3600"
+    if (beyond := request.sequence - USUAL_SEQUENCE) > 0:
+        # Under a causal mask, a token attends to half of the sequence on average.
+        attention = 1 + shape.layers * shape.hidden * beyond / request.parameters
+        words += f" x (1 + layers x hidden x (sequence - {USUAL_SEQUENCE}) / parameters)"
+        hours, numbers = hours * attention, f"{numbers} x {attention:.3g}"
+    formula = f"{words} = {numbers}"
     yield Figure(
         name="gpu_hours",
         value=hours,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from gpuscale.capacity.cards import all_cards, card_called
 from gpuscale.capacity.sizing.cost import (
-    USUAL_SHARE_OF_PEAK,
     all_reduces,
     cost_figures,
     peak_tflops,
@@ -14,9 +13,11 @@ from gpuscale.capacity.sizing.memory import (
     PREFILL_TOKENS,
     memory_figures,
     shape_of,
+    undivided_activations,
 )
-from gpuscale.capacity.sizing.results import Card, Memory, Shape, SizeRequest, Sizing
+from gpuscale.capacity.sizing.results import Card, Memory, Shape, Sharding, SizeRequest, Sizing
 from gpuscale.capacity.sizing.sharding import COUNTS, least_gpus, shardings
+from gpuscale.capacity.sizing.speed import share_of_peak
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
 from gpuscale.core.finding import Finding, no_effect
@@ -58,17 +59,22 @@ def _assumptions(request: SizeRequest, card: Card, shape: Shape) -> Iterator[str
             + " 8-bit training is taken to need the memory and time of 16-bit."
             * (request.precision == "fp8")
         )
+        yield "Tensor parallelism comes with sequence parallelism, which divides all activations."
     default = ", the default," * ("gpu" not in request.model_fields_set)
     yield (
         f"Of the {card.mebibytes:,} MiB of one {card.name}{default} {USABLE_SHARE:.0%} can be used. "
         "A GB is 1e9 bytes."
     )
     if request.tokens and not request.inference and not request.sustained_tflops:
+        share = share_of_peak(card, request.parameters)
+        runs = f"Published runs on {share.runs_on}s"
+        if not share.runs_on:
+            runs = f"No published run on the {card.name} is in the table; those on other cards"
         yield (
-            f"The GPUs sustain {USUAL_SHARE_OF_PEAK:.0%} of their peak at any count"
+            f"The GPUs sustain {share.assumed:.0%} of their peak at any count"
             + ", of which recomputing takes a quarter" * request.recompute
-            + ". Published runs come to 32% to 48% on A100s, but only 14% to 33% on H100s. Trial "
-            "runs come on top."
+            + f". {runs} come to {share.least:.0%} to {share.most:.0%}, and this is their slow end "
+            "for a model of this size, so a well-tuned job can be faster. Trial runs come on top."
         )
 
 
@@ -104,12 +110,13 @@ def _findings(request: SizeRequest, card: Card, shape: Shape) -> Iterator[Findin
             f"{request.parameters / 1e9:.3g}B.",
             "Check the layers and the hidden size. A mixture of experts is not modelled.",
         )
-    if request.sequence > 3 * shape.hidden and not untimed:
-        yield doubt(
-            f"At this sequence length, attention adds about {request.sequence / 12 / shape.hidden:.0%} "
-            "to the arithmetic, which the formula leaves out.",
-            "Expect that many more GPU-hours.",
-        )
+
+
+def _without_sequence_parallelism(sharding: Sharding, sizing: Sizing) -> str:
+    if not (size := sharding.bytes_without_sequence_parallelism):
+        return ""
+    fits = "still fits" if size <= sizing.usable_bytes else "does not fit"
+    return f" Without sequence parallelism each needs {gigabytes(size)}, which {fits}."
 
 
 def _summary(sizing: Sizing) -> str:
@@ -123,7 +130,7 @@ def _summary(sizing: Sizing) -> str:
     elif choice:
         text = (
             f"{needs}, which does not fit {one}. It fits on {choice.gpus} with {choice.name}, at "
-            f"{gigabytes(choice.bytes_per_gpu)} each."
+            f"{gigabytes(choice.bytes_per_gpu)} each.{_without_sequence_parallelism(choice, sizing)}"
         )
     else:
         text = f"{needs}, which does not fit {one}"
@@ -134,7 +141,7 @@ def _summary(sizing: Sizing) -> str:
                 for s in shardings(sizing.memory, sizing.shape, least, sizing.usable_bytes)
                 if s.fits
             )
-            text += f" It fits on {least} with {best.name}."
+            text += f" It fits on {least} with {best.name}.{_without_sequence_parallelism(best, sizing)}"
         else:
             fix = "Lower the batch or the sequence length" + ", or recompute" * (work == "Training")
             text += f" Not even {COUNTS[-1]:,} would hold it. {fix}."
@@ -158,12 +165,15 @@ def estimate(request: SizeRequest) -> Sizing:
     shape, room = shape_of(request), _usable(card.mebibytes)
     figures = list(memory_figures(request, shape))
     parts = {each.name: int(each.value) for each in figures}
-    memory = Memory.model_validate(parts | {"total": sum(parts.values())})
+    undivided = undivided_activations(request, shape)
+    memory = Memory.model_validate(
+        parts | {"undivided_activations": undivided, "total": sum(parts.values())}
+    )
     least = least_gpus(memory, shape, room)
     gpus = request.gpus or least
     options = tuple(shardings(memory, shape, gpus or 1, room))
     choice = next((each for each in options if each.fits), None)
-    costs = {each.name: each for each in cost_figures(request, card, gpus)}
+    costs = {each.name: each for each in cost_figures(request, card, shape, gpus)}
     slices = [name for name, size in list(card.mig.items())[:-1] if memory.total <= _usable(size)]
     sizing = Sizing.model_validate(
         dict.fromkeys(("sustained_tflops", "gpu_hours", "days", "cost"))

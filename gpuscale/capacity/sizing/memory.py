@@ -19,6 +19,8 @@ OPTIMIZER_STATES = {
 }
 LAYER_VALUES = 17
 """What a layer keeps for each token and hidden unit, if attention keeps no matrix of scores."""
+UNDIVIDED_VALUES = 5
+"""Of those, the inputs of the norms and blocks and the dropout masks, which span the hidden size."""
 PREFILL_TOKENS = 8192
 """A server reads prompts in chunks, so only the KV cache grows with the batch and the sequence."""
 
@@ -50,6 +52,24 @@ def _product(name: str, *factors: tuple[str, float]) -> Figure:
     return Figure(name=name, value=round(value), unit="bytes", formula=f"{words} = {numbers}")
 
 
+def _tokens_at_a_time(request: SizeRequest) -> int:
+    tokens = request.batch * request.sequence
+    return min(tokens, max(PREFILL_TOKENS, request.batch)) if request.inference else tokens
+
+
+def undivided_activations(request: SizeRequest, shape: Shape) -> int:
+    """What each GPU of a tensor-parallel group holds whole, unless the sequence is divided too."""
+    if request.inference:
+        values = UNDIVIDED_VALUES
+    elif request.recompute:
+        values = shape.layers + UNDIVIDED_VALUES
+    else:
+        values = shape.layers * UNDIVIDED_VALUES
+    return round(
+        _tokens_at_a_time(request) * values * shape.hidden * max(BYTES[request.precision], 2)
+    )
+
+
 def memory_figures(request: SizeRequest, shape: Shape) -> Iterator[Figure]:
     """Each is named as its field of `Memory`. Training in 8 bits still stores 16."""
     count, working = ("parameters", request.parameters), max(BYTES[request.precision], 2)
@@ -57,7 +77,7 @@ def memory_figures(request: SizeRequest, shape: Shape) -> Iterator[Figure]:
     layer = LAYER_VALUES * shape.hidden
     if request.inference:
         yield _product("weights", count, ("bytes", BYTES[request.precision]))
-        chunk = ("tokens at a time", min(tokens[1], max(PREFILL_TOKENS, request.batch)))
+        chunk = ("tokens at a time", _tokens_at_a_time(request))
         yield _product("activations", chunk, (f"{LAYER_VALUES} x hidden", layer), size)
         width = ("KV heads x head size", shape.kv_heads * shape.hidden / shape.heads)
         yield _product("kv_cache", tokens, ("2 x layers", 2 * shape.layers), width, size)

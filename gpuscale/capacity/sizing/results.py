@@ -114,6 +114,15 @@ class Card(Record):
         return 2e9 * 2**self.pcie
 
 
+class PublishedRun(Record):
+    name: str
+    gpu: str
+    parameters: Amount
+    tokens: Amount
+    gpu_hours: float
+    recompute: bool = False
+
+
 class Shape(Record):
     layers: int
     hidden: int
@@ -137,6 +146,8 @@ class Memory(Record):
     optimizer: int | None = None
     master_weights: int | None = None
     activations: int
+    undivided_activations: int = 0
+    """The part of those that tensor parallelism divides only together with sequence parallelism."""
     kv_cache: int | None = None
     total: int
 
@@ -148,6 +159,8 @@ class Sharding(Record):
     tensor_parallel: int = 1
     pipeline_parallel: int = 1
     bytes_per_gpu: int
+    bytes_without_sequence_parallelism: int | None = None
+    """Given where `bytes_per_gpu` assumes it: in training, with tensor parallelism."""
     fits: bool
     formula: str
 

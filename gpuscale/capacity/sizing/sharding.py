@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gpuscale.capacity.sizing.results import Memory, Shape, Sharding
+from gpuscale.core.units import listed
 
 TENSOR_DEGREES = (2, 4, 8)
 """Tensor parallelism talks in every layer, so it stays within one machine. It divides the heads."""
@@ -21,7 +22,11 @@ def _sharding(
 ) -> Sharding:
     """A pipeline's first stage holds as many batches as there are stages, so in training it saves
     no activations. ZeRO-3 gathers one layer at a time. Only whole KV heads can be divided.
+    Training adds sequence parallelism to tensor parallelism, and a server does not.
     """
+    training = memory.gradients is not None
+    by_sequence = training and tensor > 1
+    whole = memory.undivided_activations * (tensor > 1 and not training)
     copies, parts = gpus // (tensor * stages), tensor * stages
     held = {
         "weights": (memory.weights, parts * (copies if zero >= 3 else 1)),
@@ -30,7 +35,8 @@ def _sharding(
             (memory.optimizer or 0) + (memory.master_weights or 0),
             parts * (copies if zero >= 1 else 1),
         ),
-        "activations": (memory.activations, tensor),
+        "activations": (memory.activations - whole, tensor),
+        "undivided activations": (whole, 1),
         "KV cache": (memory.kv_cache, min(tensor, shape.kv_heads) * stages),
         "one layer": (
             (memory.weights + (memory.gradients or 0)) / shape.layers * (zero == 3),
@@ -38,14 +44,17 @@ def _sharding(
         ),
     }
     total = round(sum(size / among for size, among in held.values() if size))
-    names = [f"tensor parallel {tensor}"] * (tensor > 1) + [f"pipeline {stages}"] * (stages > 1)
+    without = total + round(memory.undivided_activations * (1 - 1 / tensor))
+    names = [f"tensor parallel {tensor}"] * (tensor > 1) + ["sequence parallelism"] * by_sequence
+    names += [f"pipeline {stages}"] * (stages > 1)
     return Sharding(
-        name=" and ".join(names + [f"ZeRO stage {zero}"] * bool(zero)) or "no sharding",
+        name=listed(names + [f"ZeRO stage {zero}"] * bool(zero)) or "no sharding",
         gpus=gpus,
         zero_stage=zero,
         tensor_parallel=tensor,
         pipeline_parallel=stages,
         bytes_per_gpu=total,
+        bytes_without_sequence_parallelism=without if by_sequence else None,
         fits=total <= room,
         formula=" + ".join(
             name + f"/{among}" * (among > 1) for name, (size, among) in held.items() if size

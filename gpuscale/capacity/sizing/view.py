@@ -42,14 +42,17 @@ def sizing_blocks(result: Sizing) -> Iterator[Block]:
         rows.append(("without master copy", rest, "total - master copy"))
     yield Table("Estimated, not measured: the GPU memory of one copy of the model", columns, rows)
     if shardings := _shown_shardings(result):
+        both = any(each.bytes_without_sequence_parallelism for each in shardings)
         yield Table(
             f"Estimated memory of each of {plural(result.gpus or 1, 'GPU')}, least sharding first",
-            ("sharding", "each", "fits", "formula"),
+            ("sharding", "each", "fits", *["without sequence parallelism"] * both, "formula"),
             [
                 (
                     each.name,
                     gigabytes(each.bytes_per_gpu),
                     "yes" if each.fits else "no",
+                    *[gigabytes(each.bytes_without_sequence_parallelism or each.bytes_per_gpu)]
+                    * both,
                     each.formula,
                 )
                 for each in shardings
