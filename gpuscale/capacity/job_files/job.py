@@ -17,8 +17,12 @@ class Submission(Record):
     seconds: int
     """The time limit."""
     worker_memory_bytes: int | None = None
+    protocol: Literal["tcp", "ucx"] = "tcp"
     worker_flags: tuple[str, ...] = ()
-    """For workers that the file starts."""
+    expose_ucx: bool = False
+    """These three are for a cluster that the file starts."""
+    environment: dict[str, str]
+    """Of all the job's processes."""
     cluster: Literal["file", "sweep", "script"]
     """Who starts the cluster: the job file, `gpuscale sweep`, or the user's script."""
     command: str

@@ -10,6 +10,13 @@ from typing import Any
 
 from gpuscale.capacity.cost.results import Candidate, CostPlan
 from gpuscale.capacity.job_files.job import Submission
+from gpuscale.capacity.job_files.workers import (
+    cluster_environment,
+    own_environment,
+    swept_here,
+    unknown_workers,
+    worker_flags,
+)
 from gpuscale.config.yaml import typed
 from gpuscale.core.errors import InputError
 from gpuscale.core.run import RunInfo, SeriesPlan
@@ -113,6 +120,10 @@ def submission_for(
     if info and not command and info.once and info.spec.program and not kubernetes:
         words = ["python", *["-m"] * bool(info.spec.module), info.spec.program]
         cluster, command = "script", shlex.join([*words, *info.spec.script_args])
+        if choice.workers not in info.spec.workers:
+            warnings.append(
+                f"The script starts its own cluster: set it to {choice.workers} workers."
+            )
     elif run and not command and (command := _sweep(*run, choice.workers, seconds, not kubernetes)):
         cluster = "file" if kubernetes else "sweep"
         if REDACTED in command:
@@ -126,13 +137,17 @@ def submission_for(
         warnings.append("The command has this machine's paths. The pods need the same files there.")
     if kubernetes and on_gpus:
         warnings.append(
-            "The client's pod has no GPU. If it builds cuDF or CuPy collections it needs one, "
-            "beyond those that were priced."
+            "The pods of the scheduler and the client each ask for a GPU, which cuDF and CuPy need "
+            "to build a graph. Those two were not priced, and any small GPU will do."
         )
+    if kubernetes and run and run[0].spec.ucx.infiniband and run[1].transport != "tcp":
+        warnings.append("For InfiniBand, add your cluster's RDMA resource to the pods' limits.")
+    if cluster == "file" or (cluster == "sweep" and info and not swept_here(info)):
+        warnings += unknown_workers(info, on_gpus)
     if plan.needs.jobs > 1:
         warnings.append(f"The command runs once; the time allows for {plan.needs.jobs:,} jobs.")
-    flags = {"ucx": ["--protocol", "ucx", "--enable-tcp-over-ucx"]}
-    flags["nvlink"] = [*flags["ucx"], "--enable-nvlink"]
+    environment = own_environment(info) if info else {}
+    environment |= cluster_environment(*run) if run and cluster == "file" else {}
     name = re.sub("[^a-z0-9]+", "-", run[1].workload.lower() if run else "")[:40].strip("-")
     submission = Submission.model_validate(
         {
@@ -144,7 +159,10 @@ def submission_for(
             "instance": choice.instance if choice.nvlink else None,
             "seconds": seconds,
             "worker_memory_bytes": info and info.spec.memory_limit,
-            "worker_flags": flags.get(choice.transport or "", [])[: None if on_gpus else 2],
+            "protocol": "ucx" if run and run[1].transport != "tcp" else "tcp",
+            "worker_flags": worker_flags(*run) if run else (),
+            "expose_ucx": bool(info and info.spec.expose_ucx),
+            "environment": environment,
             "cluster": cluster,
             "command": command or PLACEHOLDER,
             "image": image or _image(info, on_gpus),

@@ -13,11 +13,13 @@ from ruamel.yaml.scalarstring import LiteralScalarString, SingleQuotedScalarStri
 
 from gpuscale.capacity.job_files.job import Submission
 from gpuscale.core.words import printable
+from gpuscale.run.clusters import loopback
 
 CORES_PER_GPU = 2
 """One for a worker's tasks, and one for its event loop, the scheduler and the client."""
 JOIN_SECONDS, PULL_SECONDS = 300, 1800
 """How long workers get to join; and pods, which may first need a machine and an image."""
+COMM_PORT = 8786
 READ_ADDRESS = "import json, sys; print(json.load(open(sys.argv[1]))['address'])"
 
 
@@ -31,12 +33,20 @@ def _cores(job: Submission) -> int:
     return job.per_machine * (job.threads + (CORES_PER_GPU - 1) * job.on_gpus)
 
 
+def _protocol(job: Submission) -> list[str]:
+    return ["--protocol", job.protocol] * (job.protocol != "tcp")
+
+
+def _exports(variables: dict[str, str]) -> Iterator[str]:
+    return (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+
+
 def _worker(job: Submission) -> list[str]:
     """One command starts all the workers of a machine. Dask-CUDA starts one for each GPU it sees."""
     words = ["dask", "cuda", "worker"] if job.on_gpus else ["dask", "worker"]
     words += [] if job.on_gpus else ["--nworkers", str(job.per_machine)]
     words += ["--memory-limit", str(job.worker_memory_bytes)] * bool(job.worker_memory_bytes)
-    return [*words, "--nthreads", str(job.threads), *job.worker_flags]
+    return [*words, "--nthreads", str(job.threads), *_protocol(job), *job.worker_flags]
 
 
 def _waiting(job: Submission, seconds: int) -> str:
@@ -47,7 +57,12 @@ def _waiting(job: Submission, seconds: int) -> str:
 def _slurm_cluster(job: Submission) -> Iterator[str]:
     """On one machine nothing listens beyond loopback."""
     local = ["--host", "127.0.0.1"] * (job.machines == 1)
-    scheduler = ["dask", "scheduler", *local, *job.worker_flags[:2], "--port", "0"]
+    scheduler = ["dask", "scheduler", *local, *_protocol(job), "--port", "0"]
+    if local and job.protocol == "ucx" and not job.expose_ucx:
+        yield "# UCX listens on every interface, whatever the host. gpuscale keeps it on loopback."
+        preloads = (f"DASK_DISTRIBUTED__{each}__PRELOAD" for each in ("SCHEDULER", "NANNY"))
+        yield from _exports(loopback.VARIABLES | dict.fromkeys(preloads, repr([loopback.PRELOAD])))
+        local += ["--preload", loopback.PRELOAD]
     quiet = "--dashboard-address 127.0.0.1:0"
     yield "# The command finds this cluster with a bare Client(). Slurm ends it with the job."
     yield 'contact="$PWD/dask-scheduler-$SLURM_JOB_ID.json"'
@@ -74,30 +89,42 @@ def slurm_script(job: Submission) -> str:
     hint += "# --partition or --constraint for the kind of machine that was measured.\n"
     steps = [
         "set -euo pipefail",
+        *_exports(job.environment),
         *(_slurm_cluster(job) if job.cluster == "file" else ()),
         job.command,
     ]
     return f"#!/bin/bash\n{directives}{_comments(job)}{hint}" + "\n".join(steps) + "\n"
 
 
-def _pod(job: Submission, name: str, command: list[str], **container: Any) -> dict[str, Any]:
-    # Kubernetes reads YAML 1.1, in which more words are numbers or switches, and expands $(NAME).
-    escaped = (re.sub(r"\$(?=[$(])", "$$", word) for word in command)
-    words = [
-        LiteralScalarString(w) if "\n" in w and printable(w) == w else SingleQuotedScalarString(w)
-        for w in escaped
-    ]
-    image = SingleQuotedScalarString(job.image)
+def _text(word: str) -> str:
+    """Kubernetes reads YAML 1.1, in which more words are numbers or switches, and expands $(NAME)."""
+    word = re.sub(r"\$(?=[$(])", "$$", word)
+    several_lines = "\n" in word and printable(word) == word
+    return LiteralScalarString(word) if several_lines else SingleQuotedScalarString(word)
+
+
+def _pod(
+    job: Submission, name: str, command: list[str], gpus: int = 1, **container: Any
+) -> dict[str, Any]:
+    """The scheduler and the client need a GPU too: both hold the graph's cuDF and CuPy objects."""
+    variables = dict(job.environment)
+    if job.protocol != "tcp" and name != "scheduler":  # The operator's own address is for TCP.
+        variables["DASK_SCHEDULER_ADDRESS"] = f"{job.protocol}://{job.name}-scheduler:{COMM_PORT}"
+    if variables:
+        container["env"] = [{"name": _text(k), "value": _text(v)} for k, v in variables.items()]
+    if job.on_gpus:
+        container.setdefault("resources", {})["limits"] = {"nvidia.com/gpu": str(gpus)}
+    image, words = SingleQuotedScalarString(job.image), list(map(_text, command))
     return {"containers": [{"name": name, "image": image, "args": words, **container}]}
 
 
 def dask_job(job: Submission) -> str:
     """A machine's workers share one pod, so that NVLink can join them."""
-    ports = {"tcp-comm": 8786, "http-dashboard": 8787}
+    ports = {"tcp-comm": COMM_PORT, "http-dashboard": 8787}
     scheduler = _pod(
         job,
         "scheduler",
-        ["dask", "scheduler"],
+        ["dask", "scheduler", *_protocol(job), "--port", str(COMM_PORT)],
         ports=[{"name": name, "containerPort": n, "protocol": "TCP"} for name, n in ports.items()],
         readinessProbe={"httpGet": {"port": "http-dashboard", "path": "/health"}},
     )
@@ -109,9 +136,10 @@ def dask_job(job: Submission) -> str:
             for name, n in ports.items()
         ],
     }
-    resources = {"requests": {"cpu": str(_cores(job))}}
-    resources |= {"limits": {"nvidia.com/gpu": str(job.per_machine)}} if job.on_gpus else {}
-    worker = _pod(job, "worker", _worker(job), resources=resources)
+    requests = {"cpu": str(_cores(job))}
+    if job.worker_memory_bytes:
+        requests["memory"] = str(job.per_machine * job.worker_memory_bytes)
+    worker = _pod(job, "worker", _worker(job), job.per_machine, resources={"requests": requests})
     if job.instance:
         kind = SingleQuotedScalarString(job.instance)
         worker["nodeSelector"] = {"node.kubernetes.io/instance-type": kind}
