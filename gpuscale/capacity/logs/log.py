@@ -65,10 +65,8 @@ def _completed(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         rest = values["memory_free"] + np.nan_to_num(values.get("memory_reserved", missing))
         fill("memory_total", values.get("memory_used", missing) + rest)
         fill("memory_used", values["memory_total"] - rest)
-    bits, known = (
-        np.nan_to_num(values.get("throttle", missing)).astype(np.int64),
-        ~np.isnan(values.get("throttle", missing)),
-    )
+    reasons = values.get("throttle", missing)
+    bits, known = np.nan_to_num(reasons).astype(np.int64), ~np.isnan(reasons)
     for name in THROTTLE_BITS.keys() & values.keys():
         active, bit = values.pop(name), THROTTLE_BITS[name]
         bits |= (active > 0) * bit
