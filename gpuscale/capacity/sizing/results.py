@@ -95,7 +95,7 @@ class SizeRequest(Settings):
 
 
 class Card(Record):
-    """A row of `store/cards.yaml`, which explains the fields."""
+    """A row of `capacity/cards.yaml`, which explains the fields."""
 
     name: str
     gigabytes: int
@@ -103,6 +103,7 @@ class Card(Record):
     tflops: dict[str, float]
     pcie: int
     nvlink: float | None = None
+    nvlink_links: int = 18
     nvlink_peers: int = 3
     mig: dict[str, int] = {}
     sources: tuple[str, ...]
@@ -111,6 +112,15 @@ class Card(Record):
     def pcie_bytes_per_second(self) -> float:
         """Of 16 lanes, in one direction."""
         return 2e9 * 2**self.pcie
+
+
+class PublishedRun(Record):
+    name: str
+    gpu: str
+    parameters: Amount
+    tokens: Amount
+    gpu_hours: float
+    recompute: bool = False
 
 
 class Shape(Record):
@@ -136,6 +146,8 @@ class Memory(Record):
     optimizer: int | None = None
     master_weights: int | None = None
     activations: int
+    undivided_activations: int = 0
+    """The part of those that tensor parallelism divides only together with sequence parallelism."""
     kv_cache: int | None = None
     total: int
 
@@ -147,6 +159,8 @@ class Sharding(Record):
     tensor_parallel: int = 1
     pipeline_parallel: int = 1
     bytes_per_gpu: int
+    bytes_without_sequence_parallelism: int | None = None
+    """Given where `bytes_per_gpu` assumes it: in training, with tensor parallelism."""
     fits: bool
     formula: str
 
