@@ -207,6 +207,8 @@ LISTED_STEP = 0.02
 """Of the run. Less work on the client, such as a print, joins the computation beside it."""
 JUDGED_STEP = 0.05
 """Seconds lost. One late message or garbage collection costs a step about this much."""
+MARKED_TASK = 0.05
+"""Of the run. A shorter task is not marked as slow on a timeline, however short its peers are."""
 LISTED_KERNELS = 20
 """Kernels. A result names so many, those that took longest. A library may have hundreds."""
 QUOTED_OF_LOSS = 0.1

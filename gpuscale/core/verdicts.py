@@ -10,7 +10,7 @@ class Verdict(Term):
 
 
 class Bottleneck(Term):
-    """Where most of one run's time goes, useful work included."""
+    """Where the largest part of one run's time goes, useful work included."""
 
     KERNEL = "kernel", "GPU kernels"
     CPU = "cpu", "computing on CPU cores, or waiting for one"

@@ -3,6 +3,8 @@
 import html
 import re
 
+from gpuscale.core.causes import GOOD_EFFICIENCY
+
 MISSING = "-"
 VISIBLE = 0.005
 """Seconds. Less would be printed as 0.00."""
@@ -45,6 +47,12 @@ def number(value: float | None, pattern: str = ".2f") -> str:
 
 def percent(value: float | None) -> str:
     return number(value, ".0%")
+
+
+def efficiency_percent(value: float | None) -> str:
+    """One that misses the line for good scaling is not rounded up to it."""
+    misses = value is not None and round(value, 9) < GOOD_EFFICIENCY
+    return percent(min(value or 0, GOOD_EFFICIENCY - 0.01) if misses else value)
 
 
 def scaled(value: float | None, unit: str = "") -> str:
