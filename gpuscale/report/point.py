@@ -9,7 +9,7 @@ from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.symptoms import oversubscribed
 from gpuscale.analysis.evidence.transport import gpu_usage, pair_rates, transport_used
 from gpuscale.analysis.replay import WhatIf
-from gpuscale.analysis.stats import ratio_interval, spread, standard_error
+from gpuscale.analysis.stats import ratio_interval, spread
 from gpuscale.core.causes import LOSS_CLASSES
 from gpuscale.core.run import PointPlan, StoredRun
 from gpuscale.core.trace import Trace
@@ -25,7 +25,7 @@ from gpuscale.report.loss import karp_flatt, loss, pop_factors, shares
 from gpuscale.report.results import Point
 from gpuscale.report.selection import Measured, failures, uncompared
 from gpuscale.report.settled import agreement
-from gpuscale.report.verdict import bottleneck, leading_causes, scaling_verdict
+from gpuscale.report.verdict import bottleneck, leading_causes, scaling_verdict, undisturbed_error
 from gpuscale.report.wording import sweeps as wording
 from gpuscale.report.wording.symptoms import findings_of
 
@@ -138,7 +138,7 @@ def measured_point(
     lost = loss(account, base.account, point.work)
     more = account.slots / base.account.slots
     repeats = [loss(each, base.account, point.work) for each in point.accounts]
-    ideal_error = standard_error(base.seconds) * point.work / more
+    ideal_error = undisturbed_error(base.seconds) * point.work / more
     verdict, reason = scaling_verdict(lost, repeats, ideal_error, findings)
     causes = shares(lost.causes, lost.groups, thresholds.LISTED_CAUSE * account.seconds)
     quoted = leading_causes(causes, thresholds.QUOTED_OF_LOSS * lost.seconds)

@@ -1,6 +1,7 @@
 """From numbers to a verdict. Nothing here knows which job was run."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 from gpuscale.analysis import thresholds
@@ -21,6 +22,16 @@ def _unsound(findings: Sequence[Finding]) -> tuple[str, str] | None:
     return None
 
 
+def undisturbed_error(seconds: Sequence[float]) -> float:
+    """The standard error of repeats, some of which another process may have slowed.
+
+    That only adds time, so none counts as further above the median than the least is below it.
+    Of two repeats, it is not known which is the usual one.
+    """
+    cap = 2 * statistics.median(seconds) - min(seconds)
+    return standard_error([min(each, cap) for each in seconds])
+
+
 def scaling_verdict(
     median: Loss, repeats: Sequence[Loss], ideal_error: float, findings: Sequence[Finding]
 ) -> tuple[str, str]:
@@ -29,19 +40,19 @@ def scaling_verdict(
         return unsound
     if median.efficiency >= GOOD_EFFICIENCY - thresholds.ROUNDING:
         return Verdict.NONE, wording.efficient(median.efficiency)
-    error = math.hypot(standard_error([each.seconds for each in repeats]), ideal_error)
+    error = math.hypot(undisturbed_error([each.seconds for each in repeats]), ideal_error)
     noise = thresholds.STANDARD_ERRORS * error
     if median.seconds <= noise:
         return Verdict.UNKNOWN, wording.within_noise(median.seconds, noise)
     (top, most), (second, runner_up) = sorted(median.classes.items(), key=lambda i: -i[1])[:2]
     if top == Kind.UNEXPLAINED:
         return Verdict.UNKNOWN, wording.unexplained(most)
-    leads = [each.classes[top] - each.classes[second] for each in repeats]
-    within_noise = most - runner_up < thresholds.STANDARD_ERRORS * standard_error(leads)
-    repeats_disagree = min(leads) <= 0 and within_noise
-    if runner_up >= thresholds.CLOSE * most or (runner_up > 0 and repeats_disagree):
-        return Verdict.MIXED, wording.mixed(median.seconds, {top: most, second: runner_up})
-    return top, wording.lost_to(median.seconds, top, most)
+    if runner_up >= thresholds.CLOSE * most:
+        return Verdict.MIXED, wording.mixed(median.seconds, median.classes, top, second)
+    lead = statistics.median_low(each.classes[top] - each.classes[second] for each in repeats)
+    if runner_up > 0 and lead <= 0:
+        return Verdict.MIXED, wording.divided(median.seconds, top, second)
+    return top, wording.lost_to(median.seconds, median.classes, top)
 
 
 def _against_nvml(account: Account, gpus: GpuTime | None) -> tuple[str, str] | None:
@@ -97,7 +108,7 @@ def leading_causes(causes: Sequence[CauseShare], least: float) -> tuple[str, ...
 
 
 def bottleneck(account: Account, gpu: GpuUsage | None) -> Bottleneck:
-    """Where most of one run's time goes, however well it scales.
+    """Where the largest part of one run's time goes, however well it scales.
 
     NVML's utilisation counts any kernel, however small, so it never decides alone: it only
     says how much of the time spent computing had a kernel running.

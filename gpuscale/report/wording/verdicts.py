@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from gpuscale.analysis.results import CauseShare
 from gpuscale.core.causes import CAUSES, LABELS
 from gpuscale.core.finding import Finding
+from gpuscale.core.words import VISIBLE, efficiency_percent
 
 SLOWER_TASKS = (
     "The same tasks take longer, and a task stream cannot tell I/O from contention. A sweep can."
@@ -27,18 +28,41 @@ def unexplained(seconds: float) -> str:
     return f"The recorded events do not explain {seconds:.2f} s, the largest part of the loss."
 
 
-def mixed(lost: float, classes: Mapping[str, float]) -> str:
-    both = " and ".join(f"{LABELS[name]} ({seconds:.2f} s)" for name, seconds in classes.items())
+def _less_gains(lost: float, classes: Mapping[str, float], *named: str) -> str | None:
+    """If the named classes lost more than the job did, another gained, and the sum must be shown."""
+    seconds = sum(round(classes[name], 2) for name in named)
+    gainer = min(classes, key=classes.__getitem__)
+    if seconds <= round(lost, 2) or classes[gainer] > -VISIBLE:
+        return None
+    return (
+        f"The other classes gained {seconds - round(lost, 2):.2f} s, above all {LABELS[gainer]}, "
+        f"so {lost:.2f} s was lost in all."
+    )
+
+
+def mixed(lost: float, classes: Mapping[str, float], *named: str) -> str:
+    both = " and ".join(f"{LABELS[name]} ({classes[name]:.2f} s)" for name in named)
+    if gains := _less_gains(lost, classes, *named):
+        return f"The losses to {both} cannot be told apart. {gains}"
     return f"Of {lost:.2f} s lost, {both} cannot be told apart."
 
 
-def lost_to(lost: float, name: str, seconds: float) -> str:
-    return f"Of {lost:.2f} s lost, {seconds:.2f} s went to {LABELS[name]}."
+def divided(lost: float, one: str, other: str) -> str:
+    return (
+        f"The repeats disagree on whether more of the {lost:.2f} s lost went to {LABELS[one]} "
+        f"or to {LABELS[other]}."
+    )
+
+
+def lost_to(lost: float, classes: Mapping[str, float], name: str) -> str:
+    went = f"{classes[name]:.2f} s went to {LABELS[name]}."
+    gains = _less_gains(lost, classes, name)
+    return f"{went} {gains}" if gains else f"Of {lost:.2f} s lost, {went}"
 
 
 def one_run(useful: float, name: str | None = None, share: float = 0.0) -> str:
     rest = f"; {share:.0%} went to {LABELS[name]}" if name else ""
-    return f"The workers computed for {useful:.0%} of the run{rest}."
+    return f"The workers computed for {efficiency_percent(useful)} of the run{rest}."
 
 
 def idle_by_nvml(busy: float) -> str:
