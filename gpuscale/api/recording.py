@@ -63,7 +63,7 @@ class Recording(Result):
     findings: tuple[Finding, ...] = from_record()
     warnings: list[str] = from_record()
 
-    _formats = (*Result._formats, "perfetto")
+    _formats = (*Result._formats, "csv", "perfetto")
 
     def __init__(self, trace: Trace | None = None, source: str | None = None) -> None:
         self._trace, self._source, self._inputs = trace, source, ()

@@ -64,7 +64,7 @@ class Result:
 
     def render(self, format: str = "text", anonymize: bool = False, details: bool = False) -> str:
         """As text, json, markdown or html. A run is also csv, prometheus or perfetto, a recording
-        perfetto, and a live session prometheus.
+        csv or perfetto, and a live session prometheus.
 
         `anonymize` leaves out your names, paths, values and source. A run's text fits one screen for
         each job, unless `details` is set. Raises InputError for another format.

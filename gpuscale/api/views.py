@@ -79,10 +79,10 @@ def blocks_of(result: BaseModel) -> list[Block]:
 
 
 def formatted(result: BaseModel, form: str) -> str:
-    """As `text`, `markdown` or `json`; a sweep's report also as `csv`."""
+    """As `text`, `markdown` or `json`; a report or an explanation also as `csv`."""
     if form == "json":
         return result.model_dump_json(indent=2) + "\n"
-    if form == "csv" and isinstance(result, Report | ScalingExplanation):
+    if form == "csv" and isinstance(result, Report | ScalingExplanation | Explanation):
         return as_csv(result)
     return {"text": as_text, "markdown": as_markdown}[form](blocks_of(result))
 

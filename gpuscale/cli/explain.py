@@ -16,6 +16,7 @@ def command(
 
     Several reports, of one job at two or more worker counts, give its scaling table and its loss.
     It also reads PyTorch profiler traces (.json or .json.gz), one for each rank of a run.
+    The format perfetto is for one run, and not for a scaling table.
     """
     from gpuscale.api import explain
 

@@ -1,12 +1,13 @@
-"""A scaling table as CSV that is safe to open in a spreadsheet."""
+"""A scaling table, or one run, as CSV that is safe to open in a spreadsheet."""
 
 import csv
 import io
 from typing import Any
 
 from gpuscale.core.words import printable
-from gpuscale.render.export.rows import report_rows
+from gpuscale.render.export.rows import explanation_row, report_rows
 from gpuscale.report.results import (
+    Explanation,
     Report,
     ScalingExplanation,
 )
@@ -20,8 +21,9 @@ def _inert(cell: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def as_csv(report: Report | ScalingExplanation) -> str:
-    rows, output = report_rows(report), io.StringIO()
+def as_csv(result: Report | ScalingExplanation | Explanation) -> str:
+    rows = [explanation_row(result)] if isinstance(result, Explanation) else report_rows(result)
+    output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerows([list(rows[0]), *([_inert(cell) for cell in row.values()] for row in rows)])
     return output.getvalue()

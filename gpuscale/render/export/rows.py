@@ -2,8 +2,33 @@
 
 from typing import Any
 
-from gpuscale.core.causes import GpuActivity
-from gpuscale.report.results import Report, ScalingExplanation
+from gpuscale.core.causes import LOSS_CLASSES, GpuActivity
+from gpuscale.report.results import Explanation, Point, Report, ScalingExplanation
+
+
+def _remarks(result: Point | Explanation) -> dict[str, str | None]:
+    return {"advice": result.advice and result.advice.text, "warnings": " ".join(result.warnings)}
+
+
+def _gpu_shares(result: Point | Explanation, device: str) -> dict[str, float | None]:
+    names = GpuActivity if device == "gpu" else ()
+    return {f"gpu_{name}": getattr(result.gpu_time, name, None) for name in names}
+
+
+def explanation_row(result: Explanation) -> dict[str, Any]:
+    """In the columns of a report. With no baseline, all but useful work counts as lost."""
+    names = ("source", "device", "workers", "slots", "tasks", "seconds", "verdict", "bottleneck")
+    return (
+        {name: getattr(result, name) for name in names}
+        | {
+            f"loss_{name}": seconds and seconds / result.mean_slots
+            for name, seconds in result.account.items()
+            if name in LOSS_CLASSES
+        }
+        | _remarks(result)
+        | {"stand_in": result.stand_in}
+        | _gpu_shares(result, result.device)
+    )
 
 
 def report_rows(report: Report | ScalingExplanation) -> list[dict[str, Any]]:
@@ -27,13 +52,9 @@ def report_rows(report: Report | ScalingExplanation) -> list[dict[str, Any]]:
         }
         | point.model_dump(exclude=nested)
         | {f"loss_{name}": seconds for name, seconds in point.loss.items()}
-        | {"advice": point.advice and point.advice.text, "warnings": " ".join(point.warnings)}
+        | _remarks(point)
         | {"stand_in": series.stand_in, "partial": point.partial}
-        | {
-            f"gpu_{name}": getattr(point.gpu_time, name, None)
-            for name in GpuActivity
-            if series.device == "gpu"
-        }
+        | _gpu_shares(point, series.device)
         for series in report.series
         for point in series.points
     ]
