@@ -10,10 +10,11 @@ from gpuscale.core.sentences import (
 from gpuscale.core.units import duration, listed, plural
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import VISIBLE, clipped
+from gpuscale.remedies.results import Advice
 from gpuscale.render.blocks import Answers
 from gpuscale.render.code_view import where
 from gpuscale.render.remedy_view import NO_REMEDY
-from gpuscale.report.results import Point, Series
+from gpuscale.report.results import Line, Point, Series
 
 PLAIN: dict[str, str] = {
     Kind.IO: "the job waits for files to be read or written",
@@ -97,27 +98,73 @@ def _plainly(point: Point) -> str:
     return ON_GPUS.get(next(causes, ""), PLAIN[str(point.verdict)])
 
 
+def _largest_cause(point: Point) -> str:
+    """Of the verdict's class, in which another cause may have gained."""
+    share = next((c for c in point.causes if c.kind == point.verdict and c.seconds > 0), None)
+    if not share:
+        return ""
+    gained = round(share.seconds, 2) - round(point.loss[share.kind] or 0, 2)
+    less = f", less {gained:.2f} s gained elsewhere" * (gained >= VISIBLE)
+    return f" The largest part is {CAUSES[share.cause].phrase}, {share.seconds:.2f} s{less}."
+
+
+def _in_plain_words(point: Point) -> str:
+    label = LABELS[str(point.verdict)]
+    return f"{label[0].upper()}{label[1:]} means that {_plainly(point)}.{_largest_cause(point)}"
+
+
 def what_lost(point: Point) -> str:
-    """A class's largest cause is named with it."""
-    verdict = str(point.verdict)
-    if verdict not in PLAIN:
+    if point.verdict not in PLAIN:
         return point.evidence[0]
-    causes = (each for each in point.causes if each.kind == verdict and each.seconds > 0)
-    leading = "".join(f" Most of that is {CAUSES[c.cause].phrase}." for c in list(causes)[:1])
-    return f"{point.evidence[0]} That is, {_plainly(point)}.{leading}"
+    return f"{point.evidence[0]} {_in_plain_words(point)}"
 
 
-def which_line(point: Point) -> str:
-    worst = next((line for line in point.lines if line.lost_seconds >= VISIBLE), None)
-    if worst and worst.file:
-        return f"{where(worst)} lost {worst.lost_seconds:.2f} s: {clipped(worst.code or '', 100)}"
-    groups = (list(c.groups)[:2] for c in point.causes if c.kind in LOSS_CLASSES and c.groups)
+def _loss_of(line: Line, point: Point) -> float:
+    """To the verdict's class, if it names one."""
+    return line.loss.get(str(point.verdict), line.lost_seconds)
+
+
+def _worst_line(point: Point) -> Line | None:
+    lines = (line for line in point.lines if _loss_of(line, point) >= VISIBLE)
+    worst = max(lines, key=lambda line: _loss_of(line, point), default=None)
+    return worst if worst and worst.file else None
+
+
+def _line_to_change(point: Point) -> str | None:
+    advice = point.advice
+    return f"{advice.file}:{advice.line}" if advice and advice.file else None
+
+
+def _where_it_was_lost(point: Point) -> str:
+    if worst := _worst_line(point):
+        to = f" to {LABELS[point.verdict]}" if point.verdict in PLAIN else ""
+        code = clipped(worst.code or "", 100)
+        return f"{where(worst)} lost {_loss_of(worst, point):.2f} s{to}: {code}"
+    causes = (c for c in point.causes if c.kind in LOSS_CLASSES and c.groups)
+    groups = [list(c.groups)[:2] for c in sorted(causes, key=lambda c: c.kind != point.verdict)]
     tasks = "".join(
-        f" The tasks that lost most are {listed(list(map(repr, g)))}." for g in list(groups)[:1]
+        f" The tasks that lost most are {listed(list(map(repr, g)))}." for g in groups[:1]
     )
     if point.lines:
         return f"The largest part of the loss belongs to no single line.{tasks}"
     return f"No source lines were recorded for this job.{tasks}"
+
+
+def which_line(point: Point) -> str:
+    """Time is often lost on a later line than the one that is to blame, so that comes first."""
+    worst, to_change = _worst_line(point), _line_to_change(point)
+    if to_change is None or (worst and where(worst) == to_change):
+        return _where_it_was_lost(point)
+    return f"The line to change is {to_change}. {_where_it_was_lost(point)}"
+
+
+def what_to_change(point: Point, advice: Advice) -> str:
+    """A remedy for something else than the loss, and on another line, says so."""
+    cause, worst = CAUSES[advice.cause], _worst_line(point)
+    same_line = worst and where(worst) == _line_to_change(point)
+    if point.verdict not in PLAIN or cause.kind == point.verdict or same_line:
+        return advice.text
+    return paragraph([f"Begin with another cost, that of {cause.phrase}.", advice.text])
 
 
 def how_sure(series: Series) -> str:
@@ -149,11 +196,11 @@ def _questions(series: Series) -> Iterator[tuple[str, str]]:
         yield "How many workers to use?", how_many_workers(series)
         yield "What lost the time?", what_lost(last)
     elif lost and last.verdict in PLAIN:
-        yield "What lost the time?", f"Mostly {LABELS[last.verdict]}: {_plainly(last)}."
+        yield "What lost the time?", _in_plain_words(last)
     if lost and not _unsound(series):
         yield "On which line?", which_line(last)
     if last.advice:
-        yield "What to change?", last.advice.text
+        yield "What to change?", what_to_change(last, last.advice) if lost else last.advice.text
     elif lost and last.verdict != Verdict.UNKNOWN:
         yield "What to change?", NO_REMEDY
     if scaled:

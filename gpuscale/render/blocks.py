@@ -28,6 +28,19 @@ class Text:
     text: str
     style: str = "plain"
     """`plain`, `lead`, `caption`, `remedy`, `warning`, `failure` or `code`."""
+    anchor: str = ""
+    """What a `Link` on the same page calls it."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """A table's cell that leads to a `Text`. Anywhere but on a page, it is only its words."""
+
+    text: str
+    anchor: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -126,16 +139,22 @@ def as_markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _html_cell(value: object, text: str) -> str:
+    text = html.escape(text)
+    return f'<a href="#{value.anchor}">{text}</a>' if isinstance(value, Link) else text
+
+
 def _html_table(table: Table) -> str:
     sides = ["right" if right else "left" for right in table.numeric()]
+    both = zip((table.columns, *table.rows), table.cells(), strict=True)
     rows = "".join(
         "<tr>"
         + "".join(
-            f'<{tag} style="text-align:{side}">{html.escape(cell)}</{tag}>'
-            for cell, side in zip(row, sides, strict=True)
+            f'<{tag} style="text-align:{side}">{_html_cell(value, text)}</{tag}>'
+            for value, text, side in zip(values, texts, sides, strict=True)
         )
         + "</tr>"
-        for index, row in enumerate(table.cells())
+        for index, (values, texts) in enumerate(both)
         for tag in ["td" if index else "th"]
     )
     caption = f'<p class="caption">{html.escape(table.caption)}</p>'
@@ -170,7 +189,9 @@ def _html(block: Block) -> str:
     if isinstance(block, Answers):
         return _html_answers(block)
     form = "<h3>{}</h3>" if isinstance(block, Heading) else _HTML_TEXT[block.style]
-    return form.format(escaped(block.text))
+    shown = form.format(escaped(block.text))
+    anchor = isinstance(block, Text) and block.anchor
+    return f'<div id="{anchor}">{shown}</div>' if anchor else shown
 
 
 def as_html(blocks: Iterable[Block]) -> str:

@@ -11,7 +11,7 @@ from gpuscale.report.results import Explanation, Line, Point, Series, Step
 TOP_LINES = 5
 MOST_STEPS = 12
 CODE_CHARACTERS = 64
-LINE_COLUMNS = ("line", "time", "GPU", "lost", "mostly to", "code")
+LINE_COLUMNS = ("line", "time", "GPU", "lost", "largest loss", "code")
 NO_LINE = "(no line)"
 AGAINST_IDEAL, NOT_USEFUL = "lost against ideal", "not spent on useful work"
 _LEFT_OUT = {
@@ -87,7 +87,7 @@ def _without(table: Table, *names: str) -> Table:
 
 def _tables(result: Point | Explanation, measured: str, lost: str | None) -> Iterator[Table]:
     """`lost` says what the loss is. With a sweep of one worker count, nothing is known of it."""
-    unknown = () if lost else ("lost", "mostly to", "verdict")
+    unknown = () if lost else ("lost", "largest loss", "verdict")
     if len(result.steps) > 1:
         yield _without(_steps_table(result.steps, measured), *unknown)
     if result.lines:
@@ -131,7 +131,7 @@ def worst_lines(series: Series, most: int) -> Iterator[Table]:
         which = "lost most" if lost else "took longest"
         which += ", and the one with most GPU time" * bool(launching)
         caption = f"Measured on {series.counted(last.workers)}: the lines that {which}, in seconds"
-        yield _without(_of_lines(caption, rows, lines), *(() if lost else ("lost", "mostly to")))
+        yield _without(_of_lines(caption, rows, lines), *(() if lost else ("lost", "largest loss")))
 
 
 def of_one_run(result: Explanation) -> Iterator[Block]:

@@ -12,6 +12,8 @@ MANY_LINES = (*LINES, "#d9822b", "#3f9b4f", "#d6558c", "#4a7fe0", "#a39a1e")
 MUTED = "#8b929b"
 RULE = "rgba(128,134,142,0.18)"
 GPU_COLORS = dict(zip(GpuActivity, ("#6a4fc7", "#56B4E9", "#c9b400", RULE), strict=True))
+SLOW = "#e5195e"
+"""The outline of a slow task."""
 MARKERS = ("circle", "square", "triangle")
 
 

@@ -48,11 +48,15 @@ def _seconds(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= VISIBLE else f"{seconds * 1e3:.1f} ms"
 
 
+def _busy(time: GpuTime) -> str:
+    return "under 1%" if 0 < time.kernel < 0.005 else percent(time.kernel)
+
+
 def _why_not(time: GpuTime) -> str:
     if not time.reasons:
         return ""
     reason = time.reasons[0]
-    at = f", most of all at {_at(reason)}" * bool(reason.file)
+    at = f", above all at {_at(reason)}" * bool(reason.file)
     code = f": {clipped(reason.code, 60)}" if reason.code and time.kernel < GOOD_EFFICIENCY else "."
     return f"{_phrase(reason, time)}, {_seconds(reason.seconds)}{at}{code}"
 
@@ -66,14 +70,13 @@ def busy_sentence(time: GpuTime | None, where: OnWorkers, of: str = "") -> str:
             "NVML gave no sample."
         )
     gpus = f"{stand_in}GPU" if len(time.gpus) == 1 else f"{len(time.gpus)} {stand_in}GPUs"
-    share = "under 1%" if 0 < time.kernel < 0.005 else percent(time.kernel)
-    text = f"{of}The {gpus} ran kernels for {share} of {time.seconds:.2f} s"
+    text = f"{of}The {gpus} ran kernels for {_busy(time)} of {time.seconds:.2f} s"
     if time.source == "nvml":
         text += ", by NVML's samples" + ", which are rough in so short a run" * (
             time.seconds < ROUGH_SECONDS
         )
     if time.kernel >= GOOD_EFFICIENCY and time.file:
-        text += f", most of all for {_at(time)}"
+        text += f", above all for {_at(time)}"
     why = _why_not(time)
     return f"{text}; the largest part of the rest went to {why}" if why else f"{text}."
 

@@ -36,5 +36,8 @@ def _in_a_cell(part: Part) -> Part:
 
 
 def cell_html(parts: Iterable[Part]) -> str:
-    body = parts_html(map(_in_a_cell, parts))
-    return f'<div class="gpuscale" style="max-width:62em;overflow-wrap:break-word">{body}</div>'
+    """Jupyter would set the text between two prices as maths. The classes tell MathJax 2 and 3 not to."""
+    return (
+        '<div class="gpuscale tex2jax_ignore mathjax_ignore" '
+        f'style="max-width:62em;overflow-wrap:break-word">{parts_html(map(_in_a_cell, parts))}</div>'
+    )

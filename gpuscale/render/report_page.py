@@ -1,6 +1,7 @@
 """A sweep's report with its charts: for each job the answers first, then the evidence."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from gpuscale.core.causes import CAUSES, LABELS
 from gpuscale.core.hardware import Hardware
@@ -91,18 +92,23 @@ def _read_first(report: Report) -> Iterator[Part]:
 
 
 def _workload(
-    shown: Shown, warnings: Sequence[Part], hardware: Hardware | None, several: bool = False
+    shown: Shown, warnings: Sequence[Part], hardware: Hardware | None, among: Report | None = None
 ) -> Iterator[Part]:
     """Without `hardware` it is for a notebook's cell: no script, and not all of the evidence.
 
-    Of `several` series, the worker counts that were skipped are listed together, later.
+    `among` is a report of several series. It lists the skipped worker counts together, later, and
+    its overview links to the failures.
     """
+    several = among is not None
     for place, (series, _) in enumerate(shown):
         yield from view.opening(series, len(shown) > 1)
-        reasons = list(not_run(series))
-        yield from (
-            text for text in reasons if text.style == "failure" or not (series.measured or several)
-        )
+        anchor = view.failure_anchor(series, among) if among and hardware else ""
+        for text in not_run(series):
+            if text.style == "failure":
+                yield replace(text, anchor=anchor)
+                anchor = ""
+            elif not (series.measured or several):
+                yield text
         yield from answers(series)
         yield from () if place else warnings
     times = [
@@ -135,14 +141,16 @@ def report_parts(
     yield from gpu_view.overall(report.series) if several else ()
     yield from view.answers_checked(report)
     if several:
-        yield view.overview_table(report)
+        yield view.overview_table(report, linked=bool(hardware))
         yield from (*warnings, *view.transports_table(report))
     pairs = list(zip(report.series, chart_data, strict=True))
     ran = view.that_ran(report.series)
     for workload in dict.fromkeys(series.workload for series in ran):
         yield from [Heading(workload)] * bool(several and hardware)
         mine = [pair for pair in pairs if pair[0].workload == workload and pair[0] in ran]
-        yield from _workload(mine, () if several else warnings, hardware, several)
+        yield from _workload(
+            mine, () if several else warnings, hardware, report if several else None
+        )
     yield from [Heading("Notes, protocol and environment")] * bool(hardware)
     yield from skipped(report.series) if several else ()
     yield from (notice.block for notice in notices(report.series) if not notice.serious)

@@ -6,12 +6,12 @@ from typing import Any
 
 from gpuscale.core.causes import CLASSES, LABELS, LOSS_CLASSES, SHORT_LABELS
 from gpuscale.core.codes import Code
-from gpuscale.core.units import listed, plural
+from gpuscale.core.units import listed, plural, worker_counts
 from gpuscale.core.verdicts import Verdict
-from gpuscale.core.words import MISSING, VISIBLE, number, percent, scaled
+from gpuscale.core.words import MISSING, VISIBLE, efficiency_percent, number, percent, scaled
 from gpuscale.render import bottleneck, code_view, gpu_view, rehearsal_view
 from gpuscale.render.answers import how_many_workers, how_sure, short_of_cores
-from gpuscale.render.blocks import Block, Heading, Table, Text
+from gpuscale.render.blocks import Block, Heading, Link, Table, Text
 from gpuscale.render.notices import not_run, notices
 from gpuscale.render.remedy_view import remedy_blocks
 from gpuscale.report.results import Point, Report, ScalingExplanation, Series
@@ -101,7 +101,7 @@ def scaling_table(series: Series, every_class: bool = True, verdict_first: bool 
         "workers": list(map(_workers, points)),
         "time": [number(p.seconds) for p in points],
         "speed-up": [number(p.speedup) for p in points],
-        "efficiency": [percent(p.efficiency) for p in points],
+        "efficiency": [efficiency_percent(p.efficiency) for p in points],
     }
     lost = {"lost": [number(None if p.partial else p.lost_seconds) for p in points]} | {
         name: list(map(number, seconds))
@@ -116,17 +116,33 @@ def scaling_table(series: Series, every_class: bool = True, verdict_first: bool 
     return Table(caption, list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _overview_row(series: Series, transports: bool) -> dict[str, object]:
+def failure_anchor(series: Series, report: Report) -> str:
+    return f"failure-{report.series.index(series) + 1}"
+
+
+def _overview_verdict(series: Series, anchor: str) -> str | Link:
+    """A failure at any worker count comes before the verdict on those that finished."""
+    if failures := series.failures:
+        what = "timed out" if all(each.status == "timeout" for each in failures) else "failed"
+        text = f"{what} at {worker_counts([each.workers for each in failures])}"
+        return Link(text, anchor) if anchor else text
+    if not series.measured:
+        return f"({series.points[-1].status})"
+    return str(series.measured[-1].verdict) if series.scaled or series.once else MISSING
+
+
+def _overview_row(series: Series, transports: bool, anchor: str) -> dict[str, object]:
     last = (series.measured or series.points)[-1]
-    judged = series.scaled or series.once or not series.measured
     row: dict[str, object] = {"job": series.workload + f" over {series.transport}" * transports}
     if series.device == "gpu":
-        row |= zip(("kernels", "else mostly"), gpu_view.overview_cells(last.gpu_time), strict=True)
+        row |= zip(
+            ("kernels", "largest other part"), gpu_view.overview_cells(last.gpu_time), strict=True
+        )
     return row | {
-        "verdict": (last.verdict or f"({last.status})") if judged else MISSING,
+        "verdict": _overview_verdict(series, anchor),
         "workers": last.workers,
         "time": number(last.seconds),
-        "efficiency": percent(last.efficiency if series.scaled else None),
+        "efficiency": efficiency_percent(last.efficiency if series.scaled else None),
     }
 
 
@@ -136,12 +152,16 @@ def that_ran(all_series: Sequence[Series]) -> list[Series]:
     return sorted(ran or all_series, key=lambda each: not each.measured)
 
 
-def overview_table(report: Report) -> Table:
-    """A row for each series that ran, at the largest worker count that it measured."""
+def overview_table(report: Report, linked: bool = False) -> Table:
+    """A row for each series that ran. `linked` is for a page that has the failures' anchors."""
     transports = len({series.transport for series in report.series}) > 1
-    rows = [_overview_row(series, transports) for series in that_ran(report.series)]
+    rows = [
+        _overview_row(series, transports, failure_anchor(series, report) * linked)
+        for series in that_ran(report.series)
+    ]
     columns = [name for name in rows[0] if any(row[name] != MISSING for row in rows)]
     caption = f"Measured on {report.series[0].workers_kind}: each job at its largest worker count"
+    caption += " that finished" * any(series.failures for series in report.series)
     return Table(caption, columns, [[row[name] for name in columns] for row in rows])
 
 
@@ -246,7 +266,7 @@ def _scaling(series: Series, point: Point) -> str:
     gain = "work done in a second" if series.scaling == "weak" else "speed"
     return (
         f"{point.workers} workers give {point.speedup:.2f} times the {gain} of "
-        f"{series.measured[0].workers} ({point.efficiency:.0%} efficiency); {cause}."
+        f"{series.measured[0].workers} ({efficiency_percent(point.efficiency)} efficiency); {cause}."
     )
 
 

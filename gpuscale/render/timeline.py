@@ -9,11 +9,12 @@ from jinja2.utils import htmlsafe_json_dumps
 
 from gpuscale.core.causes import CLASSES, LABELS
 from gpuscale.core.hardware import OnWorkers
+from gpuscale.core.units import plural
 from gpuscale.core.words import printable
 from gpuscale.render.charts import Chart
-from gpuscale.render.colors import COLORS, GPU_COLORS, gpu_legend_html
+from gpuscale.render.colors import COLORS, GPU_COLORS, SLOW, gpu_legend_html
 from gpuscale.render.plot import round_ticks
-from gpuscale.report.chart_data import Timeline
+from gpuscale.report.chart_data import TIMELINE_BINS, Timeline
 
 MAX_ROWS = 32
 LEVELS = 20
@@ -31,14 +32,29 @@ def _area(low: np.ndarray, high: np.ndarray, color: str) -> str:
     return f'<path fill="{color}" d="{path}"/>' * bool(path)
 
 
-def _band(shares: np.ndarray, colors: Iterable[str]) -> str:
+def _outlines(timeline: Timeline, worker: int) -> str:
+    """Around its slow tasks, in the units of its band."""
+    slow, scale = (
+        timeline.tasks.query(f"slow and worker == {worker}"),
+        TIMELINE_BINS / timeline.seconds,
+    )
+    return "".join(
+        f'<rect class="slow" x="{start * scale:.3f}" width="{(stop - start) * scale:.3f}" '
+        f'height="{LEVELS}" fill="none" stroke="{SLOW}" stroke-width="4" '
+        'vector-effect="non-scaling-stroke"/>'
+        for start, stop in zip(slow["start"], slow["stop"], strict=True)
+    )
+
+
+def _band(shares: np.ndarray, colors: Iterable[str], over: str = "") -> str:
     """One worker's slots by class, or one GPU's time by activity, stacked."""
     tops = np.rint(np.cumsum(shares, axis=1) * LEVELS).astype(int)
     bottoms = np.pad(tops[:, :-1], ((0, 0), (1, 0)))
     areas = (_area(bottoms[:, i], tops[:, i], color) for i, color in enumerate(colors))
     return (
         f'<svg viewBox="0 0 {len(shares)} {LEVELS}" preserveAspectRatio="none" '
-        f'shape-rendering="crispEdges" style="display:block;width:100%;height:16px">{"".join(areas)}</svg>'
+        f'shape-rendering="crispEdges" style="display:block;width:100%;height:16px">'
+        f"{''.join(areas)}{over}</svg>"
     )
 
 
@@ -64,6 +80,8 @@ def _data(timeline: Timeline) -> dict[str, Any]:
     lines = (f"{each.file}:{each.line}  {each.code or ''}" for each in names.lines)
     return columns | {
         "seconds": timeline.seconds,
+        "slow": np.flatnonzero(tasks["slow"]).tolist(),
+        "outline": SLOW,
         "rows": _row_names(timeline),
         "workers": workers,
         "start": (start * 1e6).round().astype(int).tolist(),
@@ -72,13 +90,17 @@ def _data(timeline: Timeline) -> dict[str, Any]:
         "groups": list(map(printable, (*names.task_groups, *labels))),
         "lines": list(map(printable, lines)),
         "colors": [*COLORS.values(), *GPU_COLORS.values()],
-        "kinds": [*(f"mostly {LABELS[name]}" for name in CLASSES), *GPU_COLORS],
+        "kinds": [*(f"largest part: {LABELS[name]}" for name in CLASSES), *GPU_COLORS],
     }
 
 
-def _rows(timeline: Timeline, margin: int) -> Iterator[str]:
+def _rows(timeline: Timeline, margin: int, interactive: bool) -> Iterator[str]:
+    """Where no script draws the tasks, the slow ones are marked on the bands."""
     bands = [
-        *(_band(each, COLORS.values()) for each in timeline.shares[:MAX_ROWS]),
+        *(
+            _band(each, COLORS.values(), "" if interactive else _outlines(timeline, worker))
+            for worker, each in enumerate(timeline.shares[:MAX_ROWS])
+        ),
         *(_band(each, GPU_COLORS.values()) for each in timeline.gpus[:MAX_ROWS]),
     ]
     for name, band in zip(_row_names(timeline), bands, strict=True):
@@ -109,6 +131,10 @@ def timeline_chart(
         caption += " Under it are its tasks, in a row for each thread." * workers
         if timeline.task_count > len(timeline.tasks):
             caption += f" They are the {len(timeline.tasks):,} longest of {timeline.task_count:,}."
+    if slow := int(timeline.tasks.query(f"worker < {MAX_ROWS}")["slow"].sum()):
+        caption += (
+            f" A red outline marks {plural(slow, 'task')} that ran far longer than the others."
+        )
     margin, legend = 28, ""
     if len(timeline.gpus):
         margin, legend = 56, gpu_legend_html()
@@ -120,7 +146,7 @@ def timeline_chart(
     figure = (
         f'<div class="timeline" style="font-size:.87em">{data}'
         f'<div class="rows" style="position:relative;margin-left:{margin}px">'
-        f"{''.join(_rows(timeline, margin))}"
+        f"{''.join(_rows(timeline, margin, interactive))}"
         f'<div class="ticks" style="position:relative;height:1.5em">{ticks}</div></div></div>{legend}'
     )
     seen = timeline.shares.max(axis=(0, 1), initial=0) >= 0.5 / LEVELS

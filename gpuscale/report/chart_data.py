@@ -59,7 +59,7 @@ class Timeline:
     """Share of slots that ran a task, by worker and time bin."""
     tasks: pd.DataFrame
     """In order of start: key, worker, thread, start, stop, and indices of its group, its line (or -1)
-    and the `kind` in which it spent most."""
+    and the `kind` in which it spent most. It is `slow` if it ran on long after its peers."""
     task_count: int
     names: TaskNames
     transfers: pd.DataFrame

@@ -74,6 +74,12 @@ def _kinds(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
     return seconds.argmax(axis=0)
 
 
+def _slow(evidence: Evidence) -> np.ndarray:
+    start, stop = evidence.on_host
+    long = stop - start >= thresholds.MARKED_TASK * evidence.trace.seconds
+    return long & evidence.stages.outlasts
+
+
 def timeline_of(
     evidence: Evidence,
     baseline: Account | None = None,
@@ -98,6 +104,7 @@ def timeline_of(
         group=group,
         line=line[rows],
         kind=_kinds(evidence, rows),
+        slow=_slow(evidence)[rows],
     )
     tasks["key"] = tasks["key"].astype(object).str.replace(_TOKEN, r"\1", regex=True)
     tasks["thread"] = lanes(*(tasks[name].tolist() for name in ("worker", "start", "stop")))

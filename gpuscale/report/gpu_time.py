@@ -14,6 +14,10 @@ from gpuscale.core.causes import Cause, GpuActivity
 from gpuscale.core.trace import HOST_CALLS, KERNELS, Trace
 from gpuscale.report.lines import Source, kernel_seconds
 
+UNEVEN_WORK = (Cause.IMBALANCE, Cause.STRAGGLER)
+"""A GPU waits for a busier one under the first while that has tasks queued, and under the second
+during its last task. They are one reason, which is named after the greater."""
+
 
 def _card_times(cards: Cards) -> list[CardTime]:
     found = []
@@ -77,6 +81,10 @@ def _reasons(trace: Trace, account: Account, seconds: float, busy: float | None)
     lines = account.by_line.seconds.groupby(["file", "line"]).sum() if account.by_line else None
     if lines is not None:  # Those kernels may all have run within any one line's computing.
         lines[Cause.STARVED] += (lines[Cause.COMPUTE] - unseen * total).clip(lower=0)
+    lesser, greater = sorted(UNEVEN_WORK, key=shares.__getitem__)
+    shares[greater] += shares.pop(lesser)
+    if lines is not None:
+        lines[greater] += lines[lesser]
     return [
         GpuReason(
             cause=cause,

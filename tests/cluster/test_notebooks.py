@@ -16,7 +16,7 @@ nbformat.write(nbclient.execute(nbformat.read(sys.argv[1], 4), timeout=300), "ra
 
 
 ANSWERS = {
-    "1": r"[\d.]+ s are lost, most of them to \w+\.\nWith eight partitions the job is \w+",
+    "1": r"[\d.]+ s are lost, above all to \w+\.\nWith eight partitions the job is \w+",
     "2": r"two workers are predicted to take [\d.]+ s at 100 Mbit/s,\nand [\d.]+ s",
     "3": r"the sweep says \w+, one run \w+, and the reports \w+\.\nThe cell loses most on: \w",
     "4": r"the second worker won -?[\d.]+ s,\nand splitting the task then won -?[\d.]+ s",

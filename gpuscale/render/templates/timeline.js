@@ -13,6 +13,7 @@ function timeText(microseconds) {
 class Timeline {
   static NARROWEST = 100;
   static REACH = 4; // Pixels from which the pointer still finds a short task.
+  static LANES = { all: 320, least: 8, most: 16 }; // Pixels of height: for all threads, and for one.
 
   constructor(root) {
     this.data = JSON.parse(root.querySelector("script").textContent);
@@ -28,6 +29,10 @@ class Timeline {
     this.data.worker.forEach((worker, task) => {
       (this.rows[worker].threads[this.data.thread[task]] ??= []).push(task);
     });
+    const lanes = this.rows.reduce((sum, row) => sum + row.threads.length, 0);
+    const { all, least, most } = Timeline.LANES;
+    this.laneHeight = Math.min(Math.max(Math.round(all / lanes), least), most);
+    this.slow = new Set(this.data.slow);
     this.tooltip = made(this.area, "div", { className: "tooltip", role: "tooltip", hidden: true });
     this.selection = made(this.area, "div", { className: "selection", hidden: true });
     this.addControls(root);
@@ -47,7 +52,27 @@ class Timeline {
       Reset: () => this.show(0, this.total),
     };
     for (const [textContent, onclick] of Object.entries(actions)) made(bar, "button", { textContent, onclick });
+    this.addSlowTasks(bar);
     this.status = made(bar, "span", { className: "caption", role: "status" });
+  }
+
+  // A button that goes to each slow task in turn, longest first; or, if none is slow, to the longest.
+  addSlowTasks(bar) {
+    const { length, worker, workers } = this.data;
+    if (!(worker[0] < workers)) return; // There are only the GPUs' records.
+    const longest = length.reduce((best, each, task) => (worker[task] < workers && each > length[best] ? task : best), 0);
+    const tasks = this.slow.size ? [...this.slow].sort((one, other) => length[other] - length[one]) : [longest];
+    const textContent = ["Longest task", "Slow task"][this.slow.size] ?? "Next slow task";
+    let clicks = 0;
+    made(bar, "button", { textContent, onclick: () => this.goTo(tasks[clicks++ % tasks.length]) });
+  }
+
+  goTo(task) {
+    const { start, length, worker, thread } = this.data;
+    this.show(start[task] - length[task] / 10, length[task] * 1.2);
+    const top = this.rows[worker[task]].canvas.getBoundingClientRect().top + (thread[task] + 0.5) * this.laneHeight;
+    this.describe(task, (start[task] - this.from) / this.span, top);
+    this.tooltip.scrollIntoView({ block: "nearest" });
   }
 
   followPointer() {
@@ -128,6 +153,10 @@ class Timeline {
       context.fillStyle = colors[kind[tasks[at]]];
       context.fillRect(left, top, right - left - (right - left > 4), height);
       painted = right;
+      if (!this.slow.has(tasks[at])) continue;
+      const line = 2 * devicePixelRatio;
+      Object.assign(context, { strokeStyle: this.data.outline, lineWidth: line });
+      context.strokeRect(left + line / 2, top + line / 2, right - left - line, height - line);
     }
     return at - first;
   }
@@ -137,7 +166,7 @@ class Timeline {
     let visible = 0;
     for (const [row, { band, canvas, threads }] of this.rows.entries()) {
       Object.assign(band.viewBox.baseVal, { x: this.from * scale, width: this.span * scale });
-      const height = Math.max(Math.round(24 / (threads.length + 1)), 4);
+      const height = this.laneHeight;
       canvas.style.height = `${height * Math.max(threads.length, 1)}px`;
       canvas.width = this.area.clientWidth * ratio;
       canvas.height = parseInt(canvas.style.height) * ratio;
@@ -179,19 +208,25 @@ class Timeline {
   }
 
   point(event, share) {
-    const [task, data] = [this.taskAt(event, share), this.data];
-    this.tooltip.hidden = task === undefined;
-    if (task === undefined) return;
+    const task = this.taskAt(event, share);
+    if (task === undefined) this.tooltip.hidden = true;
+    else this.describe(task, share, event.clientY);
+  }
+
+  describe(task, share, clientY) {
+    const data = this.data;
+    this.tooltip.hidden = false;
     this.tooltip.replaceChildren();
     made(this.tooltip, "strong", { textContent: data.keys[task] || data.groups[data.group[task]] });
     if (data.line[task] >= 0) made(this.tooltip, "code", { textContent: data.lines[data.line[task]] });
     made(this.tooltip, "span", {
       textContent: `${timeText(data.length[task])} on ${data.rows[data.worker[task]]}, ${data.kinds[data.kind[task]]}`,
     });
+    if (this.slow.has(task)) made(this.tooltip, "span", { textContent: "It ran far longer than the others." });
     const box = this.area.getBoundingClientRect();
     const room = box.width - this.tooltip.offsetWidth;
     this.tooltip.style.left = `${Math.max(Math.min(share * box.width + 10, room), 0)}px`;
-    this.tooltip.style.top = `${event.clientY - box.top + 16}px`;
+    this.tooltip.style.top = `${clientY - box.top + 16}px`;
   }
 }
 
