@@ -177,6 +177,22 @@ def test_what_cannot_be_run_is_refused(cli, words, said, tmp_path, monkeypatch):
     assert result.status == 2 and said in result.err and not Path("ran").exists()
 
 
+@pytest.mark.parametrize(
+    ("handler", "status", "said"),
+    [("raise", 1, "stopped before it gave"), ("pass", 0, "no Dask client was given work")],
+)
+def test_a_cluster_that_did_not_start_is_not_one_that_idles(handler, status, said):
+    source = f"""
+        from distributed import LocalCluster
+        try:
+            LocalCluster(n_workers=1, processes=False, dashboard_address=None, no_such_option=1)
+        except Exception:
+            {handler}
+        """
+    done = execute([*GPUSCALE, "run", write("job.py", source)])
+    assert done.returncode == status and said in done.stderr and "never connects" not in done.stderr
+
+
 def test_a_cluster_with_no_client_is_named():
     source = """
         import dask

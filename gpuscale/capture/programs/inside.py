@@ -73,7 +73,9 @@ class Session:
     def ending(self, early: bool = False) -> Ending:
         # Python keeps the error that it has printed.
         error = getattr(sys, "last_value", None)
-        return Ending(self.recording.finish(early), Raised.of(error) if error else None)
+        return Ending(
+            self.recording.finish(early, bool(error)), Raised.of(error) if error else None
+        )
 
     def hand_over(self) -> None:
         """The last of the exit handlers. The report is another process's work."""

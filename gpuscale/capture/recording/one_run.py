@@ -8,6 +8,7 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Collection
+from types import CodeType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import wrapt
@@ -30,6 +31,9 @@ NO_CLIENT = (
     "Nothing was recorded, because no Dask client was given work. Make a "
     'distributed.Client() and do not pass scheduler="threads"; or use `gpuscale sweep --script`, '
     "which brings its own cluster."
+)
+FAILED_FIRST = (
+    "Nothing was recorded, because the job stopped before it gave a Dask client any work."
 )
 NEVER_CONNECTS = (
     "The script starts a cluster and never connects to it, so the cluster idles while the script's "
@@ -67,10 +71,18 @@ class Recorded(NamedTuple):
 class OneRun:
     """The recording follows the first client that is given work, until it or its cluster closes.
 
-    `packages` are the user's own, though they may be installed.
+    `packages` are the user's own, though they may be installed. `prepare` is called with that
+    client, off the clock.
     """
 
-    def __init__(self, label: str, root: str | None = None, packages: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        label: str,
+        root: str | None = None,
+        packages: Collection[str] = (),
+        prepare: Callable[[Any], None] = lambda _: None,
+    ) -> None:
+        self.prepare = prepare
         self.label, self.root, self.watch = label, root, ClientWatch(packages=packages)
         self.recorder: Recorder | None = None
         self.problem: str | None = None
@@ -86,9 +98,9 @@ class OneRun:
         """The recorder's own calls must not be taken for the job's."""
         self.marking = contextlib.ExitStack()
 
-    def start(self) -> None:
-        """Call it from the function that runs the job."""
-        self.watch.tree.base = sys._getframe(1).f_code
+    def start(self, base: CodeType | None = None) -> None:
+        """`base` is the function that runs the job. By default it is the caller."""
+        self.watch.tree.base = base or sys._getframe(1).f_code
         wrapt.register_post_import_hook(self._follow_dask, "dask")
         wrapt.register_post_import_hook(self._follow, "distributed")
         self.watch.start()
@@ -124,8 +136,8 @@ class OneRun:
                 before(distributed.Client, name, self._used)
             for name in ("close", "shutdown"):
                 before(distributed.Client, name, self._closing)
-            for owner in (distributed.deploy.Cluster, distributed.SpecCluster):
-                before(owner, "close", self._closing)
+            before(distributed.deploy.Cluster, "close", self._closing)
+            before(distributed.SpecCluster, "close", self._closing_workers)
             before(distributed.deploy.Cluster, "_start", lambda _: self.made.add("cluster"))
             before(distributed.Client, "_start", lambda _: self.made.add("client"))
             self._follow_dask(distributed)
@@ -151,6 +163,7 @@ class OneRun:
                 from gpuscale.capture.recording.recorder import Recorder
 
                 recorder = Recorder(client, workers, self.label, self.watch, self.root, shared)
+                self.prepare(client)
                 recorder.attach()
                 self.recorder = recorder
                 if self.driving == self.watch.sampler.watched:
@@ -159,6 +172,11 @@ class OneRun:
                 self.problem = f"The cluster could not be recorded: {error}"
             finally:
                 self.busy = False
+
+    def _closing_workers(self, cluster: Any) -> None:
+        if cluster.status.name == "running" and not cluster.scheduler_info["workers"]:
+            self.made.discard("cluster")  # Its constructor closes it so, before it raises.
+        self._closing(cluster)
 
     def _closing(self, closed: Any) -> None:
         client = self.recorder and self.recorder.client
@@ -199,13 +217,13 @@ class OneRun:
     def progress(self) -> str:
         return self.recorder.progress() if self.recorder and not self.collected else "on the client"
 
-    def finish(self, early: bool = False) -> Recorded:
+    def finish(self, early: bool = False, failed: bool = False) -> Recorded:
         self.stop(early)
         with contextlib.suppress(ValueError):  # It was entered in another context.
             self.marking.close()
         if self.problem or not self.recorder:
             idle = NEVER_CONNECTS if self.made == {"cluster"} else NO_CLIENT
-            return Recorded(problem=self.problem or idle)
+            return Recorded(problem=self.problem or (FAILED_FIRST if failed else idle))
         raw = self.recorder.raw
         raw.watch = self.watch.events()
         if not raw.members:
