@@ -10,10 +10,14 @@ import traceback
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gpuscale.capture.cells import cell_name
+from gpuscale.capture.pickled_frames import with_their_files
 from gpuscale.capture.probes.frame_guard import FrameGuard
 from gpuscale.capture.programs.scripts import exit_reason
 from gpuscale.privacy.secrets import Secrets
 from gpuscale.privacy.source_secrets import redact_quoted, secrets_in_source
+
+_FILE = re.compile(r'(?<=File ")[^"]+(?=", line)')
 
 
 def is_ours(file: str) -> bool:
@@ -21,15 +25,18 @@ def is_ours(file: str) -> bool:
 
 
 def _sources_quoted(traceback_text: str) -> list[str]:
-    files = set(re.findall(r'File "([^"]+)", line', traceback_text))
+    files = set(_FILE.findall(traceback_text))
     return ["".join(linecache.getlines(file)) for file in files if "site-packages" not in file]
 
 
 def without_secrets(traceback_text: str) -> str:
-    """A traceback quotes source, from which secrets are removed as from the stored files."""
+    """A traceback quotes source, from which secrets are removed as from the stored files.
+
+    A notebook's cell is then named by its number, since its file does not exist.
+    """
     for source in _sources_quoted(traceback_text):
         traceback_text = redact_quoted(traceback_text, source)
-    return traceback_text
+    return _FILE.sub(lambda file: cell_name(file[0]) or file[0], traceback_text)
 
 
 class Raised(NamedTuple):
@@ -41,7 +48,7 @@ class Raised(NamedTuple):
 
     @classmethod
     def of(cls, error: BaseException) -> "Raised":
-        """Its traceback leaves out gpuscale's own frames."""
+        """Its traceback leaves out gpuscale's own frames, and names the files of a task's."""
         summary = traceback.TracebackException.from_exception(error)
         summary.stack[:] = [frame for frame in summary.stack if not is_ours(frame.filename)]
         reason = f"{type(error).__name__}: {error}"
@@ -49,7 +56,8 @@ class Raised(NamedTuple):
             reason = exit_reason(error.code)
         elif type(error).__name__ == "KilledWorker":
             reason = f"A worker died while it ran {getattr(error, 'task', 'a task')}."
-        return cls(reason, "".join(summary.format()), isinstance(error, KeyboardInterrupt))
+        text = with_their_files("".join(summary.format()))
+        return cls(reason, text, isinstance(error, KeyboardInterrupt))
 
     @property
     def early(self) -> str:
@@ -83,4 +91,4 @@ def whereabouts(client: Any) -> str:
         stacks = client.sync(client.scheduler.call_stack, callback_timeout=3)
         for key, stack in [pair for each in stacks.values() for pair in each.items()][:3]:
             where += f"The task {key} was at:\n" + "".join(stack[-6:])
-    return without_secrets(where)
+    return without_secrets(with_their_files(where))

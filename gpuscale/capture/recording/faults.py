@@ -6,6 +6,7 @@ from typing import Any
 
 from dask.utils import key_split
 
+from gpuscale.capture.pickled_frames import with_their_files
 from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.codes import Code
 from gpuscale.core.finding import Finding
@@ -163,4 +164,5 @@ def findings(
 def first_traceback(raw: RawEvents) -> str | None:
     """Of the first task that failed."""
     errors = raw.scheduler.get("errors", {}).values()
-    return next((f"{frames}{text}" for text, frames in errors if frames), None)
+    first = next((f"{frames}{text}" for text, frames in errors if frames), None)
+    return first and with_their_files(first, raw.watch.sources)
