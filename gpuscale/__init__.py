@@ -84,14 +84,23 @@ if not TYPE_CHECKING:  # Or a type checker would accept any name.
         raise AttributeError(f"module 'gpuscale' has no attribute {name!r}")
 
 
+def _as_a_line_magic(lines: list[str]) -> list[str]:
+    """A cell magic is handed its cell as text. After a line magic, IPython runs the rest as usual."""
+    if not lines or lines[0].split()[:1] != ["%%gpuscale"]:
+        return lines
+    return [lines[0][1:], *import_module("IPython.core.inputtransformer2").cell_magic(lines[1:])]
+
+
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext gpuscale` adds the `%%gpuscale` magic, and so does `import gpuscale` in IPython."""
 
-    def gpuscale(line: str, cell: str) -> Any:
+    def gpuscale(line: str, cell: str | None = None) -> None:
         """%%gpuscale [--out DIR] [--as NAME]: run the cell once, and show which lines lost time."""
-        return import_module("gpuscale.api.magic").run_cell(shell, line, cell)
+        import_module("gpuscale.api.magic").run_magic(shell, line, cell)
 
-    shell.register_magic_function(gpuscale, "cell")
+    shell.register_magic_function(gpuscale, "line_cell")
+    if _as_a_line_magic not in shell.input_transformers_cleanup:
+        shell.input_transformers_cleanup.append(_as_a_line_magic)
 
 
 if _shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython():
