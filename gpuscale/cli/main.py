@@ -77,9 +77,7 @@ def run(arguments: list[str] | None = None, own_process: bool = False) -> int:
         click.echo(f"Error: {printable(str(error))}", err=True)
         return 2 if isinstance(error, InputError) else 1
     except (click.Abort, KeyboardInterrupt):
-        click.echo(
-            "Interrupted. Finished trials are kept; a sweep goes on with --resume.", err=True
-        )
+        click.echo("Interrupted.", err=True)
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

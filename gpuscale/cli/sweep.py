@@ -84,8 +84,10 @@ def command(
 
         try:
             run = swept(*sweep_spec(None, config, resume, values), resume, progress_here(), drivers)
-        except Interrupted as stopped:
-            options.emit(load(stopped.folder), form, details=details)
+        except KeyboardInterrupt as stopped:
+            if isinstance(stopped, Interrupted):
+                options.emit(load(stopped.folder), form, details=details)
+            click.echo("Finished trials are kept; the sweep goes on with --resume.", err=True)
             raise
     run._said = tuple(each for each in run.findings if each.code in SAID_BEFORE_A_SWEEP)
     options.emit(run, form, details=details)
