@@ -1,6 +1,7 @@
 """`live`, in Dask's dashboard, through a pipe and at a terminal."""
 
 import re
+import signal
 import subprocess
 import time
 from urllib.request import urlopen
@@ -15,11 +16,11 @@ pytestmark = pytest.mark.slow
 LIVE = [*GPUSCALE, "live", "--workload", f"{JOBS}:even", "--device", "cpu", "--workers", "2"]
 
 
-def test_the_page_shows_what_a_change_won_and_that_the_session_ended(browser):
-    with gpuscale.live(f"{JOBS}:even", device="cpu", dashboard="127.0.0.1:0") as session:
+def test_the_page_shows_what_a_change_won_and_outlasts_a_new_cluster(browser):
+    with gpuscale.live(f"{JOBS}:even", device="cpu", dashboard="127.0.0.1:0", timeout=5) as session:
         browser.goto(session.wait(2).link.replace("/gpuscale", "/status"))
         browser.get_by_role("link", name="Gpuscale").click()
-        browser.get_by_role("cell", name="workers=1 shuffle=p2p").wait_for()
+        browser.get_by_role("cell", name="workers=1 shuffle=p2p", exact=True).wait_for()
         shares = browser.locator(".track").first.evaluate(
             "track => [...track.querySelectorAll('.segment')].map(s => parseFloat(s.style.width))"
         )
@@ -29,14 +30,37 @@ def test_the_page_shows_what_a_change_won_and_that_the_session_ended(browser):
         first, second = session.set(workers=2, seconds=0.02).wait(2).tried
         assert second.won_seconds == first.seconds - second.seconds
         assert second.against == first.settings and session.latest.workers == 2
-        browser.get_by_role("cell", name="workers=2 shuffle=p2p seconds=0.02").wait_for()
+        browser.get_by_role(
+            "cell", name="workers=2 shuffle=p2p seconds=0.02", exact=True
+        ).wait_for()
         browser.locator("figure.chart", has_text=re.compile(r"(won|lost) \d")).wait_for()
+        session.set(workers=1).wait().set(workers=2).wait()  # Back to an earlier setting.
+        assert session.set(seconds=0.01).wait().tried[-1].against == second.settings
+        row = browser.get_by_role("row").filter(has_text="seconds=0.01")
+        row.get_by_text(re.compile(r"s against workers=2 shuffle=p2p seconds=0.02$")).wait_for()
         assert "TypeError" in session.set(seconds="x").wait().tried[-1].error
-        assert not session.ended and browser.get_by_text("has ended").count() == 0
-        browser.expected_errors.append("WebSocket|[Cc]onnect")
-    browser.get_by_text("session has ended").wait_for()
+        assert not session.ended and browser.get_by_text("No connection").count() == 0
+        browser.expected_errors.append("WebSocket|[Cc]onnect|CONNECTION|404")
+        link = session.link
+        assert "timeout" in session.set(seconds=600).wait().tried[-1].error
+        browser.get_by_role("cell", name="seconds=600").wait_for()
+        assert session.link == link and browser.get_by_text("No connection").count() == 0
+    browser.get_by_text("or is over").wait_for()
     assert session.ended
     browser.goto("about:blank")
+
+
+def test_ctrl_c_shows_what_was_tried_and_offers_no_resume():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(LIVE, text=True, **pipes) as process:
+        try:
+            next(line for line in process.stderr if "Round" in line)
+            process.send_signal(signal.SIGINT)
+            out, err = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 130 and "Settings tried" in out
+    assert err.endswith("Interrupted.\n") and "resume" not in err
 
 
 def test_changes_come_through_a_pipe_and_every_suggestion_works():

@@ -13,7 +13,7 @@ class LiveSetting(Record):
     settings: dict[str, Any]
     rounds: int
     seconds: float | None
-    """The median, without the first round after a change unless it is the only one."""
+    """The median, without the first round after each change, unless there is no other."""
     bottleneck: str | None
     error: str | None = None
     account: dict[str, float | None] = {}

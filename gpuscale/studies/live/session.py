@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -60,11 +61,13 @@ ONLY_FOR_SWEEPS = (
 class _Round(NamedTuple):
     seconds: float
     account: dict[str, float | None]
+    first: bool
+    """It followed a change or a new cluster, and so paid for that."""
 
 
-def _round_of(latest: Explanation) -> _Round:
+def _round_of(latest: Explanation, first: bool) -> _Round:
     account = {name: s and s / latest.mean_slots for name, s in latest.account.items()}
-    return _Round(latest.seconds, account)
+    return _Round(latest.seconds, account, first)
 
 
 class LiveLoop:
@@ -112,11 +115,17 @@ class LiveLoop:
         )
         self.thread.start()
 
-    def _start(self, inputs: Inputs) -> None:
+    def _start(self, inputs: Inputs, port: int | None = None) -> None:
+        """`port` is that of the cluster that this one replaces, whose page may still be open."""
         job, transport = inputs.job, inputs.spec.transport[0]
         self.driver = self.resources.driver(self.drivers, transport, job.root)
         self.driver.secrets.add(secrets_of(inputs.spec).known)
         request = self.resources.growing_request(transport, inputs.spec.workers[0])
+        if port:
+            dashboard = f"{request.spec.dashboard.rpartition(':')[0]}:{port}"
+            request = replace(
+                request, spec=request.spec.model_copy(update={"dashboard": dashboard})
+            )
         _, link = self.driver.remote(TIMEOUT_SECONDS).runner.start(request, job, keep=True)
         self.link = link.rsplit("/", 1)[0] + f"/{PAGE}"
         self.driver.remote(TIMEOUT_SECONDS).live.show(live_html(self.state))
@@ -222,9 +231,10 @@ class LiveLoop:
 
     def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
         latest, name = self._explained(inputs, outcome), self._name(inputs)
-        rounds = [*self.times.get(name, ()), _round_of(latest) if latest else None]
+        first = self.state.latest is None or name != self.last_good
+        rounds = [*self.times.get(name, ()), _round_of(latest, first) if latest else None]
         good = [each for each in rounds if each]
-        warm = good[1:] or good
+        warm = [each for each in good if not each.first] or good
         median = warm[lower_median_index([each.seconds for each in warm])] if warm else None
         self.before.setdefault(name, self.last_good)
         self.last_good = name if latest else self.last_good
@@ -264,7 +274,7 @@ class LiveLoop:
         if outcome.status == "timeout" or not self.driver.alive or not self._is_idle(bad):
             link = self.link
             self.driver.close()
-            self._start(good)
+            self._start(good, urlsplit(link).port)
             if self.link != link:
                 self.progress.note(f"Dashboard: {self.link}")
 

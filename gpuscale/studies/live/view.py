@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpuscale.core.units import plural
-from gpuscale.core.verdicts import Bottleneck
 from gpuscale.core.words import MISSING, number
 from gpuscale.render import bottleneck
 from gpuscale.render.blocks import Block, Table, Text
@@ -21,7 +20,8 @@ def settings_text(settings: dict[str, Any]) -> str:
 def won_text(row: LiveSetting) -> str:
     if row.won_seconds is None:
         return MISSING
-    return f"{'won' if row.won_seconds >= 0 else 'lost'} {abs(row.won_seconds):.2f} s"
+    won = "won" if row.won_seconds >= 0 else "lost"
+    return f"{won} {abs(row.won_seconds):.2f} s against {settings_text(row.against)}"
 
 
 def round_line(state: LiveState) -> str:
@@ -32,7 +32,7 @@ def round_line(state: LiveState) -> str:
         return f"{what}: {'the last round failed' if state.rounds else 'starting'}."
     line = f"{what}. Round {state.rounds} took {state.latest.seconds:.2f} s."
     if name := state.latest.bottleneck:
-        line += f" Bottleneck: {name} (most time goes to {Bottleneck(name).meaning})."
+        line += f" Bottleneck: {name} ({bottleneck.largest_part(name)})."
     return line
 
 
@@ -48,15 +48,16 @@ def status_line(state: LiveState) -> str:
 
 def setting_line(row: LiveSetting) -> str:
     line = f"{settings_text(row.settings)}: {number(row.seconds)} s a round."
-    return line + f" That {won_text(row)} against {settings_text(row.against)}." * bool(row.against)
+    return line + f" That {won_text(row)}." * bool(row.against)
 
 
 def live_blocks(state: LiveState) -> Iterator[Block]:
     yield Text(round_line(state), "lead")
     if state.tried:
         yield Table(
-            f"Settings tried, measured on {state.workers_kind}. Each is set against the one before "
-            "it; they were not interleaved, so confirm a small difference with two sweeps",
+            f"Settings tried, measured on {state.workers_kind}. Each is set against the one from "
+            "which it was first reached; they were not interleaved, so confirm a small "
+            "difference with two sweeps",
             ("setting", "rounds", "median s", "change", "bottleneck"),
             [
                 (
