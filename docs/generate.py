@@ -63,7 +63,8 @@ def names_page() -> str:
         table(("class", "cause", "the time goes to"), causes),
         "## Verdicts\n\nA verdict is the class that lost most, or one of these.",
         terms("verdict", Verdict),
-        "## Bottlenecks\n\nThe bottleneck is where most of one run's time goes, useful work included.",
+        "## Bottlenecks\n\nThe bottleneck is where the largest part of one run's time goes, "
+        "useful work included.",
         terms("bottleneck", Bottleneck),
         "## Settings\n\nRemedies can name these, and [`tune`](tuning.md) can apply them.",
         terms("setting", Setting),
