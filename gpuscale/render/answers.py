@@ -98,13 +98,18 @@ def _plainly(point: Point) -> str:
     return ON_GPUS.get(next(causes, ""), PLAIN[str(point.verdict)])
 
 
+def _less_gains(part: float, point: Point) -> str:
+    """For a part that is larger than the loss to the verdict's class, or than the whole loss."""
+    whole = point.loss.get(str(point.verdict), point.lost_seconds) or 0
+    gained = round(part, 2) - round(whole, 2)
+    return f", less {gained:.2f} s gained elsewhere" * (gained >= VISIBLE)
+
+
 def _largest_cause(point: Point) -> str:
-    """Of the verdict's class, in which another cause may have gained."""
     share = next((c for c in point.causes if c.kind == point.verdict and c.seconds > 0), None)
     if not share:
         return ""
-    gained = round(share.seconds, 2) - round(point.loss[share.kind] or 0, 2)
-    less = f", less {gained:.2f} s gained elsewhere" * (gained >= VISIBLE)
+    less = _less_gains(share.seconds, point)
     return f" The largest part is {CAUSES[share.cause].phrase}, {share.seconds:.2f} s{less}."
 
 
@@ -138,8 +143,8 @@ def _line_to_change(point: Point) -> str | None:
 def _where_it_was_lost(point: Point) -> str:
     if worst := _worst_line(point):
         to = f" to {LABELS[point.verdict]}" if point.verdict in PLAIN else ""
-        code = clipped(worst.code or "", 100)
-        return f"{where(worst)} lost {_loss_of(worst, point):.2f} s{to}: {code}"
+        lost, code = _loss_of(worst, point), clipped(worst.code or "", 100)
+        return f"{where(worst)} lost {lost:.2f} s{to}{_less_gains(lost, point)}: {code}"
     causes = (c for c in point.causes if c.kind in LOSS_CLASSES and c.groups)
     groups = [list(c.groups)[:2] for c in sorted(causes, key=lambda c: c.kind != point.verdict)]
     tasks = "".join(
@@ -155,7 +160,8 @@ def which_line(point: Point) -> str:
     worst, to_change = _worst_line(point), _line_to_change(point)
     if to_change is None or (worst and where(worst) == to_change):
         return _where_it_was_lost(point)
-    return f"The line to change is {to_change}. {_where_it_was_lost(point)}"
+    though = f", though {_where_it_was_lost(point)}" if worst else "."
+    return f"The line to change is {to_change}{though}"
 
 
 def what_to_change(point: Point, advice: Advice) -> str:

@@ -114,7 +114,7 @@ def overall(all_series: Sequence[Series]) -> Iterator[Text]:
 
 def overview_cells(time: GpuTime | None) -> tuple[str, str]:
     reason = _phrase(time.reasons[0], time) if time and time.reasons else MISSING
-    return percent(time.kernel if time else None), reason
+    return _busy(time) if time else MISSING, reason
 
 
 def kernels_table(time: GpuTime | None, where: OnWorkers, most: int = MOST_ROWS) -> Iterator[Table]:

@@ -9,8 +9,12 @@ import gpuscale
 from benchmarks.speed.commands import made_up_trace
 from gpuscale.api.recording import Recording
 from gpuscale.api.runs import Run
-from tests.corpus.reading import folder, stored
-from tests.helpers import HOSTILE, STORED_RUN
+from gpuscale.core.causes import GpuActivity
+from gpuscale.render.colors import GPU_COLORS
+from gpuscale.render.timeline import LEVELS
+from gpuscale.report.chart_data import TIMELINE_BINS
+from tests.corpus.reading import beside, folder, stored
+from tests.helpers import FIXTURES, HOSTILE, STORED_RUN
 from tests.paper import in_turn
 from tests.unit.test_explain import ROWS, bokeh_2, columns
 
@@ -97,8 +101,8 @@ def test_the_page_follows_a_dark_theme_but_not_onto_paper(show):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def point_at(page, share):
-    canvas = page.locator("canvas").first
+def point_at(page, share, row="canvas"):
+    canvas = page.locator(row).first
     canvas.scroll_into_view_if_needed()
     box = canvas.bounding_box()
     page.mouse.move(box["x"] + share * box["width"], box["y"] + box["height"] / 2)
@@ -112,7 +116,7 @@ def test_the_timeline_names_a_task_with_its_line_and_duration(show):
     page = show("fetches")
     point_at(page, 0.5)
     assert re.fullmatch(
-        r"download-\w+\n.*\.py:\d+ .*\n[\d.]+ m?s on worker 1, mostly I/O",
+        r"download-\w+\n.*\.py:\d+ .*\n[\d.]+ m?s on worker 1, largest part: I/O",
         page.get_by_role("tooltip").inner_text(),
     )
     point_at(page := show("fetches", anonymize=True), 0.5)
@@ -246,3 +250,96 @@ def test_the_gpu_parts_of_the_report_page(show):
     ):
         assert "stand-in" in shown.lower() and " on GPU workers" not in shown
     assert run.to_frame()["stand_in"].all()
+
+
+def test_the_page_of_a_real_gpu_opens_with_its_time_and_draws_no_blank_chart(show):
+    page = show(gpuscale.load(folder("cupy_first_contact", FIXTURES / "h100")))
+    assert "ran kernels for 1% to 2%" in page.locator(".lead").first.inner_text()
+    head, *jobs = table_rows(page, "each job at its largest")
+    assert head == ["job", "kernels", "largest other part", "workers", "time"]
+    assert [row[0].split()[0] for row in jobs] == ["matmul", "transpose-sum", "svd", "train"]
+    assert bottom(page.locator(".timeline")) < page.get_by_text("Skipped").first.bounding_box()["y"]
+    assert page.locator(".plot").count() == 0
+    for chart in page.locator("figure.chart:not(:has(.timeline))").all():
+        assert chart.locator(".segment").count()
+    _, (_, time, *classes) = table_rows(page, "those in each class")
+    assert sum(map(float, classes)) == pytest.approx(float(time), abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["gpu_starved", "gpu_copies"])
+def test_the_gpus_sentence_bar_table_band_and_records_agree(show, name):
+    run = gpuscale.load(folder(name))
+    time, page = run.series[0].measured[-1].gpu_time, show(run)
+    lead = page.locator(".lead").first.inner_text()
+    assert f"ran kernels for {time.kernel:.0%} of {time.seconds:.2f} s" in lead
+    _, (cause, _, seconds, line), *_ = table_rows(page, "why no kernel ran")
+    assert f"went to {cause}, {seconds} s, above all at {line}" in lead
+
+    shares = {name: share for name in GpuActivity if (share := getattr(time, name))}
+    track = page.locator("figure.chart", has_text="GPU time").locator(".track").last
+    drawn = {
+        each.get_attribute("title").partition(":")[0]: each.bounding_box()["width"]
+        / track.bounding_box()["width"]
+        for each in track.locator(".segment").all()
+    }
+    assert drawn == pytest.approx(shares, abs=0.01)
+    head, *cards = table_rows(page, "each GPU's time")
+    for activity, share in shares.items():
+        cells = [float(card[head.index(activity)].rstrip("%")) / 100 for card in cards]
+        assert sum(cells) / len(cells) == pytest.approx(share, abs=0.01)
+        paths = page.locator(f'.gpu path[fill="{GPU_COLORS[activity]}"]').all()
+        boxes = [
+            box for path in paths for box in re.findall(r"h(\d+)v(\d+)", path.get_attribute("d"))
+        ]
+        area = sum(int(width) * int(height) for width, height in boxes)
+        assert area / (TIMELINE_BINS * LEVELS * len(cards)) == pytest.approx(share, abs=0.03)
+
+    seen = set()
+    for step in range(1, 40):
+        point_at(page, step / 40, ".gpu canvas")
+        seen.update(page.get_by_role("tooltip").all_inner_texts())
+    kinds = {re.fullmatch(r"(?s).+\n[\d.]+ \S+ on GPU 1, (\w+)", text)[1] for text in seen}
+    assert max(shares.keys() - {"idle"}, key=shares.get) in kinds
+    assert any("gpu_jobs.py:" in text for text in seen)
+
+
+def test_the_overview_shows_a_failure_and_leads_to_its_reason(show):
+    page = show(beside("straggler", "crashes_at_4"))
+    head, healthy, failed = table_rows(page, "each job at its largest")
+    verdicts = [row[head.index("verdict")] for row in (healthy, failed)]
+    assert verdicts == ["scheduling", "failed at 4 workers"]
+    page.get_by_role("link", name="failed at 4 workers").click()
+    reason = page.locator(":target")
+    assert reason.inner_text().startswith("Failed at 4 workers: ")
+    assert 0 < bottom(reason) < DESKTOP["height"] and page.evaluate("scrollY") > 0
+
+
+OUTLINED_ROWS = """(canvas) => {
+  const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const red = (at) => data[at] === 0xe5 && data[at + 1] === 0x19;
+  return new Set([...data.keys()].filter((at) => at % 4 === 0 && red(at))
+    .map((at) => Math.floor(at / 4 / width))).size;
+}"""
+
+
+def test_a_slow_task_is_marked_and_one_click_away(show):
+    recording = Recording(in_turn([0.1] * 301 + [3] + [0.1] * 18, 8).trace)
+    page = show(recording)
+    heights = [each.evaluate(OUTLINED_ROWS) for each in page.locator("canvas").all()]
+    assert [worker for worker, height in enumerate(heights, 1) if height] == [6]
+    assert heights[5] >= 12 and tasks_in_view(page) == 320
+    page.get_by_role("button", name="Slow task").click()
+    assert re.search(
+        r"\n3 s on worker 6.*\nIt ran far longer", page.get_by_role("tooltip").inner_text()
+    )
+    assert "in 3.6 s" in page.get_by_role("status").inner_text()
+
+    page.set_content(recording._repr_html_())
+    band, mark = page.locator(".worker svg").nth(5), page.locator(".slow")
+    share = mark.bounding_box()["width"] / band.bounding_box()["width"]
+    assert share == pytest.approx(3 / recording.seconds, abs=0.02)
+
+    page = show(Recording(in_turn([0.1] * 15 + [0.15], 2).trace))
+    assert not any(each.evaluate(OUTLINED_ROWS) for each in page.locator("canvas").all())
+    page.get_by_role("button", name="Longest task").click()
+    assert "150 ms on worker 2" in page.get_by_role("tooltip").inner_text()

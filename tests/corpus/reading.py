@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from gpuscale.api.runs import Run
 from gpuscale.run.store.runs import open_run
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -42,3 +43,16 @@ def only_size(run, workers, as_workers=None):
     (plan,) = (each for each in run.info.series[0].points if each.workers == workers)
     trials = {number: trial.model_copy(update=size) for number, trial in run.at(0, workers).items()}
     return with_series(replace(run, trials=trials), points=(plan.model_copy(update=size),))
+
+
+def beside(*names):
+    """One run with the job of each of these recordings."""
+    runs, trials, traces = [stored(name) for name in names], {}, []
+    for index, run in enumerate(runs):
+        for number, trial in run.trials.items():
+            trials[len(traces)] = trial.model_copy(update={"series": index})
+            traces.append((run, number))
+    info = runs[0].info.model_copy(update={"series": tuple(run.info.series[0] for run in runs)})
+    return Run(
+        replace(runs[0], info=info, trials=trials, trace=lambda n: traces[n][0].trace(traces[n][1]))
+    )

@@ -64,7 +64,7 @@ def test_a_bottleneck_says_how_it_differs_from_the_verdict():
     for form in ("text", "html"):
         text = " ".join(run.render(form, details=True).split())
         assert (
-            "most of the time goes to scheduling, such as threads with no task to run (scheduler)"
+            "largest part of the time goes to scheduling, such as threads with no task to run (scheduler)"
             in text
         )
         assert "The verdict covers only the time lost by adding workers" in text

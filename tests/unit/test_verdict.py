@@ -42,6 +42,41 @@ def test_the_first_rule_that_holds_decides(median, others, findings, verdict):
     assert scaling_verdict(median, [median, *others], 0, findings)[0] == verdict
 
 
+@pytest.mark.parametrize("disturbance", [9, 30])
+def test_one_disturbed_repeat_of_three_leaves_the_verdict(disturbance):
+    median, quick = lost(dispatch=8.48, core_wait=1.11), lost(dispatch=8.3, core_wait=1)
+    repeats = [quick, median, lost(dispatch=8.5, core_wait=disturbance)]
+    assert scaling_verdict(median, repeats, 0, []) == (
+        "scheduling",
+        "Of 9.59 s lost, 8.48 s went to scheduling.",
+    )
+
+
+def test_repeats_that_disagree_are_the_reason_given_and_not_unequal_seconds():
+    median = lost(dispatch=8, core_wait=1)
+    repeats = [lost(dispatch=1, core_wait=7.9), median, lost(dispatch=1, core_wait=8.1)]
+    assert scaling_verdict(median, repeats, 0, []) == (
+        "mixed",
+        "The repeats disagree on whether more of the 9.00 s lost went to scheduling or to contention.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("loss", "begins"),
+    [
+        (lost(dispatch=1.8, storage=-0.59), "1.80 s went to scheduling."),
+        (
+            lost(dispatch=0.95, transfer=0.85, storage=-0.59),
+            "The losses to scheduling (0.95 s) and communication (0.85 s) cannot be told apart.",
+        ),
+    ],
+)
+def test_a_class_that_lost_more_than_the_job_says_what_was_gained(loss, begins):
+    assert scaling_verdict(loss, [loss], 0, [])[1] == (
+        f"{begins} The other classes gained 0.59 s, above all I/O, so 1.21 s was lost in all."
+    )
+
+
 def test_a_cause_larger_than_its_class_says_what_offsets_it():
     causes = [
         CauseShare(cause=cause, kind="contention", seconds=seconds, groups={})

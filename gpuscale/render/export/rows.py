@@ -6,7 +6,7 @@ from gpuscale.core.causes import LOSS_CLASSES, GpuActivity
 from gpuscale.report.results import Explanation, Point, Report, ScalingExplanation
 
 
-def _remarks(result: Point | Explanation) -> dict[str, str | None]:
+def _remarks(result: Point | Explanation) -> dict[str, Any]:
     return {"advice": result.advice and result.advice.text, "warnings": " ".join(result.warnings)}
 
 

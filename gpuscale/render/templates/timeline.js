@@ -13,7 +13,7 @@ function timeText(microseconds) {
 class Timeline {
   static NARROWEST = 100;
   static REACH = 4; // Pixels from which the pointer still finds a short task.
-  static LANES = { all: 320, least: 8, most: 16 }; // Pixels of height: for all threads, and for one.
+  static LANES = { all: 320, least: 8, most: 13 }; // Pixels of height: for all threads, and for one.
 
   constructor(root) {
     this.data = JSON.parse(root.querySelector("script").textContent);
