@@ -33,15 +33,18 @@ COLLECTIONS = ("dask.array", "dask.dataframe", "xarray")
 
 
 def _options(line: str) -> dict[str, str]:
+    misuse = UsageError(f"{line.strip()!r} is not understood, so nothing ran. Write {USAGE}.")
+    try:
+        typed = shlex.split(line, comments=True)
+    except ValueError:  # A quote is not closed.
+        raise misuse from None
     words = [
-        part
-        for word in shlex.split(line, comments=True)
-        for part in (word.split("=", 1) if word.startswith("--") else [word])
+        part for word in typed for part in (word.split("=", 1) if word.startswith("--") else [word])
     ]
     options = dict(zip(words[::2], words[1::2], strict=False))
     named = options.get("--as", "run").isidentifier()
     if len(words) % 2 or options.keys() - {"--out", "--as"} or not named:
-        raise UsageError(f"{line.strip()!r} is not understood, so nothing ran. Write {USAGE}.")
+        raise misuse
     return options
 
 

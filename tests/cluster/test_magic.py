@@ -43,6 +43,7 @@ dask.delayed(share)(0).compute()""",
     "nested": "%%gpuscale --out nested\n%%capture\nnap(0.1).compute()",
     "called": "get_ipython().run_cell_magic('gpuscale', '--out called', 'nap(0.1).compute()')",
     "usage": "%%gpuscale --owt x\nran = True",
+    "quote": "%%gpuscale --out 'x\nran = True",
     "end": "print(second.path, 'ran' in dir(), distributed.Client.persist is before); client.close()",
 }
 
@@ -108,4 +109,5 @@ def test_it_works_over_another_magic_and_as_a_call(point, name):
 
 def test_a_wrong_option_runs_nothing_and_dask_is_left_as_it_was(outputs):
     assert "'--owt x' is not understood" in json.dumps(outputs["usage"])
+    assert "is not understood" in json.dumps(outputs["quote"])
     assert outputs["end"][0]["text"].endswith(" False True\n")

@@ -258,11 +258,11 @@ def test_the_page_of_a_real_gpu_opens_with_its_time_and_draws_no_blank_chart(sho
     head, *jobs = table_rows(page, "each job at its largest")
     assert head == ["job", "kernels", "largest other part", "workers", "time"]
     assert [row[0].split()[0] for row in jobs] == ["matmul", "transpose-sum", "svd", "train"]
-    assert bottom(page.locator(".timeline")) < page.get_by_text("Skipped").first.bounding_box()["y"]
+    assert bottom(page.locator(".timeline")) < bottom(page.get_by_text("Skipped:"))
     assert page.locator(".plot").count() == 0
     for chart in page.locator("figure.chart:not(:has(.timeline))").all():
         assert chart.locator(".segment").count()
-    _, (_, time, *classes) = table_rows(page, "those in each class")
+    _, (_, time, *classes), *_ = table_rows(page, "those in each class")
     assert sum(map(float, classes)) == pytest.approx(float(time), abs=0.03)
 
 
