@@ -123,6 +123,7 @@ class Hardware(Record):
     cores: float
     """Usable cores: the affinity mask, capped by the cgroup quota."""
     memory_bytes: int
+    """Usable memory: the machine's, capped by the cgroup's limit."""
     gpus: tuple[Gpu, ...] = ()
     driver: str | None = None
     cuda: str | None = None

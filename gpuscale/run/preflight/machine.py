@@ -10,8 +10,6 @@ import subprocess
 from importlib import metadata
 from pathlib import Path
 
-import psutil
-
 import gpuscale
 from gpuscale.capture.probes.threads import usable_cores
 from gpuscale.core.hardware import Hardware
@@ -86,11 +84,13 @@ def _gpudirect_storage() -> str:
 
 
 def hardware() -> Hardware:
+    from distributed.system import MEMORY_LIMIT
+
     return Hardware(
         host=socket.gethostname(),
         cpu=_cpu_name(),
         cores=usable_cores(),
-        memory_bytes=psutil.virtual_memory().total,
+        memory_bytes=MEMORY_LIMIT,
         gpudirect_storage=_gpudirect_storage(),
         nvidia_smi=_nvidia_smi(),
         **read_gpus(),
