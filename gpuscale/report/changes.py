@@ -5,6 +5,7 @@ from difflib import SequenceMatcher
 
 from gpuscale.analysis import thresholds
 from gpuscale.core.trace import Trace
+from gpuscale.remedies.results import Advice
 from gpuscale.report.results import ComparedLine, Line, Point, RemedyOutcome
 
 Place = tuple[object, ...]
@@ -56,13 +57,20 @@ def compared_lines(
     yield from sorted(changed, key=lambda each: each.after_seconds - each.before_seconds)
 
 
-def remedy_outcomes(before: Point, after: Point) -> Iterator[RemedyOutcome]:
-    """One for each remedy of the first run. One that the second run gets too was not applied."""
-    won, still = (
-        (before.seconds or 0) - (after.seconds or 0),
-        {each.code for each in after.remedies},
-    )
+def remedy_outcomes(
+    before: Point, after: Point, traces: tuple[Trace, Trace]
+) -> Iterator[RemedyOutcome]:
+    """One for each remedy of the first run. It is still advised only if that is for the same line."""
+    won, places = (before.seconds or 0) - (after.seconds or 0), _moved(*traces)
+
+    def same_line(old: Advice, new: Advice) -> bool:
+        if not (old.file and new.file):
+            return True
+        was, now = ("before", old.file, old.line), ("after", new.file, new.line)
+        return places.get(was, was) == places.get(now, now)
+
     for remedy in before.remedies:
+        still = any(each.code == remedy.code and same_line(remedy, each) for each in after.remedies)
         kept = won >= max(remedy.low or 0, thresholds.MAJORITY * (remedy.gain_seconds or 0))
-        result = "still advised" if remedy.code in still else "kept" if kept else "missed"
+        result = "still advised" if still else "kept" if kept else "missed"
         yield RemedyOutcome.model_validate({"remedy": remedy, "won_seconds": won, "result": result})

@@ -164,8 +164,8 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
                 diagnosed(before, i, old, earlier[0]),
                 diagnosed(after, j, new, later[min(later)]),
             )
-            lines = compared_lines(*sides, (old.evidence().trace, new.evidence().trace))
-            update = {"lines": tuple(lines), "promises": tuple(remedy_outcomes(*sides))}
+            lines = compared_lines(*sides, traces := (old.evidence().trace, new.evidence().trace))
+            update = {"lines": tuple(lines), "promises": tuple(remedy_outcomes(*sides, traces))}
             points[-1] = points[-1].model_copy(update=update)
         for old, new in both:
             findings += [*_flags(before, i, old), *_flags(after, j, new)]
