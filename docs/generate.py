@@ -22,6 +22,7 @@ from gpuscale.core.codes import Code
 from gpuscale.core.setting import Setting
 from gpuscale.core.verdicts import Bottleneck, Verdict
 from gpuscale.remedies import table as remedies
+from gpuscale.remedies.answers import changes_answer
 from gpuscale.report import results as report
 from gpuscale.studies.dry_run import results as dry_run
 from gpuscale.studies.layout import results as layout
@@ -152,12 +153,20 @@ def link(source: str) -> str:
     return f"[{repository.split('/')[1]} {number}](https://github.com/{repository}/issues/{number})"
 
 
+def of_the_answer(row: remedies.Remedy) -> str:
+    said = changes_answer(row.answer)
+    return "depends" if len(said) > 1 else "can change" if any(said) else "kept"
+
+
 def remedies_page() -> str:
     parts = [
         f"# Remedies\n\n{MADE} [The method](method.md#remedies) says how they are ranked.\n"
         "A remedy marked * is looked for in every run, also when the verdict is `none`; the others\n"
         "only when time was lost to their cause. The sources are each project's best-practice guide,\n"
-        "and public threads, read as excerpts. In some of those the fix is advised but not confirmed."
+        "and public threads, read as excerpts. In some of those the fix is advised but not confirmed.\n\n"
+        "The column *answer* says whether a remedy [keeps the answer](method.md#what-a-remedy-changes):\n"
+        "`kept`, `can change`, or `depends` on what the job does. *Memory* marks those that are checked\n"
+        "against the workers' memory."
     ]
     by_module = itertools.groupby(
         remedies.table().values(), lambda row: inspect.getmodule(row.detector)
@@ -167,6 +176,8 @@ def remedies_page() -> str:
             (
                 f"`{row.code}`" + " *" * row.always,
                 row.about,
+                of_the_answer(row),
+                "checked" * bool(row.holds),
                 ", ".join(map(link, row.sources.split())),
             )
             for row in group
@@ -174,7 +185,7 @@ def remedies_page() -> str:
         title = module.__name__.rpartition(".")[2].replace("_", " ").capitalize()
         parts += [
             f"## {title}\n\n{inspect.getdoc(module)}",
-            table(("remedy", "what it sees, and the change", "sources"), rows),
+            table(("remedy", "what it sees, and the change", "answer", "memory", "sources"), rows),
         ]
     return "\n\n".join(parts) + "\n"
 

@@ -173,6 +173,16 @@ BEHIND_KERNELS = 0.5
 """Of the time in transfers. When most of it is a queue for the GPU, no transport helps."""
 LOW_SPILL_LIMIT = 0.9
 """Of the default limit. One that is nearer to the default has little to gain from it."""
+SPILLS_AT = 0.6
+"""Of a worker's memory limit. Dask's default is to spill its results from there on."""
+SPARE_MEMORY = 0.05
+"""Of the memory at which a worker spills. Even a full one takes so little more without harm."""
+WORKING_COPIES = 4
+"""Times a task's data. Its input, its result and the temporaries of a merge or a sort exist at once."""
+PROCESS_BYTES = 200 * 2**20
+"""Bytes. A worker's process takes about this once it has imported pandas."""
+HIGHER_LIMIT = 1.25
+"""Times a memory limit. A smaller rise spares too little of the spilling to try."""
 
 # Loss, verdict and comparison.
 KEPT_ROWS = 100_000

@@ -50,7 +50,12 @@ PANDAS = Backend(
         "python_parser": r"pandas\.io\.parsers\.python_parser",
         "writing_text": r"pandas\.core\.generic:to_(csv|json)",
     },
-    words={"dataframes": "pandas", "many_json_files": "from_map"},
+    words={
+        "categories_type": "pd.CategoricalDtype",
+        "many_json_files": "from_map",
+        "smaller_parquet": "split_row_groups=True",
+        "larger_parquet": "aggregate_files=True and blocksize=",
+    },
     calls={
         "cluster": "distributed.LocalCluster",
         "DataFrame": "dask.dataframe.DataFrame",
@@ -72,7 +77,12 @@ CUDF = Backend(
         "merging": r"cudf\.core\.join",
         "parsing_text": r"cudf\.io\.(csv:read_csv|json:read_json)",
     },
-    words={"dataframes": "cuDF", "many_json_files": "aggregate_files= or from_map"},
+    words={
+        "categories_type": "cudf.CategoricalDtype",
+        "many_json_files": "aggregate_files= or from_map",
+        "smaller_parquet": "a smaller blocksize=",
+        "larger_parquet": "a larger blocksize=",
+    },
     calls={
         "cluster": "dask_cuda.LocalCUDACluster",
         "gpu_cluster": "dask_cuda.LocalCUDACluster",
@@ -97,11 +107,14 @@ NUMPY = Backend(
         r"|xarray\.\S*:_nanpolyfit_1d)",
         "xarray_loop": r":_vectorize_call\w*;xarray\.",
     },
-    words={"arrays": "NumPy"},
+    words={"an_array": "a NumPy array"},
     calls={"cluster": "distributed.LocalCluster"},
 )
 CUPY = Backend(
-    "cupy", frames={}, words={"arrays": "CuPy"}, calls={"cluster": "dask_cuda.LocalCUDACluster"}
+    "cupy",
+    frames={},
+    words={"an_array": "one array"},
+    calls={"cluster": "dask_cuda.LocalCUDACluster"},
 )
 BACKENDS = (PANDAS, CUDF, NUMPY, CUPY)
 

@@ -15,6 +15,7 @@ from gpuscale.core.causes import Cause
 from gpuscale.core.intervals import Floats
 from gpuscale.core.trace import NO_FRAME
 from gpuscale.remedies.backends import pattern
+from gpuscale.remedies.memory import Need
 from gpuscale.remedies.problem import Problem
 
 SHUFFLING = "shuffle|hash-?join|assignpartitioningindex|^(group|split)-"
@@ -38,6 +39,13 @@ def gathered(p: Problem, among: Mask | bool = True) -> tuple[int, Place | None, 
         frames = np.append(sent["frame"], NO_FRAME)[p.evidence.lines.submission]
         place = ops.leading(frames, last * ops.nbytes)
     return int(ops.nbytes[last].sum()), place, change
+
+
+def as_processes(p: Problem) -> Need:
+    """Of a process for each thread. Each then has its own copy of an input that tasks share."""
+    readers = np.bincount(p.trace["edges"]["source"], minlength=len(p.duration))
+    shared = p.ops.nbytes[readers >= p.slots].sum()
+    return p.memory.on_each((p.threads - 1) * (thresholds.PROCESS_BYTES + shared), on_gpu=False)
 
 
 def slices(p: Problem) -> Iterator[tuple[Place, float]]:

@@ -16,11 +16,12 @@ from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.replay import Change
 from gpuscale.analysis.results import CauseShare
 from gpuscale.core.causes import Cause
-from gpuscale.core.hardware import GpuMemory
+from gpuscale.core.hardware import GpuMemory, Hardware
 from gpuscale.core.intervals import Floats, Ints
 from gpuscale.core.snapshot import DataInfo
 from gpuscale.core.spec import GpuOptions
 from gpuscale.remedies.backends import CUDF, CUPY, NUMPY, PANDAS, Backend, pattern
+from gpuscale.remedies.memory import Memory, Need
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class RunContext:
     gpu_memory: GpuMemory | None = None
     cold: bool = False
     """Whether the trial was the first on its cluster."""
+    hardware: Hardware | None = None
+    """Of the client's machine, which need not be the workers'."""
 
 
 class Facts:
@@ -80,8 +83,16 @@ class Problem:
         self.enough_tasks = thresholds.TASKS_PER_SLOT * self.slots
         """How many tasks a stage needs to keep this cluster busy."""
         types = [name for worker in self.trace.info.workers for name in worker.result_types]
-        self.dataframes = CUDF if CUDF.made(types) else PANDAS
-        self.arrays = CUPY if CUPY.made(types) else NUMPY
+        on_gpus = context.device == "gpu"
+        # A fused task may read with cuDF, and return only a number.
+        cudf_reads = any(
+            name.startswith("Cudf") for name in set(self.trace["arguments"]["operation"])
+        )
+        self.dataframes = CUDF if CUDF.made(types) or cudf_reads else PANDAS
+        self.arrays = CUPY if CUPY.made(types) or on_gpus else NUMPY
+        on_gpu = cudf_reads or any(each.made_device_results for each in self.trace.info.workers)
+        on_gpu = on_gpu or (on_gpus and not PANDAS.made(types) and not NUMPY.made(types))
+        self.memory = Memory(evidence, context.hardware, context.gpu_memory, on_gpu)
 
     @cached_property
     def group_tasks(self) -> Ints:
@@ -96,8 +107,17 @@ class Problem:
     @property
     def partition_bytes(self) -> float:
         """The size of a good partition of this job's dataframes."""
-        memory = self.context.gpu_memory
-        return self.dataframes.good_partition(memory.usable_bytes if memory else None)
+        return self.dataframes.good_partition(self.memory.of_gpu)
+
+    @property
+    def largest_partition(self) -> float:
+        """The same, or less if that is all that the workers' threads have room to work on."""
+        room = (self.memory.room() or np.inf) / (self.threads * thresholds.WORKING_COPIES)
+        return min(self.partition_bytes, room)
+
+    def working_on(self, nbytes: float, whole: bool = True) -> Need:
+        """Of each thread's working on so many bytes."""
+        return self.memory.on_each(nbytes * self.threads * thresholds.WORKING_COPIES, whole)
 
     def mask(self, tasks: Ints | pd.Series) -> Mask:
         return np.isin(np.arange(len(self.duration)), tasks)

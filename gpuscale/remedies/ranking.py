@@ -13,7 +13,6 @@ from gpuscale.remedies.order import ALTERNATIVES, ORDER, Tier
 from gpuscale.remedies.problem import Facts, Problem, RunContext
 from gpuscale.remedies.results import Advice
 from gpuscale.remedies.table import Remedy, table
-from gpuscale.remedies.wording import Wording
 
 REMOVED_TOGETHER = (
     frozenset({Cause.DISPATCH, Cause.GRAPH}),
@@ -42,6 +41,10 @@ class _Estimate:
     facts: Facts
     change: Change
     saving: float
+    most: float
+    """What it cannot save more than: the run, or the loss that its evidence quotes."""
+    replayed: float
+    """The saving before it was held to that."""
     after_first: bool = False
     """Whether the saving is what is left once the first remedy has been applied."""
 
@@ -56,19 +59,30 @@ class _Estimate:
 
     def advice(self, error: float) -> Advice:
         row, saving, seconds = self.remedy, self.saving, self.problem.account.seconds
-        wording, value = Wording(self.problem, self.facts), row.value
+        wording, value = row.wording(self.problem, self.facts), row.value
         if row.setting and value is None:
             value = wording.values[row.setting.name.lower()]
+        if wording.need and not wording.need.checked:  # tune would run it on trust.
+            value = None
         margin = seconds * (thresholds.SAVING_MARGIN + min(error, 1) / 4)
         low = max(saving * (1 - thresholds.SAVING_DOUBT[wording.holds(row.assumed)]) - margin, 0)
-        high, place = min(saving + margin, seconds), self.place(value is not None)
+        high, place = min(saving + margin, self.most), self.place(value is not None)
         saves = "After the first change, that saves" if self.after_first else "That saves"
-        seen = wording.say(row.seen)
+        seen, change = wording.say(row.seen), row.answer_change(wording)
+        sentences = (
+            f"{place}:" * bool(place),
+            seen,
+            wording.say(row.advice),
+            f"{saves} about {saving:.2f} s of {seconds:.2f} s ({low:.2f} to {high:.2f}).",
+            change and f"It can change the answer. {change}",
+            wording.of_memory(),
+        )
         return Advice(
             code=row.code,
             cause=self.problem.cause,
-            text=f"{place}: " * bool(place) + f"{seen} {wording.say(row.advice)} {saves} about "
-            f"{saving:.2f} s of {seconds:.2f} s ({low:.2f} to {high:.2f}).",
+            text=" ".join(filter(None, sentences)),
+            keeps_answer=not change,
+            answer_change=change or None,
             evidence=seen,
             file=place.file if place else None,
             line=place.line if place else None,
@@ -103,7 +117,8 @@ class _Ranking:
             # Spilling also blocks the event loop, which the replay does not follow.
             if not facts.change and (cause in AGAINST_BASELINE or cause.kind == Kind.MEMORY):
                 saving = max(saving, problem.lost)
-            yield _Estimate(problem, remedy, facts, change, saving)
+            most = problem.lost if remedy.quotes_the_loss else self.account.seconds
+            yield _Estimate(problem, remedy, facts, change, min(saving, most), most, saving)
 
     def for_waste(self) -> Iterator[_Estimate]:
         usual = max(self.least, thresholds.WASTE_SHARE * self.account.seconds)
@@ -121,7 +136,7 @@ class _Ranking:
     def left_after(self, first: _Estimate, other: _Estimate) -> float:
         if other.problem.cause in AGAINST_BASELINE:  # The replay cannot tell what they share.
             return min(other.saving, self.account.seconds - first.saving)
-        return min(self.saving(first.change | other.change) - first.saving, other.saving)
+        return min(self.saving(first.change | other.change) - first.replayed, other.saving)
 
     def ordered(self, found: list[_Estimate]) -> list[_Estimate]:
         """Two remedies for the same seconds are one, so each must still save after the first."""

@@ -21,3 +21,7 @@ class Advice(Record):
     low: float | None = None
     high: float | None = None
     """The range of `gain_seconds`. It is no confidence interval."""
+    keeps_answer: bool | None = None
+    """False if it can change the job's answer. None in a result that was stored without this."""
+    answer_change: str | None = None
+    """The part of the text that says what would change."""

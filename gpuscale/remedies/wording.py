@@ -7,6 +7,7 @@ from typing import Any
 from dask.utils import format_bytes
 
 from gpuscale.core.units import listed, plural
+from gpuscale.remedies.memory import Need
 from gpuscale.remedies.problem import Facts, Problem
 
 Text = str | list["Text"] | dict[str, "Text"]
@@ -16,7 +17,8 @@ Text = str | list["Text"] | dict[str, "Text"]
 class Wording(Formatter):
     """Besides Python's formats there are `{size:bytes}`, `{places:list}` and `{count:#noun}`."""
 
-    def __init__(self, problem: Problem, facts: Facts) -> None:
+    def __init__(self, problem: Problem, facts: Facts, need: Need | None = None) -> None:
+        self.need = need
         self.problem, self.place, group = problem, facts.place, problem.group
         threaded = problem.slots > len(problem.trace.info.workers)
         self.values: dict[str, Any] = {
@@ -27,6 +29,9 @@ class Wording(Formatter):
             "slots": problem.slots,
             "threads": problem.threads,
             "enough_tasks": problem.enough_tasks,
+            "fits": need is None or need.fits,
+            "has_source": problem.ops.has_lines and problem.source.trees,
+            "unrepeatable": problem.source.unrepeatable,
             "on_cpus": problem.context.device == "cpu",
             "on_gpus": problem.context.device == "gpu",
             "all_slots": plural(problem.slots, "thread" if threaded else "worker"),
@@ -48,6 +53,7 @@ class Wording(Formatter):
             "calls": lambda word: source.call(self.place, word),
             "gives": lambda word: source.gives(self.place, word),
             "ran": source.ran,
+            "names": source.names,
             "takes": lambda word: word in self.problem.context.parameters,
         }
         return any(map(tests[name], words))
@@ -56,7 +62,7 @@ class Wording(Formatter):
         """A condition joins facts with `not`, `and` and `or`, and has no brackets for grouping.
 
         It may also ask whether the line `calls(any of these)` or `gives(a keyword)`, whether any line
-        `ran(a function)`, and whether the job `takes(a parameter)`.
+        `ran(a function)`, whether the source `names(one)`, and whether the job `takes(a parameter)`.
         """
         if isinstance(condition, bool):
             return condition
@@ -69,6 +75,15 @@ class Wording(Formatter):
         if spec == "list":
             return listed([str(each) for each in value])
         return plural(value, spec[1:]) if spec.startswith("#") else format(value, spec)
+
+    def of_memory(self) -> str:
+        """What could not be checked of a change that holds more."""
+        if self.need is None or self.need.checked or not self.need.fits:
+            return ""
+        if self.need.room is None:
+            return "The workers' memory is not known, so check that this fits."
+        room = format_bytes(int(self.need.room))
+        return f"The data's size was not recorded, so check that it fits in {room} on each worker."
 
     def say(self, text: Text) -> str:
         if isinstance(text, str):

@@ -49,6 +49,8 @@ def functions(call, backend):
 def binds(keyword, chain):
     """A `**kwargs` proves nothing by itself: the function that gets them must name the keyword."""
     for function in chain:
+        if function.__name__ == "set_options":  # xarray's, which names its options nowhere else.
+            return keyword in pkgutil.resolve_name("xarray.get_options")()
         parameters = inspect.signature(function).parameters
         if keyword in parameters:
             return True

@@ -111,7 +111,7 @@ def test_cudfs_own_spilling_is_memory_and_counts_once(doing):
         (CUDF, ours(), 0, "gpu.cudf_spill", "Let cuDF spill"),
         (CUDF, RunContext("gpu"), 0, None, "enable_cudf_spill"),
         (CUPY, ours(), 0, None, "GPUs with more memory"),
-        (CUPY, ours(), 2.5, "memory_limit", "host memory"),
+        (CUPY, ours(), 2.5, None, "host memory"),
     ],
 )
 def test_dask_cudas_spilling_gets_the_cure_that_fits(each, context, disk, setting, words):

@@ -10,6 +10,7 @@ import pytest
 from gpuscale.analysis.account import account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.results import CauseShare
+from gpuscale.remedies.answers import spelled_out
 from gpuscale.remedies.backends import CUDF, CUPY, NUMPY, PANDAS, pattern
 from gpuscale.remedies.order import ALTERNATIVES, ORDER
 from gpuscale.remedies.problem import Facts, Problem, RunContext
@@ -59,9 +60,13 @@ def test_a_row_names_only_what_its_detector_takes_and_gives():
         inspect.signature(row.detector).bind(None, **row.given)
         for name in {"frames", "outside", "mostly", "in_tasks"} & row.given.keys():
             re.compile(pattern(row.given[name]))
-        said = [*variants(row.seen), *variants(row.advice)]
-        conditions = " ".join([row.when, str(row.assumed).lower(), *(when for when, _ in said)])
-        named = set(re.sub(r"(calls|gives|ran|takes)\(.*?\)|true|false", "", conditions).split())
+        said = [*variants(row.seen), *variants(row.advice), *variants(spelled_out(row.answer))]
+        conditions = " ".join(
+            [row.when, row.holds, str(row.assumed).lower(), *(when for when, _ in said)]
+        )
+        named = set(
+            re.sub(r"(calls|gives|ran|names|takes)\(.*?\)|true|false", "", conditions).split()
+        )
         fields = (field for _, text in said for _, field, _, _ in Formatter().parse(text) if field)
         named |= {field.partition(".")[0] for field in fields}
         named |= {row.setting.name.lower()} if row.setting and row.value is None else set()
@@ -99,10 +104,11 @@ def test_a_text_says_each_part_and_the_first_variant_that_holds():
 
 
 def test_the_words_are_those_of_the_jobs_backends_unless_the_frames_say_otherwise():
-    text, on_gpus = "{dataframes}, {arrays}", ("cudf.core.dataframe.DataFrame", "cupy.ndarray")
-    assert wording().say(text) == "pandas, NumPy"
-    assert wording(on_gpus).say(text) == "cuDF, CuPy"
-    assert wording(on_gpus, backend=PANDAS).say(text) == "pandas, CuPy"
+    text = "{smaller_parquet}, {an_array}"
+    on_gpus = ("cudf.core.dataframe.DataFrame", "cupy.ndarray")
+    assert wording().say(text) == "split_row_groups=True, a NumPy array"
+    assert wording(on_gpus).say(text) == "a smaller blocksize=, one array"
+    assert wording(on_gpus, backend=PANDAS).say(text) == "split_row_groups=True, one array"
 
 
 def test_a_good_partition_follows_the_gpu_if_that_is_known():

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,11 @@ _METADATA = ("shape", "ndim", "dtype", "dtypes", "size", "nbytes", "columns")
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 _LOOPS = (ast.For, ast.While, *_COMPREHENSIONS)
+_GENERATORS = ("default_rng", "RandomState", "Random", "SeedSequence", "Generator", "seed")
+_UNREPEATABLE = re.compile(
+    r"^(?!da\.|dask\.)(\w+\.)*random\.\w+$"  # Dask seeds its own draws when it builds the graph.
+    r"|^(random|randint|choice|uniform|gauss|time|time\.time)$|\b(randn?|now|today|uuid[14]|urandom)$"
+)
 
 
 class Place(NamedTuple):
@@ -223,6 +229,19 @@ class Source:
     def _called(self) -> set[str]:
         places = {Place(*row) for row in self.trace["frames"][["file", "line"]].to_numpy()}
         return {called(call) for place in places for call in self.calls(place)}
+
+    @cached_property
+    def unrepeatable(self) -> bool:
+        """Whether it draws random numbers with no seed anywhere, or reads the clock."""
+
+        def differs(call: ast.Call) -> bool:
+            if called(call) in _GENERATORS:
+                return not (call.args or call.keywords)
+            if called(call) == "sample":
+                return all(each.arg != "random_state" for each in call.keywords)
+            return bool(_UNREPEATABLE.search(ast.unparse(call.func)))
+
+        return any(differs(node) for node in self.nodes() if isinstance(node, ast.Call))
 
     def ran(self, *names: str) -> bool:
         """Whether a line that the client was seen on, or that made an operation, calls one."""

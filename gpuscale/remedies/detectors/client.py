@@ -34,7 +34,8 @@ def round_trip(p: Problem) -> Found:
     if (sent := large["nbytes"].sum()) >= thresholds.LARGE_GRAPH:
         size, place, fetching = gathered(p, p.evidence.stop < large["time"].max())
         if thresholds.MAJORITY * sent <= size <= sent / thresholds.MAJORITY:
-            yield Facts(_small_graphs(p) | fetching, place, gathered=size, sent=sent)
+            change = _small_graphs(p) | fetching
+            yield Facts(change, place, gathered=size, sent=sent, results=p.memory.spread(size))
 
 
 def large_argument(p: Problem) -> Found:
@@ -129,6 +130,7 @@ def client_work(p: Problem, kinds: dict[str, str] | None = None) -> Found:
         most_of_the_loss=seconds >= thresholds.MAJORITY * p.lost,
         gathered=size * large,
         gathered_at=place,
+        fetching=p.run_seconds(Cause.GATHER),
         **{k: samples["alone"][p.under(v, samples)].sum() > half for k, v in (kinds or {}).items()},
     )
 

@@ -15,8 +15,10 @@ from gpuscale.remedies.changes import without_computations
 from gpuscale.remedies.measures import slices
 from gpuscale.remedies.problem import Facts, Found, Problem
 
-PUSHED_DOWN = r"read_?parquet|^(getitem|filter|isin|between|and_|or_|eq|ne|[lg][te]|delayed)$"
+PUSHED_DOWN = r"read_?parquet|^(getitem|filter|isin|between|and_|or_|eq|[lg][te]|delayed)$"
 """The operations of a condition that `filters=` can express."""
+NEGATING = "^(ne|invert)$"
+"""`filters=` keeps other rows with missing values than these do."""
 MIXING = (
     r"fft|svd|^(ts)?qr|solve|cholesky|^lu|^cum|overlap|topk|percentile|quantile|histogram|bincount"
 )
@@ -49,7 +51,15 @@ def crossed_chunks(p: Problem) -> Found:
         own = (share := _reading(p)) * p.ops.at(place)
         share = own if p.seconds(own) else share
         change = Change(work=share * (1 - 1 / times))
-        yield Facts(change, place, asked=asked, stored=stored, times=times, share=p.of_all(share))
+        yield Facts(
+            change,
+            place,
+            asked=asked,
+            stored=stored,
+            times=times,
+            share=p.of_all(share),
+            stored_chunks=p.working_on(_elements(stored) * np.float64().nbytes),
+        )
 
 
 def sliced_after_reading(p: Problem) -> Found:
@@ -117,9 +127,11 @@ def filtered_rows(p: Problem) -> Found:
         return
     share, filters = _reading(p) * ops.at(place), ops.parts_named("^(getitem|filter|query)$")
     for _, parts in filters.groupby("operation"):
-        sizes = ops.nbytes[ops.tasks_of(parts)]
+        sizes = ops.nbytes[tasks := ops.tasks_of(parts)]
         empty = sizes < thresholds.EMPTY_PARTITION * sizes.max(initial=0)
         if len(sizes) == np.count_nonzero(share > 0) and empty.mean() >= thresholds.MAJORITY:
+            if (ops.with_earlier(tasks) & ops.named(NEGATING)).any():
+                continue
             change, count = Change(work=share * empty.mean()), len(sizes)
             yield Facts(change, place, share=p.of_all(share), emptied=empty.sum(), partitions=count)
     yield from _few_rows_kept(p, place, ops.tasks_of(filters))

@@ -1,19 +1,22 @@
 """A library's frame that takes much of the time, in tasks or on the client."""
 
+import ast
+
 import numpy as np
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence.frames import task_activity
-from gpuscale.analysis.evidence.source import Place
+from gpuscale.analysis.evidence.source import Place, called
 from gpuscale.analysis.replay import Change
 from gpuscale.core.causes import Cause, Kind
 from gpuscale.core.intervals import Floats, ratio
 from gpuscale.remedies import changes
 from gpuscale.remedies.backends import BACKENDS, Backend, pattern
-from gpuscale.remedies.measures import repeated_loading
+from gpuscale.remedies.measures import as_processes, repeated_loading
 from gpuscale.remedies.problem import Facts, Found, Problem
 
 SAVED = {"all": 1.0, "nearly all": thresholds.NEARLY_ALL, "vectorised": thresholds.VECTORISED}
+READS_TEXT = ("read_csv", "read_table")
 
 
 def _on_cpu(p: Problem) -> Floats:
@@ -78,7 +81,32 @@ def hot_frame(
         _backend(p, frames),
         share=of_all,
         mostly=mostly and p.most_of(share, p.share_in(mostly)),
+        # What a compressed file holds is not known, and is at least as much.
+        whole_files=p.working_on(np.nan_to_num(p.trace["opened"]["nbytes"].max()), whole=False),
     )
+
+
+def _needs_python(read: ast.Call) -> bool:
+    """Whether it passes, or may pass, something that pandas' C parser lacks."""
+    given = {each.arg: each.value for each in read.keywords}
+    sep = given.get("sep") or given.get("delimiter") or ast.Constant(",")
+    text = sep.value if isinstance(sep, ast.Constant) else None
+    simple = isinstance(text, str) and (len(text.encode()) == 1 or text == r"\s+")
+    return not simple or bool(given.keys() & {None, "skipfooter", "on_bad_lines"})
+
+
+def python_parser(p: Problem, frames: str) -> Found:
+    """With whether the job asks for that parser with no need: on the line, or else in any read."""
+    for found in hot_frame(p, frames):
+        calls = p.source.calls(found.place) if p.source.call(found.place, *READS_TEXT) else None
+        reads = [
+            each
+            for each in calls or p.source.nodes()
+            if isinstance(each, ast.Call) and called(each) in READS_TEXT
+        ]
+        asks = any(each.arg == "engine" for read in reads for each in read.keywords)
+        needless = asks and not any(map(_needs_python, reads))
+        yield Facts(found.change, found.place, share=found.values["share"], needless=needless)
 
 
 def hot_client_frame(
@@ -128,7 +156,15 @@ def file_lock(p: Problem) -> Found:
     if deflates := writes and p.source.mentions("zlib", "complevel", "gzip"):
         change |= Change(work=p.share_in("storing_a_chunk") * thresholds.NEARLY_ALL)
     place = p.ops.line_of(share * p.duration, "reading")
-    yield Facts(change, place, share=p.of_all(share), writes=writes, deflates=deflates)
+    splits = p.threads > 1 and not writes and p.context.device != "gpu"
+    yield Facts(
+        change,
+        place,
+        share=p.of_all(share),
+        writes=writes,
+        deflates=deflates,
+        processes=as_processes(p) if splits else None,
+    )
 
 
 def _before_reading(p: Problem) -> Floats:
@@ -150,7 +186,8 @@ def remote_waits(p: Problem) -> Found:
     off_cpu = 1 - ratio((tasks["cpu"] + tasks["core_wait"]).to_numpy(), p.duration)
     waits = np.maximum(p.share_in("remote_store"), _before_reading(p))
     if (share := p.of_all(np.minimum(waits, np.nan_to_num(off_cpu)))) >= thresholds.MAJORITY:
-        yield Facts(Change(threads=times), share=share, threads=times * p.threads)
+        more = p.working_on((times - 1) * p.memory.of_a_task(waits > 0))
+        yield Facts(Change(threads=times), share=share, threads=times * p.threads, more_tasks=more)
 
 
 def storage_waits(p: Problem) -> Found:

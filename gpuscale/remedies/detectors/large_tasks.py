@@ -88,6 +88,8 @@ def narrow_stage(p: Problem, sized_by: str = "") -> Found:
         partition_size=_partition_size(p, count, wanted) if settable else 0,
         few_row_groups=data and data.row_groups < wanted,
         splittable=long and not pinned and not _in_a_collective(p, stage.tasks),
+        results=p.memory.spread(p.ops.nbytes[p.ops.results].sum(), whole=False),
+        sized=known,
         partitioned=known or p.cause != Cause.SERIAL,
     )
 
@@ -180,6 +182,7 @@ def collective(p: Problem, on_one_worker: bool = False) -> Found:
     then = (computing.sum() + computing.max()) / 2 if on_one_worker else computing.mean() + exchange
     now = (p.duration - inside[Cause.CORE_WAIT])[tasks]
     work[tasks] = np.maximum(1 - ratio(np.full(len(tasks), then), now), 0)
+    rows = p.ops.nbytes[p.ops.inputs_of(p.mask(tasks))].sum()
     yield Facts(
         Change(work=work),
         p.ops.line_of(inside[p.cause]),
@@ -188,5 +191,7 @@ def collective(p: Problem, on_one_worker: bool = False) -> Found:
         longest=computing.max(),
         shortest=computing.min(),
         mean=computing.mean(),
+        # The library's own copy of the rows, and its histograms, are no task's result.
+        all_rows=p.memory.on_each(rows, whole=False),
         uneven=computing.max() > thresholds.UNEVEN * computing.min(),
     )

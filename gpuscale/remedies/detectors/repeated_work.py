@@ -17,6 +17,7 @@ from gpuscale.core.trace import NO_FRAME
 from gpuscale.remedies import changes
 from gpuscale.remedies.backends import pattern
 from gpuscale.remedies.measures import repeated_loading, slices
+from gpuscale.remedies.memory import Need
 from gpuscale.remedies.problem import Facts, Found, Problem
 
 MOST_LINES = 4
@@ -37,6 +38,21 @@ def _waiting_line(p: Problem, submission: int) -> tuple[Place | None, bool | Non
         frame = frame if seen == NO_FRAME else seen
     answers = (p.source.carries_over(Place(f.file, f.line)) for f in code.path(frame)[::-1])
     return p.ops.place(frame), next((each for each in answers if each is not None), None)
+
+
+def _persisting(p: Problem, among: Mask | bool = True) -> Need:
+    """Of one copy of what these tasks make again.
+
+    A task that ran again under its key has that as its result. A fused one may go on to reduce it,
+    and then only the files that it read hint at its size.
+    """
+    keys, again = p.trace["tasks"]["key"], (p.ops.repeated > 0) & among
+    last = again & ~(p.ops.inputs_of(again) & ~p.ops.inputs_of(~again))
+    results = pd.Series(p.ops.nbytes[last]).groupby(keys[last].to_numpy()).max().sum()
+    if keys.duplicated()[again].all():
+        return p.memory.spread(results)
+    largest = np.bincount(p.graph.epoch, p.ops.nbytes * last).max()
+    return p.memory.spread(max(largest, p.memory.files_read(again)), whole=False)
 
 
 def loop_of_computations(p: Problem) -> Found:
@@ -60,6 +76,7 @@ def loop_of_computations(p: Problem) -> Found:
         rounds=len(rounds),
         tasks=int(np.median(counts)),
         independent=carries_over is False,
+        results=p.memory.spread(p.ops.nbytes[p.ops.results & inside].sum()),
         iterates=call in ("iterrows", "itertuples", "__iter__"),
         submits=call in ("submit", "map"),
         writes=re.fullmatch("to_.*(zarr|netcdf|parquet|csv)", call),
@@ -103,7 +120,8 @@ def extra_pass(p: Problem, passes: dict[str, str]) -> Found:
         if (call := p.source.call(place, function)) and sent[early].max() < sent.max():
             spared = np.maximum(ops.repeated, early & ops.at(place))
             change, share = Change(work=spared, overhead=spared), p.of_all(early)
-            yield Facts(change, place, share=share, categories=called(call) == "categorize")
+            categories = called(call) == "categorize"
+            yield Facts(change, place, share=share, categories=categories, input=_persisting(p))
 
 
 def growing_rounds(p: Problem) -> Found:
@@ -121,7 +139,10 @@ def growing_rounds(p: Problem) -> Found:
         building = p.client_seconds(Cause.GRAPH) * float((share := gone[submission + 1]).mean())
         change = Change(work=ops.repeated * tasks, overhead=share, client=building)
         place = ops.place(int(sent["frame"][rounds[0]]))
-        yield Facts(change, place, rounds=len(rounds), first=counts[0], last=counts[-1])
+        state = _persisting(p, ops.sent_by(rounds[-1:]))
+        yield Facts(
+            change, place, rounds=len(rounds), first=counts[0], last=counts[-1], state=state
+        )
 
 
 def _without_progress(p: Problem, repeated: Floats, involved: Mask) -> Change | None:
@@ -166,6 +187,7 @@ def repeated_tasks(p: Problem) -> Found:
         places=places[:MOST_LINES],
         shows_progress=quiet is not None,
         independent=independent,
+        result=_persisting(p),
     )
 
 

@@ -11,6 +11,8 @@ from gpuscale.core.causes import Cause
 from gpuscale.core.codes import Code
 from gpuscale.core.spec import GpuOptions
 from gpuscale.remedies.backends import CUDF
+from gpuscale.remedies.measures import as_processes
+from gpuscale.remedies.memory import Need
 from gpuscale.remedies.problem import Facts, Found, Problem
 
 
@@ -18,6 +20,30 @@ def lost_time(p: Problem) -> Found:
     """The loss to the cause is all the evidence."""
     if p.lost > 0:
         yield Facts(lost=p.lost)
+
+
+def idle_gpus(p: Problem) -> Found:
+    """With what the GPU would hold: each task's data, or twice as much at once."""
+    if p.lost > 0:
+        data = p.memory.of_a_task(p.evidence.inside[p.cause] > 0)
+        working = data * p.threads * thresholds.WORKING_COPIES
+        yield Facts(
+            lost=p.lost,
+            on_the_gpu=p.memory.on_each(working, whole=False, on_gpu=True),
+            larger=p.memory.on_each(2 * working, on_gpu=True),
+            largest=p.largest_partition,
+        )
+
+
+def allocations(p: Problem) -> Found:
+    """The pool is a sweep's default share of the GPU, or 0 if its memory is not known."""
+    if p.lost > 0:
+        pool, memory = (
+            (GpuOptions().rmm_pool_size or 0) * (p.memory.of_gpu or 0),
+            p.context.gpu_memory,
+        )
+        has_pool = memory and (memory.pool_bytes or 0) * thresholds.HIGHER_LIMIT > pool > 0
+        yield Facts(lost=p.lost, pool=pool, has_pool=has_pool)
 
 
 def transfers(p: Problem, behind_kernels: bool = False) -> Found:
@@ -34,6 +60,7 @@ def transfers(p: Problem, behind_kernels: bool = False) -> Found:
         count=len(sizes),
         moved=sizes.sum(),
         shuffled=shuffled if shuffled > sizes.sum() else 0,
+        all_pieces=p.memory.spread(shuffled),
         unknown_size=sizes.isna().any(),
         small=sizes.mean() < thresholds.SMALL_MESSAGE,
         large=large,
@@ -49,6 +76,7 @@ def packing(p: Problem) -> Found:
     seconds = (stalls["stop"] - stalls["start"]).sum()
     yield Facts(
         shuffles=p.trace.shuffled_bytes and not p.ops.named("rechunk").any(),
+        all_pieces=p.memory.spread(p.trace.shuffled_bytes),
         repacking=p.evidence.inside[Cause.SERIALIZATION].sum(),
         pickling=seconds * p.significant(seconds),
         # Then what they serialise is the scattered data, for one another.
@@ -68,6 +96,7 @@ def placement(p: Problem, by_inputs: bool = False) -> Found:
         tasks=len(tasks),
         most=counts.max(),
         pinned=tasks["pinned"].any() and len(tasks) > workers and not in_step,
+        copies=p.memory.on_each(inputs),
         large_inputs=inputs >= thresholds.LARGE_MESSAGE,  # Dask copies less by itself.
         uneven=counts.max() >= max(thresholds.UNEVEN * counts.mean(), thresholds.LEAST_PEERS),
     )
@@ -86,7 +115,8 @@ def spilling(p: Problem) -> Found:
     by_dask_cuda = max(to_host - to_disk, 0)
     from_gpus, usual = by_cudf + by_dask_cuda > to_disk, GpuOptions().device_memory_limit
     limit, room = (memory.spill_limit_bytes or 0, memory.usable_bytes or 0) if memory else (0, 0)
-    host = p.trace.info.workers[0].memory_limit or 0
+    host, machine = p.trace.info.workers[0].memory_limit or 0, p.memory.of_machine
+    higher = min(2 * host, machine or math.inf)
     yield Facts(
         from_gpus=from_gpus,
         by_dask_cuda=from_gpus and by_cudf <= by_dask_cuda,
@@ -99,7 +129,9 @@ def spilling(p: Problem) -> Found:
         cudf_could=uses_cudf and not (options and options.cudf_spill),
         cudf_spill=True if options else None,
         host_limit=host,
-        memory_limit=2 * host,
+        memory_limit=higher,
+        can_rise=higher >= thresholds.HIGHER_LIMIT * host > 0,
+        higher_limit=Need(higher - host, machine and machine - host),
     )
 
 
@@ -154,4 +186,5 @@ def blocked_tasks(p: Problem) -> Found:
 def gil(p: Problem) -> Found:
     for symptom in p.evidence.symptoms:
         if symptom.code == Code.GIL:
-            yield Facts(Change(waiting=1.0), tasks_at_once=symptom.facts["tasks_at_once"])
+            at_once = symptom.facts["tasks_at_once"]
+            yield Facts(Change(waiting=1.0), tasks_at_once=at_once, processes=as_processes(p))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpuscale.analysis import thresholds
+from gpuscale.analysis.evidence.joins import joined_tables
 from gpuscale.analysis.evidence.source import Place
 from gpuscale.analysis.evidence.stages import Mask
 from gpuscale.analysis.replay import Change
@@ -13,7 +14,14 @@ from gpuscale.remedies.measures import SHUFFLING, gathered
 from gpuscale.remedies.problem import Facts, Found, Problem
 
 COUNTING = ("unique", "nunique", "drop_duplicates", "value_counts")
-IN_ORDER = ("rolling", "resample", "merge_asof", "shift", "diff", "cumsum", "map_overlap", "ffill")
+IN_ORDER = ["rolling", "resample", "merge_asof", "shift", "diff", "map_overlap", "ffill", "bfill"]
+IN_ORDER += ["cumsum", "cumprod", "cummax", "cummin", "first", "last", "idxmin", "idxmax"]
+KEPT_SIDES = {
+    "left": ["left"],
+    "leftsemi": ["left"],
+    "right": ["right"],
+    "outer": ["left", "right"],
+}
 
 
 def _shuffles(p: Problem, calls: str = "", names: str = SHUFFLING) -> Iterator[tuple[Place, Mask]]:
@@ -85,16 +93,33 @@ def _without_divisions(p: Problem) -> Place | None:
     return next((place for place in made if not source.gives(place, "divisions")), None)
 
 
+def _side_of(p: Problem, place: Place, tasks: Mask, others: Mask) -> str | None:
+    """Whether these inputs of the line's join are its `left` or its `right`, if the source shows it."""
+
+    def made_at(inputs: Mask) -> set[Place]:
+        parts = p.ops.parts[p.ops.parts["operation"].isin(p.ops.of(p.ops.with_earlier(inputs)))]
+        paths = map(p.evidence.code.path, parts["frame"].unique())
+        return {Place(each.file, each.line) for path in paths for each in path}
+
+    own = made_at(tasks) - made_at(others) - {place}
+    found = [side for side, lines in joined_tables(p.source, place).items() if lines & own]
+    return found[0] if len(found) == 1 else None
+
+
 def join(p: Problem, calls: str = "", at_the_table: bool = False) -> Found:
     """Each line's shuffle, as a join's. Its line is its own, or that of a table with no divisions."""
     ops, source = p.ops, p.source
     for place, tasks in _shuffles(p, calls):
-        inputs = ops.inputs_of(tasks) & ~tasks
-        sides = np.bincount(p.evidence.lines.operation[inputs], ops.nbytes[inputs])
+        inputs, operation = ops.inputs_of(tasks) & ~tasks, p.evidence.lines.operation
+        sides = np.bincount(operation[inputs], ops.nbytes[inputs])
         small, *_, large = sorted(sides[sides > 0]) if np.count_nonzero(sides) > 1 else (0, 0)
         table = _without_divisions(p) if at_the_table else None
         both = all(source.gives(place, f"{side}_index") for side in ("left", "right"))
-        overhead = without_shuffle(p, tasks).overhead
+        overhead, how = without_shuffle(p, tasks).overhead, set(ops.arguments(place, "how"))
+        # Dask shuffles the side all of whose rows the join keeps, however few partitions it has.
+        kept = {side for each in how for side in KEPT_SIDES.get(each, ())}
+        smaller = inputs & np.isin(operation, np.flatnonzero(sides == small))
+        side = _side_of(p, place, smaller, inputs & ~smaller) if small and kept else None
         yield Facts(
             Change(work=tasks * (1 - p.share_in("merging")), overhead=overhead),
             table if at_the_table else place,
@@ -103,7 +128,9 @@ def join(p: Problem, calls: str = "", at_the_table: bool = False) -> Found:
             small=small,
             large=large,
             lopsided=0 < small <= min(thresholds.SMALL_SIDE * large, p.partition_bytes),
-            outer="outer" in ops.arguments(place, "how"),
+            small_is_kept=len(kept) > 1 or side in kept,
+            must_be=None if side or not kept else "right" if "left" in kept else "left",
+            copies=p.memory.on_each(small),
             on_index=both or (source.call(place, "join") and not source.gives(place, "on")),
             from_parquet=ops.arguments(table, "calculate_divisions"),
         )

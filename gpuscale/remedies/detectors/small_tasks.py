@@ -28,6 +28,8 @@ def tiny_tasks(p: Problem) -> Found:
             p.ops.line_of(share, "too_many"),
             tasks=len(share),
             widest=widest,
+            largest=p.largest_partition,
+            larger=p.working_on(2 * np.median(p.ops.nbytes[share > 0])),
             median_ms=np.median(p.duration[share > 0]) * 1e3,
             overlaps=any(p.source.call(each, "map_overlap", "overlap") for each in overlaps),
         )
@@ -88,7 +90,8 @@ def chain_of_tasks(p: Problem) -> Found:
     if p.ops.fed_by(~links)[links].mean() > thresholds.MAJORITY:
         building = p.client_seconds(Cause.GRAPH) * float(links.mean())
         change = Change(frozenset({Cause.TRANSFER}), overhead=links * 1.0, client=building)
-        yield Facts(change, place, tasks=links.sum())
+        pieces = p.memory.on_each(p.ops.nbytes[p.ops.inputs_of(links) & ~links].sum())
+        yield Facts(change, place, tasks=links.sum(), pieces=pieces)
 
 
 def emptied_partitions(p: Problem) -> Found:
@@ -105,7 +108,10 @@ def emptied_partitions(p: Problem) -> Found:
             fixed = (1 - p.share_in("each_row, each_group")) * (p.duration < thresholds.SHORT_TASK)
             gone = np.maximum(later * (1 - p.slots / count), later & ops.named(SHUFFLING))
             change = Change(work=gone * fixed, overhead=gone)
-            yield Facts(change, place, partitions=count, size=size, tasks=later.sum())
+            joined = p.working_on(ops.nbytes[tasks].sum() / p.slots)
+            yield Facts(
+                change, place, partitions=count, size=size, tasks=later.sum(), joined=joined
+            )
 
 
 def many_operations(p: Problem) -> Found:
@@ -140,7 +146,9 @@ def nested_computations(p: Problem) -> Found:
         work = np.maximum(work, p.share_in("computing") * calling)
         added = thresholds.TASK_COST * np.count_nonzero(~inner)
         change = Change(frozenset({Cause.DISPATCH}), work=work, added=added)
-        yield Facts(change, p.ops.line_of(calling), callers=len(callers), tasks=inner.sum())
+        data = p.working_on(p.ops.nbytes[inner].sum() / len(callers), whole=False)
+        place = p.ops.line_of(calling)
+        yield Facts(change, place, callers=len(callers), tasks=inner.sum(), whole_data=data)
 
 
 def small_files(p: Problem, with_line: bool = False) -> Found:
@@ -161,13 +169,20 @@ def small_files(p: Problem, with_line: bool = False) -> Found:
     # Opening a small file is most of reading it.
     reading = (inside[Cause.STORAGE] + inside[Cause.DECODE]) / np.maximum(p.duration, 1e-9)
     client = change.client + p.client_seconds(Cause.LISTING) * thresholds.NEARLY_ALL
-    each, now = math.ceil(files / p.enough_tasks), p.context.params
+    # A compressed file is larger once it is read.
+    size = max(nbytes / files, p.ops.nbytes[read["task"].unique()].sum() / files)
+    size = max(size, data.uncompressed_bytes / data.files if data and data.files else 0)
+    each = max(min(math.ceil(files / p.enough_tasks), int(p.largest_partition // size)), 2)
+    now = p.context.params
     yield Facts(
         change | Change(work=reading * share * thresholds.HALVED, client=client),
         p.ops.line_of(p.mask(read["task"]), "reading") if with_line else None,
         files=files,
         size=nbytes // files,
         files_per_partition=each,
+        merged=math.ceil(files / each),
+        partition=each * size,
+        larger=p.working_on(each * size),
         more=not with_line and each > now.get(Setting.FILES_PER_PARTITION, 1),
     )
 

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 
 from gpuscale.core.causes import Cause
 from gpuscale.core.setting import Setting
+from gpuscale.remedies.answers import spelled_out
 from gpuscale.remedies.order import Tier
 from gpuscale.remedies.problem import Facts, Found, Problem
 from gpuscale.remedies.wording import Text, Wording
@@ -33,6 +34,10 @@ class Remedy:
     """What was measured, in whole sentences."""
     advice: Text
     """The change to make, in the user's own API."""
+    answer: Text
+    """What the change does to the job's answer: kinds of answers.py, or whole sentences."""
+    holds: str = ""
+    """The fact with the `Need` of a change that holds more memory. Conditions can ask if it `fits`."""
     given: dict[str, Any] = field(default_factory=dict)
     """The detector's parameters."""
     when: str = ""
@@ -47,9 +52,20 @@ class Remedy:
     sources: str = ""
     """Public reports as `owner/repository#number`, and the names of best-practice pages."""
 
+    @property
+    def quotes_the_loss(self) -> bool:
+        return "{lost" in str(self.seen)
+
+    def wording(self, problem: Problem, facts: Facts) -> Wording:
+        return Wording(problem, facts, facts.values[self.holds] if self.holds else None)
+
     def match(self, problem: Problem) -> Facts | None:
         found = self.detector(problem, **self.given)
-        return next((each for each in found if Wording(problem, each).holds(self.when)), None)
+        return next((each for each in found if self.wording(problem, each).holds(self.when)), None)
+
+    def answer_change(self, wording: Wording) -> str:
+        """Empty if the job keeps its answer."""
+        return wording.say(spelled_out(self.answer))
 
 
 def _rows(file: Path) -> Iterator[Remedy]:

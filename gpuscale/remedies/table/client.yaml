@@ -6,8 +6,9 @@ keep_data_on_workers:
   seen:
     - The job gathers {size:bytes} to the client, which takes {fetching:.2f} s.
     - working: The client then works on it for {working:.2f} s.
-  advice: "Leave the data on the workers: reduce it before compute or gather, use persist to keep
-    it, and write it with to_parquet or to_zarr on the Dask collection."
+  advice: "Leave the data on the workers: reduce it before compute or gather, or write it with
+    to_parquet or to_zarr on the Dask collection."
+  answer: Dask writes a file for each partition, and its quantiles of a dataframe are approximate.
   sources: dask/dask#2934 dask/distributed#3334 efficiency dask-cudf
 
 keep_the_array_lazy:
@@ -19,8 +20,9 @@ keep_the_array_lazy:
   when: working
   seen: NumPy turns a Dask array of {size:bytes} into its own, and the client then computes for
     {working:.2f} s.
-  advice: Use the function of dask.array, or give the NumPy one to map_blocks. With xr.apply_ufunc,
-    pass dask="parallelized".
+  advice: Use the function of dask.array, or else map_blocks. With xr.apply_ufunc, pass
+    dask="parallelized".
+  answer: map_blocks gives the function one chunk at a time, and da.percentile is approximate.
   keywords: {xarray.apply_ufunc: dask}
   sources: array xarray
 
@@ -32,13 +34,17 @@ compute_in_tasks:
   when: most_of_the_loss
   seen:
     - The client computes for {seconds:.2f} s while the workers are idle.
-    - gathered and gathered_at: It first gathers {gathered:bytes}, at {gathered_at}.
-      gathered: It first gathers {gathered:bytes}.
+    - gathered and gathered_at: It first gathers {gathered:bytes}, at {gathered_at}, in
+        {fetching:.2f} s.
+      gathered: It first gathers {gathered:bytes}, in {fetching:.2f} s.
   advice:
     local: Remove scheduler="threads" (or "processes" or "sync") from the call or the config.
     loops: Do it before compute, with map_partitions or groupby on the Dask dataframe.
     xarray: Open the data with chunks=, and leave out load and values until the result is small.
     else: Move that work into tasks, or compute later, so that it is done on the Dask collection.
+  answer:
+    - in tasks
+    - not local: A function that is mapped over partitions or chunks sees one of them at a time.
   keywords: {dask.compute: scheduler, xarray.open_dataset: chunks}
   sources: dask xarray
 
@@ -49,6 +55,7 @@ read_in_tasks:
   when: significant
   seen: The client reads files for {seconds:.2f} s while the workers are idle.
   advice: Read them in tasks, with Dask's readers, from_map or chunks= in xarray; or merge them.
+  answer: other reader
   keywords: {xarray.open_dataset: chunks}
   sources: dask xarray
 
@@ -59,8 +66,12 @@ pass_results_on:
   detector: round_trip
   seen: The client gathers {gathered:bytes} of results, and then sends {sent:bytes} to the workers
     in its graphs.
-  advice: "Leave out the gather, result or compute between the two steps: pass the futures or the
-    lazy collection itself to the next step, with persist if it is used more than once."
+  advice:
+    - "Leave out the gather, result or compute between the two steps: pass the futures or the lazy
+      collection itself to the next step."
+    - fits: Persist the collection if it is used more than once.
+  answer: run once
+  holds: results
   sources: dask/distributed#3334 efficiency
 
 scatter_large_argument:
@@ -69,9 +80,9 @@ scatter_large_argument:
   detector: large_argument
   seen: An argument of about {size:bytes} is sent with each of {tasks} tasks.
   advice: "Give each task only the part that it needs: a method or a closure carries all that it
-    refers to. Else send it once, with client.scatter(x, broadcast=True) or x = dask.delayed(x), and
-    pass that; or load it on the workers."
-  keywords: {distributed.Client.scatter: broadcast}
+    refers to. Else send it once, with [x] = client.scatter([x]), and pass that future; or load it
+    on the workers."
+  answer: shared object
   sources: dask/dask#1800 borglab/gtsfm#110 abTEM/abTEM#444 dask/distributed#3334 delayed xgboost
 
 load_data_on_workers:
@@ -83,6 +94,7 @@ load_data_on_workers:
     - reading: The client first read files for {reading:.2f} s.
   advice: "Read or make the data on the workers: dd.read_parquet, dd.read_csv, da.from_zarr,
     db.read_text, chunks= in xarray, or from_map with a function that loads one piece."
+  answer: other reader
   keywords: {xarray.open_dataset: chunks}
   sources: dask/dask#3946 dask dataframe xgboost
 
@@ -92,8 +104,8 @@ scatter_in_batches:
   detector: scattered_items
   seen: scatter makes a future of each of {items:,} items, and the client spends {seconds:.2f} s in
     sending and releasing them.
-  advice: Scatter a few batches of the items, or all as one with client.scatter([items]); or use
-    db.from_sequence with a few partitions.
+  advice: Scatter a few batches of the items, and loop over a batch in each task.
+  answer: same
   sources: dask/dask#4965 efficiency
 
 scatter_once:
@@ -102,6 +114,7 @@ scatter_once:
   detector: scattered_again
   seen: Each round of the loop scatters the same data, for {seconds:.2f} s in all.
   advice: Scatter it once, before the loop, and pass that future in every round.
+  answer: If a call in the loop changes that object in place, the tasks no longer see the change.
   sources: coiled/feedback#187 efficiency
 
 gather_at_once:
@@ -110,6 +123,7 @@ gather_at_once:
   detector: results_one_by_one
   seen: The client fetches {results:,} finished results one at a time, for {seconds:.2f} s.
   advice: Fetch them in one call, with client.gather(futures).
+  answer: same
   sources: efficiency
 
 delay_the_function:
@@ -119,6 +133,7 @@ delay_the_function:
   seen: "'{function}' is called before Dask is given it, so it runs on the client, for {seconds:.2f}
     s."
   advice: Pass the function itself, as in dask.delayed(f)(x) or client.submit(f, x).
+  answer: in tasks
   sources: delayed
 
 open_datasets_faster:
@@ -133,13 +148,16 @@ open_datasets_faster:
   advice:
     compares: If they are the same in every file, pass data_vars="minimal", coords="minimal" and
       compat="override".
-    spreads: Pass parallel=True, and leave out what is not needed with drop_variables. The netCDF4
-      engine can crash a worker that opens files so; engine="h5netcdf" is the other choice.
+    spreads: Pass parallel=True. The netCDF4 engine can crash a worker that opens files so;
+      engine="h5netcdf" is the other choice.
     else: Open only the files and variables that the job needs, or combine them once into one Zarr
       store. parallel=True helps only with more cores, or with files that are slow to open.
+  answer:
+    compares: Those variables are then taken from the first file, unchecked, and do not get the
+      dimension along which the files are joined.
+    else: same
   keywords:
     xarray.open_mfdataset: data_vars coords compat parallel engine
-    xarray.open_dataset: drop_variables
   assumed: not compares and not spreads
   sources: pydata/xarray#4198 British-Oceanographic-Data-Centre/COAsT#252 pydata/xarray#1788 xarray
 
@@ -149,8 +167,13 @@ open_files_at_once:
   detector: opening_in_a_loop
   seen: A loop opens files one at a time, for {seconds:.2f} s on the client.
   advice:
-    xarray: Open them in one call, with xr.open_mfdataset(paths, parallel=True).
-    else: Give the reader the list of paths or a pattern, in one call, and drop the concat.
-  keywords: {xarray.open_mfdataset: parallel}
+    xarray: Open them in one call, with xr.open_mfdataset(paths, combine="nested", concat_dim=...,
+      parallel=True), which keeps their order. Pass what the loop does to each file as preprocess=.
+    else: Give the reader the list of paths, in one call, and drop the concat.
+  answer:
+    xarray: preprocess sees only the dataset, so a step that needs the loop's variable is lost.
+    else: The first file then decides the columns and their types, read_parquet takes the files in
+      the order of their names, and what the loop does to each file is lost.
+  keywords: {xarray.open_mfdataset: parallel combine concat_dim preprocess}
   assumed: true
   sources: dask/dask#4012 dask dask-cudf

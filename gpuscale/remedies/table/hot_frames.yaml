@@ -6,8 +6,11 @@ give_the_date_format:
   when: mostly  # pandas also guesses once, from the first value, and then parses quickly.
   seen: Dates are parsed one at a time, by guessing their format, for {share:.0%} of the tasks'
     time.
-  advice: Pass format= to to_datetime, or date_format= to read_csv, for the whole column at once.
-  keywords: {to_datetime: format, read_csv: date_format}
+  advice: Pass format= to to_datetime, or date_format= beside parse_dates= in read_csv, for the
+    whole column at once.
+  answer: A value in another format then raises an error, stays text or is missing, and one whose
+    day and month were guessed wrongly gets another date.
+  keywords: {to_datetime: format, read_csv: date_format parse_dates}
   assumed: true
   sources: dask dataframe
 
@@ -19,9 +22,10 @@ group_by_categories:
   given: {frames: hashing_keys, on_text_keys: true, in_python: true}
   seen: The groupby's keys are text, which is built and hashed for every row, for {share:.0%} of the
     tasks' time.
-  advice: If they have few distinct values, load them as categoricals, with categories= in
-    read_parquet or dtype="category" in read_csv, and pass observed=True to groupby.
-  keywords: {read_parquet: categories, read_csv: dtype, DataFrame.groupby: observed}
+  advice: 'If they have few distinct values, load them as categoricals: write them to Parquet with
+    that type, once, or pass dtype={{key: "category"}} to read_csv. Pass observed=True to groupby.'
+  answer: The keys are then categories, and the groups come in the order of those.
+  keywords: {read_csv: dtype, DataFrame.groupby: observed}
   assumed: true
   sources: dask/dask#4001 dataframe
 
@@ -35,6 +39,7 @@ do_not_skip_missing_values:
     {share:.0%} of the tasks' time.
   advice: If the data has no gaps, pass skipna=False in xarray, or use quantile, percentile or
     median in place of the function whose name begins with nan.
+  answer: Each cell that has a gap then gives NaN, and the recording does not show whether any has.
   keywords: {xarray.DataArray.quantile: skipna, xarray.DataArray.polyfit: skipna}
   assumed: true
   sources: pydata/xarray#3843 xarray
@@ -45,9 +50,9 @@ use_a_built_in_window:
   detector: hot_frame
   given: {frames: each_window, saved: vectorised, in_python: true}
   seen: A Python function runs for each rolling window, for {share:.0%} of the tasks' time.
-  advice: Build the result from rolling's own methods, such as sum, mean, std, min and max. If they
-    cannot express it, pass raw=True, with engine="numba" if it is installed.
-  keywords: {rolling.apply: raw engine}
+  advice: Build the result from rolling's own methods, such as sum, mean, std, min and max.
+  answer: These skip missing values, and std and var divide by n - 1, where those of an array divide
+    by n.
   assumed: true
   sources: dataframe
 
@@ -68,6 +73,10 @@ vectorize_rows:
     mostly: "It parses dates: convert the whole column, with dd.to_datetime(column, format=...)."
     else: Replace the apply, map, iterrows or vectorize=True by operations on whole columns or
       arrays, inside map_partitions or map_blocks if need be.
+  answer:
+    mostly: A value in another format then raises an error.
+    else: On whole columns a missing value or a division by zero gives NaN or inf, and an integer
+      can overflow.
   keywords: {to_datetime: format, xarray.apply_ufunc: vectorize}
   assumed: true
   sources: dask/dask#5160 dask/dask#2774 dataframe xarray
@@ -79,21 +88,26 @@ convert_to_parquet:
   detector: hot_frame
   given: {frames: parsing_text, dominant: true}
   seen: Parsing CSV or JSON takes {share:.0%} of the tasks' time.
-  advice: If the data is read more than once, convert it to Parquet and use read_parquet. Else pass
-    usecols= and dtype=.
-  keywords: {read_csv: usecols dtype}
+  advice: If the data is read more than once, read it as now and write it with to_parquet, once.
+    Then use read_parquet.
+  answer: other partitions
   assumed: true
   sources: dask dataframe dask-cudf
 
 use_the_c_parser:
-  about: "pandas parses the CSV in Python, for an option that its C parser lacks: drop that option."
+  about: "pandas parses the CSV in Python: let its C parser do it, or convert the data once."
   waste: decode
-  detector: hot_frame
+  detector: python_parser
   given: {frames: python_parser}
   seen: pandas' Python parser reads the text, in {share:.0%} of the tasks' time.
-  advice: Leave out engine="python" and skipfooter=, and give sep= one character or "\s+", so that
-    the C parser reads it.
-  keywords: {read_csv: engine skipfooter sep}
+  advice:
+    needless: Leave out engine="python", so that the C parser reads it.
+    else: The C parser lacks a footer, a long separator and some other options. If the data is read
+      more than once, read it as now and write it with to_parquet, once. Then use read_parquet.
+  answer:
+    needless: same
+    else: other partitions
+  keywords: {read_csv: engine}
   assumed: true
   sources: dataframe
 
@@ -105,8 +119,11 @@ read_compressed_files_whole:
   given: {frames: seeking_compressed, saved: all}
   seen: A seek in a compressed file decompresses it from its start, and seeking takes {share:.0%} of
     the tasks' time.
-  advice: Read each file whole in one task, as blocksize=None does; or store the data uncompressed,
-    or as Parquet.
+  advice:
+    - Store the data uncompressed, or as Parquet.
+    - fits: Or read each file whole in one task, as blocksize=None does.
+  answer: other partitions
+  holds: whole_files
   keywords: {read_csv: blocksize, dask.bag.read_text: blocksize}
   sources: dask/dask#901
 
@@ -118,6 +135,7 @@ use_a_lighter_codec:
   given: {frames: slow_codec, dominant: true}
   seen: A slow codec (gzip, bzip2 or xz) takes {share:.0%} of the tasks' time.
   advice: Store the data with zstd, lz4 or snappy, or uncompressed.
+  answer: The files are then other ones, and whatever else reads them must know the new codec.
   assumed: true
   sources: dask
 
@@ -129,6 +147,7 @@ write_parquet:
   given: {frames: writing_text}
   seen: Formatting CSV or JSON takes {share:.0%} of the tasks' time.
   advice: Write with to_parquet instead.
+  answer: The output is then Parquet, which whatever reads it must know.
   assumed: true
   sources: dask dataframe
 
@@ -140,6 +159,7 @@ give_the_meta:
   when: significant
   seen: Dask runs the function on the client, for {seconds:.2f} s, to learn what it returns.
   advice: Say that with meta=, or with output_dtypes= or template= in xarray.
+  answer: same
   keywords:
     DataFrame.map_partitions: meta
     dask.array.map_blocks: meta
@@ -156,6 +176,10 @@ skip_hashing:
   seen: The client spends {seconds:.2f} s hashing large arguments, to name tasks.
   advice: Pass name=False to da.from_array, pure=False to submit or hash=False to scatter; or wrap
     the object in dask.delayed once.
+  answer:
+    calls(from_array scatter): same
+    else: Equal calls are then no longer one task, so each draws its own random numbers and has its
+      own effects.
   keywords:
     dask.array.from_array: name
     distributed.Client.submit: pure
@@ -169,9 +193,9 @@ skip_traversing:
   given: {frames: traversing}
   when: significant
   seen: The client spends {seconds:.2f} s searching the items of lists or dicts for Dask objects.
-  advice: If they hold none, make each a NumPy array or a pandas object. To wrap it once, with
-    dask.delayed(items, traverse=False), also ends the search, but a long list is still slow to move
-    between workers.
+  advice: If they hold none, pass each as {an_array}. To wrap it once, with dask.delayed(items,
+    traverse=False), also ends the search, but a long list is still slow to move between workers.
+  answer: An array gives all its items one type, and adds and compares item by item.
   keywords: {dask.delayed.delayed: traverse}
   sources: delayed
 
@@ -183,7 +207,8 @@ pass_isin_an_array:
   given: {frames: converting_values, in_tasks: searching_values}
   when: significant
   seen: The client spends {seconds:.2f} s going through the values that isin is given.
-  advice: Pass them as a NumPy array, not as a list or a set.
+  advice: Pass them as {an_array} of the column's type, not as a list or a set.
+  answer: An array gives all its items one type, so among text a number or NaN becomes text too.
   sources: dask/dask#9411
 
 skip_parquet_statistics:
@@ -191,8 +216,13 @@ skip_parquet_statistics:
   waste: listing
   detector: hot_client_frame
   given: {frames: footers, saved: nearly all, argument: calculate_divisions}
+  when: not names(loc rolling resample merge_asof map_overlap divisions)
   seen: The client read Parquet footers for {seconds:.2f} s, to find divisions.
-  advice: Unless the job selects or joins on the index, leave out calculate_divisions=True.
+  advice: Leave out calculate_divisions=True.
+  answer:
+    names(merge join concat) or not has_source: A join on the index then shuffles, and its rows come
+      in another order.
+    else: same
   keywords: {read_parquet: calculate_divisions}
   sources: rapidsai/cudf#4724 dask-cudf
 
@@ -204,10 +234,9 @@ store_coordinates_whole:
   # With many stores it is their number that costs, however their coordinates are stored.
   when: place and not in_loop and not calls(open_mfdataset)
   seen: Opening the store reads its index coordinates, for {seconds:.2f} s on the client.
-  advice: >-
-    Write each coordinate as one chunk, with encoding={{"time": {{"chunks": (length,)}}}}; or, if
-    the job selects only by position, pass create_default_indexes=False.
-  keywords: {xarray.Dataset.to_zarr: encoding, xarray.open_zarr: create_default_indexes}
+  advice: 'Write each coordinate as one chunk, with encoding={{"time": {{"chunks": (length,)}}}}.'
+  answer: no edit
+  keywords: {xarray.Dataset.to_zarr: encoding}
   assumed: true
   sources: pydata/xarray#4461 xarray
 
@@ -217,8 +246,14 @@ roll_with_a_running_total:
   detector: rolling_windows
   seen: The rolling window is padded, cut up and reduced once for each position, in {tasks:,} tasks
     and {share:.0%} of the tasks' time.
-  advice: "Apply a moving function to each chunk, with map_overlap: a difference of cumulative sums,
-    or bottleneck's move_mean and its like. xarray's rolling does so if bottleneck is installed."
+  advice:
+    - Apply a moving function to each chunk, with map_overlap, such as a difference of cumulative
+      sums.
+    - not on_gpus: xarray's rolling does so with bottleneck installed, after
+        xr.set_options(use_bottleneck=True).
+  answer: A running total carries a NaN or inf into all the later windows, and its rounding errors
+    add up.
+  keywords: {xarray.set_options: use_bottleneck}
   assumed: true
   sources: Ouranosinc/xclim#311 xarray
 
@@ -231,13 +266,20 @@ avoid_the_file_lock:
     writes: The writes take turns on a lock, and wait for it for {share:.0%} of the tasks' time.
     else: The reads take turns on a lock, and wait for it for {share:.0%} of the tasks' time.
   advice:
-    - not writes: Use workers with threads_per_worker=1, as each process has its own lock; or pass
-        lock=False if the reader is thread-safe; or store the data as Zarr.
+    - processes and fits: Start {slots} workers with threads_per_worker=1, as each process has its
+        own lock; or store the data as Zarr.
+      not writes: Store the data as Zarr, whose chunks are read with no lock.
       ran(store): If no two tasks write to the same stored chunk, as in a Zarr array with Dask's own
         chunks, pass lock=False to store. HDF5 and netCDF do need the lock.
       else: Write with to_zarr, which stores each chunk apart and needs no lock.
     - deflates: "Leave out zlib: Zarr's default codec is several times faster."
-  keywords: {cluster: threads_per_worker, dask.array.from_array: lock, dask.array.store: lock}
+  answer:
+    processes and fits: other processes
+    not writes: no edit
+    ran(store): With no lock, two tasks that write to one stored chunk lose data in silence.
+    else: The output is then a Zarr store, which whatever reads it must know.
+  holds: processes
+  keywords: {cluster: threads_per_worker, dask.array.store: lock}
   assumed: deflates
   sources: pydata/xarray#2912 NCAS-CMS/cf-python#518 pydata/xarray#824 dask/dask#326
 
@@ -247,9 +289,13 @@ use_more_threads:
   waste: storage
   tier: general
   detector: remote_waits
+  when: fits
   seen: The tasks wait for their data, off-CPU, for {share:.0%} of the tasks' time.
   advice: If the store can serve more requests at once, start workers with
     threads_per_worker={threads}.
+  answer: Tasks then run side by side in one process, which matters if they share a connection, a
+    random generator or a global variable.
+  holds: more_tasks
   keywords: {cluster: threads_per_worker}
   assumed: true
   setting: threads
@@ -264,5 +310,6 @@ faster_storage:
     writes: "{The_tasks} wait {seconds:.2f} s in all for storage, as they write."
     else: "{The_tasks} wait {seconds:.2f} s in all for storage, as they read."
   advice: Put the data on faster storage, or on several volumes.
+  answer: no edit
   assumed: true
   sources: pangeo-data/pangeo#38

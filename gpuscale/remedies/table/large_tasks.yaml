@@ -14,6 +14,9 @@ split_straggler:
         shuffle, spread or handle apart the most frequent key.
       else: Split it, or spread its keys.
     - late: If you know which it is, start it first, with priority=, to win up to that much.
+  answer:
+    larger: other order
+    else: Each piece of a split task sees only its part of the data.
   keywords: {distributed.Client.submit: priority}
   sources: dataframe delayed
 
@@ -22,10 +25,12 @@ submit_together:
     together."
   loss: straggler few_partitions
   detector: narrow_stage
-  when: unseen_loop and not takes(partition_size)
+  when: unseen_loop and not takes(partition_size) and fits
   seen: "{computations} computations ran one after another, each {partitions:#task} wide."
   advice: Submit them together if they are independent, or else split each into at least {wanted}
     tasks.
+  answer: A computation that reads what an earlier one writes may then run before it.
+  holds: results
   sources: dask/distributed#7066 delayed
 
 read_smaller_partitions:
@@ -35,6 +40,7 @@ read_smaller_partitions:
   when: partition_size
   seen: "{The_stage} has {partitions:#partition} for {all_slots}."
   advice: Read partitions of {partition_size:bytes}.
+  answer: other partitions
   setting: partition_size
   sources: dask/dask#7614 dask-cudf
 
@@ -44,7 +50,11 @@ write_more_row_groups:
   detector: narrow_stage
   when: few_row_groups
   seen: "{The_stage} has {partitions:#partition} for {all_slots}."
-  advice: Rewrite the data with at least {wanted} row groups.
+  advice:
+    takes(partition_size): Rewrite the data with at least {wanted} row groups.
+    else: Rewrite the data with at least {wanted} row groups, and read it with {smaller_parquet}.
+  answer: other partitions
+  keywords: {read_parquet: split_row_groups blocksize}
   sources: dask-cudf
 
 use_more_partitions:
@@ -58,12 +68,17 @@ use_more_partitions:
   seen: "{The_stage} has {partitions:#partition} for {all_slots}."
   advice:
     gives(chunks) or calls(chunk rechunk): Pass smaller chunks=, for at least {wanted} of them.
-    calls(read_csv read_text read_json): Pass a smaller blocksize=, for at least {wanted}
-      partitions.
-    calls(read_parquet): Pass split_row_groups=True, or write more row groups, or
-      repartition(npartitions={wanted}).
+    calls(read_csv read_text): Pass a smaller blocksize=, for at least {wanted} partitions.
+    calls(read_json): Split the file, or if it has a record on each line pass a smaller blocksize=,
+      for at least {wanted} partitions.
+    calls(read_parquet): Pass {smaller_parquet} if the files have at least {wanted} row groups, or
+      else follow the read with repartition(npartitions={wanted}).
     calls(from_pandas from_sequence repartition): Pass npartitions={wanted} or more.
     else: Split it into at least {wanted}.
+  answer:
+    - sized: other partitions
+      else: Each piece of a split task sees only its part of the data.
+    - calls(read_csv): A block can end inside a quoted field that has a line break.
   keywords:
     xarray.Dataset.chunk: chunks
     dask.array.Array.rechunk: chunks
@@ -73,7 +88,7 @@ use_more_partitions:
     read_csv: blocksize
     read_json: blocksize
     dask.bag.read_text: blocksize
-    read_parquet: split_row_groups
+    read_parquet: split_row_groups blocksize
   sources: dask/dask#7614 dask array dataframe
 
 split_the_compressed_file:
@@ -89,6 +104,9 @@ split_the_compressed_file:
         reading too: decompress it"
       else: Decompress it
     - and pass blocksize=, split it into several files, or convert it to Parquet.
+  answer:
+    - other partitions
+    - ran(read_csv): A block can end inside a quoted field that has a line break.
   keywords: {DataFrame.repartition: npartitions, read_csv: blocksize}
   sources: dask/dask#7758 rapidsai/cudf#3342 dask
 
@@ -101,6 +119,7 @@ write_a_file_for_each_partition:
   advice: >-
     Write a file for each partition: leave out single_file=True or the repartition, and give a
     pattern such as "out-*.csv". to_parquet is faster still.
+  answer: The output is then several files, each with its own header.
   keywords: {to_csv: single_file}
   sources: dask/dask#2656 dataframe
 
@@ -110,6 +129,7 @@ map_over_partitions:
   detector: joined_collection
   seen: The {pieces} pieces of a collection are joined for one task, which takes {seconds:.2f} s.
   advice: "Do not pass a collection to delayed: use map_partitions, map_blocks or its own methods."
+  answer: The function then sees one piece at a time, so its results must be combined.
   sources: dask/dask#1998 dask/dask#4448 dask/dask#1984 delayed
 
 split_the_output:
@@ -123,6 +143,7 @@ split_the_output:
   advice:
     split_out: Split its output {split_out} ways.
     else: Pass split_out={wanted} to it.
+  answer: other order
   keywords: {groupby.agg: split_out}
   assumed: not split_out
   setting: split_out
@@ -137,9 +158,13 @@ split_serial_stage:
       else: The '{group}' stage runs alone, for {seconds:.2f} s.
     - place: The groupby at {place} leaves it one partition.
   advice:
-    chain: If they accumulate a result, combine the pieces in pairs or in one task instead.
+    chain: If they accumulate a result, combine the pieces in pairs instead.
     place: Pass split_out={wanted} to that aggregation.
     else: Split it, or overlap it with other work.
+  answer:
+    chain: regrouped
+    place: other order
+    else: Each piece of a split task sees only its part of the data.
   keywords: {groupby.agg: split_out}
   assumed: true
   sources: delayed
@@ -151,8 +176,9 @@ even_out_training_rows:
   when: uneven
   seen: One training task computes for {longest:.2f} s and another for {shortest:.2f} s, and each
     waits for the slowest.
-  advice: "Even out the rows: repartition or rechunk into equal parts, a multiple of the workers,
-    and persist them before training."
+  advice: "Even out the rows: repartition or rechunk into equal parts, a multiple of the workers."
+  answer: The bins and the sampled rows depend on which worker has which rows, so the model differs
+    a little.
   sources: xgboost
 
 train_on_fewer_workers:
@@ -160,10 +186,13 @@ train_on_fewer_workers:
   waste: collective
   detector: collective
   given: {on_one_worker: true}
+  when: fits
   seen: Each of the {tasks} training tasks waits {exchange:.2f} s for the all-reduce, and computes
     for {mean:.2f} s.
-  advice: If the data fits, train on one worker, with client.persist(data, workers=[one]). Else
-    exchange less, with a lower max_bin or max_depth, or use a faster link.
+  advice: Train on one worker, with client.persist(data, workers=[one]).
+  answer: The bins and the sampled rows depend on which worker has which rows, so the model differs
+    a little.
+  holds: all_rows
   keywords: {distributed.Client.persist: workers}
   assumed: true
   sources: dmlc/xgboost#8986 dmlc/xgboost#3879 efficiency

@@ -8,11 +8,18 @@ persist_shared_work:
       tasks' time.
     - places: They were computed at {places:list}.
   advice:
-    - shows_progress: "Remove the computations that only show progress, such as a printed len(x). If
-        you need them: persist"
-      else: Persist
-    - their result (x = x.persist(), or dask.persist) before it is first computed.
+    - shows_progress: Remove the computations that only show progress, such as a printed len(x).
+    - shows_progress and fits: If you need them, persist their result (x = x.persist(), or
+        dask.persist) before it is first computed.
+      fits: Persist their result (x = x.persist(), or dask.persist) before it is first computed.
+      not shows_progress: Their result is too large for the workers' memory, so write it once, with
+        to_parquet or to_zarr, and read that.
     - independent: Results that do not need each other can also share one dask.compute(a, b, ...).
+  answer:
+    - shows_progress: The job no longer prints that progress.
+    - run once
+  holds: result
+  assumed: not fits and not shows_progress
   sources: dask/dask#5014 pytroll/satpy#2434 pydata/xarray#804 sedaro/sedaro-python#68 dask xarray
 
 persist_each_round:
@@ -22,13 +29,19 @@ persist_each_round:
   detector: growing_rounds
   seen: The loop's {rounds} computations grow from {first:,} tasks to {last:,}, because each does
     the earlier rounds again.
-  advice: "In every round, persist what the next one starts from: x = x.persist(), or a, b =
-    dask.persist(a, b)."
+  advice:
+    fits: "In every round, persist what the next one starts from: x = x.persist(), or a, b =
+      dask.persist(a, b)."
+    else: What each round starts from is too large for the workers' memory, so write it in every
+      round, with to_parquet or to_zarr, and read that.
+  answer: run once
+  holds: state
+  assumed: not fits
   sources: dask/dask-glm#21 dask
 
 avoid_the_extra_pass:
-  about: "A call that looks lazy computes its input, to learn divisions or categories: give it
-    those."
+  about: "A call that looks lazy computes its input, to learn divisions or categories: persist that
+    input, or give it those."
   waste: compute
   detector: extra_pass
   given: {passes: {set_index: quantiles, categorize: get_categories}}
@@ -37,10 +50,17 @@ avoid_the_extra_pass:
       else: set_index computes all of its input only to learn the divisions,
     - in {share:.0%} of the tasks' time, and the job then computes it again.
   advice:
-    - categories: Give them, with astype(pd.CategoricalDtype(values)).
-      else: Pass them as divisions=, with sorted=True if the rows are in order already.
-    - Or persist the input first, if it fits in memory.
-  keywords: {DataFrame.set_index: divisions sorted}
+    fits: Persist its input first.
+    categories: Its input is too large for the workers' memory, so give the categories, with
+      astype({categories_type}(values)).
+    else: Its input is too large for the workers' memory, so pass divisions=, from the least key to
+      the greatest.
+  answer:
+    fits: run once
+    categories: A value that is not among them becomes missing.
+    else: loc skips a key outside those divisions, and the partitions are other ones.
+  holds: input
+  keywords: {DataFrame.set_index: divisions}
   sources: dask/dask#1143 dataframe
 
 compute_once:
@@ -52,11 +72,19 @@ compute_once:
   seen: "{rounds} computations ran one after another, with a median of {tasks:#task} each for
     {all_slots}."
   advice:
-    iterates: Iterating computes one partition at a time. Do the loop's work in map_partitions.
-    submits: Submit them all first, and wait once, with client.gather(futures).
-    writes: Concatenate the lazy pieces and write once; or pass compute=False, and give all the
-      writes to one dask.compute(*writes).
-    else: "Collect the lazy results in the loop, and compute once: dask.compute(*results)."
+    - iterates: Iterating computes one partition at a time. Do the loop's work in map_partitions.
+      submits: Submit them all first, and wait once, with client.gather(futures).
+      writes: Pass compute=False, and give all the writes to one dask.compute(*writes).
+      else: "Collect the lazy results in the loop, and compute once: dask.compute(*results)."
+    - not fits and not iterates: The results of all the rounds are too large for the workers'
+        memory, so do that for {slots} rounds at a time.
+  answer:
+    iterates: in tasks
+    writes: The writes then run side by side, so those that append to one place lose their order or
+      their data.
+    submits: The tasks then run side by side, which matters if one reads what another writes.
+    else: run once
+  holds: results
   keywords: {to_csv: compute, to_parquet: compute, xarray.Dataset.to_zarr: compute}
   sources: dask/distributed#7066 dask/dask-searchcv#72 dask delayed
 
@@ -66,12 +94,10 @@ group_instead_of_filtering:
   detector: loop_of_lookups
   seen: Every partition is searched {rounds} times, for one key each time.
   advice:
-    - Replace the loop by one groupby on that column, or one isin or merge for all the keys. For
-      single lookups, use loc on an index with known divisions, from set_index or
-      calculate_divisions=True.
-    - remade: "The table is also made again for each key: if the loop must stay, persist the table
-        before it, or give all the results to one dask.compute."
-  keywords: {read_parquet: calculate_divisions}
+    - Replace the loop by one groupby on that column, or one isin for all the keys.
+    - remade: "The table is also made again for each key: if the loop must stay, give all the
+        results to one dask.compute."
+  answer: A groupby gives its groups in its own order, and nothing for a key with no rows.
   sources: dataframe
 
 work_inside_the_chunks:
@@ -82,10 +108,9 @@ work_inside_the_chunks:
   when: remade
   seen: "{rounds} computations each keep one small slice, and making the same chunks again for them
     takes {share:.0%} of the tasks' time."
-  advice: >-
-    Compute once, not for each slice: apply the function inside the chunks, with xr.apply_ufunc(...,
-    dask="parallelized") or map_blocks, or select all the slices in one call. If the loop must stay,
-    persist or load the array before it.
+  advice: 'Compute once, not for each slice: apply the function inside the chunks, with
+    xr.apply_ufunc(..., dask="parallelized") or map_blocks, or select all the slices in one call.'
+  answer: The function then gets many slices at once, so it must keep them apart.
   keywords: {xarray.apply_ufunc: dask}
   sources: pydata/xarray#2499 xarray
 
@@ -98,6 +123,7 @@ keep_setup_between_runs:
     ones take {later:.2f} s in all.
   advice: If every run pays that, keep the result on the workers under a name that does not change
     between runs, or make it in a WorkerPlugin.
+  answer: A later run then gets what an earlier one set up, even if its source has changed.
   sources: rapidsai/crossfit#101 dask/dask#8290
 
 load_once_for_each_worker:
@@ -115,6 +141,7 @@ load_once_for_each_worker:
       else: Keep
     - "the result on each worker: in an attribute of get_worker(), a WorkerPlugin, or a cached
       function of an importable module. Or make it in one task, and pass that to the others."
+  answer: shared object
   sources: dask/dask#8290 dask/dask#5599 delayed
 
 make_the_task_once:
@@ -125,6 +152,9 @@ make_the_task_once:
     of the tasks' time.
   advice: If it gives the same result each time, make that task once, before the loop, and pass it
     to the others; or pass pure=True to delayed.
+  answer:
+    - shared object
+    - If it draws random numbers, all the rounds get the same draw.
   keywords: {dask.delayed.delayed: pure}
   sources: delayed
 
@@ -137,5 +167,8 @@ share_the_common_step:
     not depend on '{loop}'."
   advice: If it gives the same result each time, make it a task of its own, outside the loop over
     '{loop}', and pass its result to the others.
+  answer:
+    - shared object
+    - If it draws random numbers, all the rounds get the same draw.
   assumed: true
   sources: dask/dask-ml#141 delayed

@@ -2,9 +2,11 @@ shuffle_on_the_gpus:
   about: "A P2P shuffle takes GPU data through the host: shuffle by tasks."
   loss: transfer shuffle
   detector: transfers
-  when: shuffled and on_gpus
+  when: shuffled and on_gpus and fits
   seen: A P2P shuffle moved {shuffled:bytes}.
   advice: Shuffle by tasks, which stays on the GPUs.
+  answer: other order
+  holds: all_pieces
   assumed: true
   setting: shuffle
   value: tasks
@@ -16,7 +18,8 @@ shuffle_less:
   detector: transfers
   when: shuffled
   seen: A P2P shuffle moved {shuffled:bytes}.
-  advice: Drop rows and columns before it, or use a faster link.
+  advice: Drop the rows and columns that no later step uses before it, or use a faster link.
+  answer: same
   assumed: true
   sources: dataframe
 
@@ -26,7 +29,8 @@ move_less_data:
   detector: transfers
   when: unknown_size
   seen: Workers wait {lost:.2f} s for {count:#transfer}.
-  advice: Move less data, or use a faster link.
+  advice: Reduce the data where it lies before combining it, or use a faster link.
+  answer: regrouped
   assumed: true
   sources: efficiency
 
@@ -38,6 +42,7 @@ shorten_kernels:
   seen: "{count:#transfer} moved {moved:bytes}. For {queued:.0%} of that time a copy queued behind
     running kernels, as it would on any transport."
   advice: Make the tasks shorter, with smaller chunks or partitions.
+  answer: other partitions
   assumed: true
   sources: dask-cudf
 
@@ -48,7 +53,9 @@ send_fewer_messages:
   when: small
   seen: "{count:#transfer} moved {moved:bytes}. Messages this small cost latency and packing, which
     a faster transport does not save."
-  advice: Send fewer, or make them cheaper to serialise.
+  advice: Send fewer, by joining several small results in the task that makes them, or make them
+    cheaper to serialise.
+  answer: same
   sources: efficiency
 
 use_nvlink:
@@ -60,6 +67,7 @@ use_nvlink:
     - "{count:#transfer} moved {moved:bytes}."
     - through_host: TCP copies each from the GPU to the host and back.
   advice: Send the data over NVLink.
+  answer: no edit
   setting: transport
   value: nvlink
   sources: rapidsai/ucx-py#402 rapidsai/dask-cuda#332 dask-cuda
@@ -71,6 +79,7 @@ start_with_ucx:
   when: through_host and not own_cluster
   seen: "{count:#transfer} moved {moved:bytes}. TCP copies each from the GPU to the host and back."
   advice: Start the cluster with UCX (protocol="ucx"), and with NVLink if its GPUs have it.
+  answer: no edit
   keywords: {cluster: protocol}
   assumed: true
   sources: rapidsai/cudf#2286 dask-cuda
@@ -83,6 +92,7 @@ use_ucx:
   seen: "{count:#transfer} moved {moved:bytes}. TCP copies each from the GPU to the host and back."
   advice: Try UCX, which overlaps those copies with sending. No NVLink joins these GPUs, so it can
     win only a part of the time.
+  answer: no edit
   assumed: true
   setting: transport
   value: ucx
@@ -95,6 +105,7 @@ reduce_before_sending:
   when: count
   seen: "{count:#transfer} moved {moved:bytes}."
   advice: Reduce the data where it lies before combining it, or use a faster link.
+  answer: regrouped
   assumed: true
   sources: efficiency
 
@@ -102,9 +113,11 @@ shuffle_by_tasks:
   about: "A P2P shuffle spends its time repacking partitions: shuffle by tasks."
   loss: serialization
   detector: packing
-  when: shuffles
+  when: shuffles and fits
   seen: The P2P shuffle repacks every partition, for {repacking:.2f} s in all.
   advice: Shuffle by tasks, with shuffle_method="tasks".
+  answer: other order
+  holds: all_pieces
   keywords: {DataFrame.set_index: shuffle_method, DataFrame.merge: shuffle_method}
   assumed: true
   setting: shuffle
@@ -118,6 +131,7 @@ return_arrays:
   when: pickling and not scatters
   seen: The workers spend {pickling:.2f} s in all serialising the tasks' results.
   advice: Return arrays or dataframes, or something smaller, instead of many Python objects.
+  answer: The results then have another type, and an array gives all its items one type.
   sources: efficiency
 
 unpin_tasks:
@@ -127,11 +141,13 @@ unpin_tasks:
   when: pinned
   seen: "{The_tasks} are pinned to busy workers."
   advice: Leave out workers=, or pass allow_other_workers=True.
+  answer: A task that needs the files, the device or the state of its own worker may then run on
+    another.
   keywords: {distributed.Client.submit: workers allow_other_workers}
   sources: efficiency
 
 spread_the_inputs:
-  about: "Tasks stay on the few workers that hold their input: copy or rebalance it."
+  about: "Tasks stay on the few workers that hold their input: copy it, or split it."
   loss: imbalance
   detector: placement
   given: {by_inputs: true}
@@ -139,8 +155,14 @@ spread_the_inputs:
   seen:
     group: One of {workers} workers ran {most} of the {tasks} '{group}' tasks, beside their input.
     else: One of {workers} workers ran {most} of the {tasks} tasks, beside their input.
-  advice: Spread that input, with scatter(x, broadcast=True), client.replicate or client.rebalance.
-  keywords: {distributed.Client.scatter: broadcast}
+  advice:
+    fits: Copy that input to every worker, with client.replicate. Call client.amm.stop() first, or
+      Dask's memory manager drops the copies again.
+    else: That input is too large to copy to every worker, so make it in pieces, one for each task.
+  answer:
+    fits: same
+    else: Each task then sees only its piece.
+  holds: copies
   sources: efficiency
 
 compute_the_reduction_first:
@@ -151,6 +173,7 @@ compute_the_reduction_first:
     wait for one reduction over them.
   advice: Compute the reduction first, as in x - x.mean().compute(), so that each chunk is read
     again instead of kept.
+  answer: run once
   assumed: true
   sources: pydata/xarray#1832 dask/distributed#2602 xarray
 
@@ -161,7 +184,8 @@ raise_the_spill_limit:
   when: by_dask_cuda and low_limit
   seen: Dask-CUDA spilled {moved:bytes} from the GPUs to the host. It starts at {limit:bytes} of the
     {room:bytes} that each has free.
-  advice: Raise that limit.
+  advice: Raise that limit to {device_memory_limit:.0%} of it.
+  answer: no edit
   setting: gpu.device_memory_limit
   sources: dask-cuda
 
@@ -172,6 +196,7 @@ let_cudf_spill:
   when: by_dask_cuda and cudf_could
   seen: Dask-CUDA spilled {moved:bytes} from the GPUs to the host.
   advice: Let cuDF spill instead (enable_cudf_spill), which waits until a GPU is full.
+  answer: no edit
   keywords: {gpu_cluster: enable_cudf_spill}
   assumed: true
   setting: gpu.cudf_spill
@@ -188,6 +213,7 @@ hold_less_on_the_gpus:
     else: The GPUs ran full, and cuDF moved data to the host and back.
   advice: Hold less at once (fewer columns, smaller partitions, less persisted), or use GPUs with
     more memory.
+  answer: other partitions
   sources: holoviz/datashader#332 dask-cudf
 
 persist_less:
@@ -196,26 +222,31 @@ persist_less:
   detector: persisted_for_one_use
   seen: "{size:bytes} is persisted, so the workers spill, and is then used once."
   advice: Leave out persist, so that each piece is used as soon as it is made.
+  answer: same
   sources: holoviz/datashader#332 dask-cudf
 
 raise_the_memory_limit:
-  about: "Workers spill or pause at their memory limit: raise it."
+  about: "Workers spill or pause at their memory limit, and the machine has more: raise it."
   loss: spill paused
   tier: machine
   detector: spilling
-  when: host_limit
+  when: can_rise and fits
   seen: Workers outgrow their {host_limit:bytes} of host memory.
-  advice: Give them twice that.
+  advice: Give each {memory_limit:bytes}.
+  answer: no edit
+  holds: higher_limit
   setting: memory_limit
   sources: dask
 
 use_smaller_partitions:
-  about: "Workers spill, and their limit is not known: hold less at once."
+  about: "Workers spill, and their limit cannot be raised or is not known: hold less at once."
   loss: spill paused
   tier: machine
   detector: lost_time
-  seen: Workers spill for {lost:.2f} s.
-  advice: Use smaller partitions, or devices with more memory.
+  seen: Workers spill or pause for {lost:.2f} s.
+  advice: Hold less at once, with smaller partitions and fewer results kept, or use a machine with
+    more memory.
+  answer: other partitions
   assumed: true
   sources: dask
 
@@ -227,6 +258,7 @@ stop_other_processes:
   when: other_processes
   seen: Other processes took the cores.
   advice: Stop them, and sweep again.
+  answer: no edit
 
 a_core_for_each_worker:
   about: "There are more workers than cores, and tasks wait for them: use a larger machine."
@@ -236,6 +268,7 @@ a_core_for_each_worker:
   when: crowded and not threaded
   seen: "{slots} workers share {cores:#core}."
   advice: Use a machine with at least {slots}.
+  answer: no edit
 
 use_more_cores:
   about: "The job and Dask keep every core busy: use a larger machine."
@@ -245,6 +278,7 @@ use_more_cores:
   when: full
   seen: The job and Dask keep {cores:#core} {busy:.0%} busy.
   advice: Use a machine with more.
+  answer: no edit
 
 use_one_thread:
   about: "The threads of each worker slow each other down: use one."
@@ -253,6 +287,7 @@ use_one_thread:
   when: threaded
   seen: The {threads} threads of each worker compete with each other.
   advice: Use one.
+  answer: no edit
   assumed: true
   setting: threads
   value: 1
@@ -263,9 +298,12 @@ use_processes:
   waste: compute
   tier: general
   detector: gil
+  when: not on_gpus and fits  # A GPU takes one worker.
   seen: "Each worker ran {tasks_at_once:.1f} tasks at once on about one core: its threads take
     turns, probably on the GIL."
   advice: Start {slots} workers with threads_per_worker=1 instead.
+  answer: other processes
+  holds: processes
   keywords: {cluster: threads_per_worker}
   sources: PSLmodels/OG-USA#102 dask/dask-tutorial#136 dask efficiency
 
@@ -276,6 +314,8 @@ find_the_shared_resource:
   detector: blocked_tasks
   seen: "{The_tasks} take longer on more workers, and are blocked for {share:.0%} of their time."
   advice: Find the lock or service that they share, and hold it for less of each task.
+  answer: A step that leaves the lock can then run beside the others, so it must not touch what the
+    lock guards.
   assumed: true
 
 use_a_cluster_of_its_own:
@@ -285,32 +325,45 @@ use_a_cluster_of_its_own:
   detector: lost_time
   seen: The job's tasks waited while other clients' tasks held the workers.
   advice: Run it on a cluster of its own, or when this one is idle.
+  answer: no edit
 
 keep_data_on_the_gpu:
   about: "Tasks copy data between host and GPU: keep it on the GPU."
   waste: host_device
   tier: general
-  detector: lost_time
+  detector: idle_gpus
+  when: fits
   seen: Tasks spent {lost:.2f} s copying between host and GPU.
   advice: Keep the data on the GPU from one step to the next, and copy only the result to the host.
+  answer: on the gpu
+  holds: on_the_gpu
   assumed: true
 
 feed_the_gpu:
   about: "The GPU is idle while tasks run host code: do that work on the GPU."
   waste: starved
   tier: general
-  detector: lost_time
+  detector: idle_gpus
+  when: fits
   seen: The GPU was idle for {lost:.2f} s while tasks ran host code.
   advice: Do that work with cuDF or CuPy; or, if it only waits, take it out of the tasks.
+  answer: on the gpu
+  holds: on_the_gpu
   assumed: true
 
 launch_larger_kernels:
   about: "The GPU is idle between tiny kernels: give each call more data."
   waste: launch
   tier: general
-  detector: lost_time
+  detector: idle_gpus
   seen: The GPU was idle for {lost:.2f} s between the launches of tiny kernels.
-  advice: Give each call more data, with larger chunks or batches, or whole arrays in place of a loop.
+  advice:
+    - Give each call more data, with whole arrays in place of a loop.
+    - fits: Or use larger chunks or batches, of at most {largest:bytes}.
+  answer:
+    - other partitions
+    - Sums over more data at once round differently.
+  holds: larger
   assumed: true
 
 compile_kernels_once:
@@ -321,14 +374,22 @@ compile_kernels_once:
   seen: The GPU was idle for {lost:.2f} s while kernels were compiled or loaded.
   advice: Make each kernel once, with its constants as arguments, and keep the workers and their
     kernel caches from one run to the next.
+  answer: An argument can have another precision than the constant that it replaces.
   assumed: true
 
 allocate_from_a_pool:
   about: "The GPU is idle while CUDA allocates and frees memory: use a pool."
   waste: allocation
   tier: general
-  detector: lost_time
+  detector: allocations
   seen: The GPU was idle for {lost:.2f} s while CUDA allocated and freed memory.
-  advice: Give the workers a pool with rmm_pool_size=, or a larger one, and reuse pinned buffers.
+  advice:
+    has_pool: The workers have an RMM pool, so let every library allocate from it, and reuse pinned
+      buffers.
+    pool: Give the workers a pool with rmm_pool_size=, of at most {pool:bytes}, and less if a
+      library allocates outside RMM. Reuse pinned buffers.
+    else: Give the workers a pool with rmm_pool_size=, within what their GPUs have free, and reuse
+      pinned buffers.
+  answer: no edit
   keywords: {gpu_cluster: rmm_pool_size}
   assumed: true

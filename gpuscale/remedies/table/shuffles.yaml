@@ -1,12 +1,15 @@
 take_the_top_rows:
-  about: "A whole table is sorted, and only its first or last rows are used: use `nlargest`."
+  about: "A whole table is sorted, and only its first or last rows are used: take them straight from
+    `sort_values`."
   waste: shuffle
   detector: shuffle
   given: {calls: sort_values, goes_too: [sorting, after], and_gather: true}
-  when: only_ends
+  when: only_ends and not gives(na_position)  # Dask's shortcut leaves that argument out.
   seen: All the rows are sorted, in {share_gone:.0%} of the tasks' time, and only the first or last
     are used.
-  advice: Use nlargest or nsmallest, which reduce each partition and need no shuffle.
+  advice: Call head or tail directly on sort_values, with no persist, compute or other step between
+    them. Dask then takes those rows of each partition, and needs no shuffle.
+  answer: Among rows that tie, others may be chosen.
   sources: dask/dask#317 dataframe
 
 drop_the_sort:
@@ -18,9 +21,9 @@ drop_the_sort:
   seen: Sorting shuffles {moved:bytes}, in {share_gone:.0%} of the tasks' time, and only
     {kept:bytes} of results come of it.
   advice: "Leave the sort out if the order is not needed: group, filter or merge on the column
-    itself, use nlargest for the top rows, or sort the small result. If the data is in order
-    already, pass sorted=True to set_index."
-  keywords: {DataFrame.set_index: sorted}
+    itself, or sort the small result."
+  answer: The rows keep their first order and their first index, which matters to any step that
+    relies on either.
   sources: dask/dask#2048 dask/distributed#7880 lincc-frameworks/tape#98 dataframe dask-cudf
 
 group_by_the_index_name:
@@ -32,6 +35,9 @@ group_by_the_index_name:
   seen: Grouping by the index object shuffles every row, in {share:.0%} of the tasks' time.
   advice: Pass the index's name to groupby. With known divisions, from calculate_divisions=True or
     set_index, Dask then leaves the rows where they are.
+  answer:
+    - other order
+    - divisions
   keywords: {read_parquet: calculate_divisions}
   sources: dask/dask#8959 dataframe
 
@@ -44,6 +50,7 @@ keep_a_small_result_whole:
   when: splits and tiny and not work_follows
   seen: The reduction shuffles only {moved:bytes}, in {tasks:,} tasks.
   advice: Pass split_out=1, so that one tree of tasks combines it.
+  answer: other order
   keywords:
     groupby.agg: split_out
     Series.unique: split_out
@@ -57,12 +64,16 @@ broadcast_the_small_table:
   waste: shuffle
   detector: join
   given: {calls: merge join}
-  when: lopsided and not outer
+  when: lopsided and not small_is_kept and fits
   seen: The join shuffles {large:bytes} against a table of {small:bytes}, in {share:.0%} of the
     tasks' time.
-  advice: Give the small table one partition, with repartition(npartitions=1), or pass it as a
-    pandas or cuDF frame, or pass broadcast=True.
-  keywords: {DataFrame.repartition: npartitions, DataFrame.merge: broadcast}
+  advice:
+    - must_be: If the small table is the {must_be} one, give it
+      else: Give the small table
+    - one partition, with repartition(npartitions=1).
+  answer: other order
+  holds: copies
+  keywords: {DataFrame.repartition: npartitions}
   sources: dask/dask#1154 dask/dask#2730 dataframe dask-cudf
 
 join_on_known_divisions:
@@ -79,6 +90,9 @@ join_on_known_divisions:
     - from_parquet: read each table with calculate_divisions=True,
       else: give each table its divisions=,
     - and matching partitions are joined where they lie.
+  answer:
+    - divisions
+    - other order
   keywords:
     read_parquet: calculate_divisions
     dask.dataframe.from_map: divisions
@@ -99,6 +113,8 @@ aggregate_instead_of_apply:
       the tasks' time.
   advice: Compute the columns that it needs first, then use a built-in aggregation such as
     groupby(...).agg(...) or a dd.Aggregation, and merge back if the result is per row.
+  answer: Built-in aggregations skip missing values, their std and var divide by n - 1, and the rows
+    come in another order.
   assumed: true
   sources: h2oai/db-benchmark#86 dataframe dask-cudf
 
@@ -108,6 +124,9 @@ fold_instead_of_group:
   detector: bag_groupby
   seen: The bag's groupby hashes and moves every element, in {share:.0%} of the tasks' time.
   advice: If each group is only reduced, use foldby or frequencies, or to_dataframe().groupby().
+  answer:
+    - regrouped
+    - The groups come in another order.
   assumed: true
   sources: dask/dask#2668 dask
 
@@ -118,5 +137,6 @@ start_with_the_right_chunks:
   seen: Rechunking takes {tasks:,} tasks and {share:.0%} of the tasks' time.
   advice: Pass the chunks that the job needs where the array is opened or made, with chunks=; or
     keep the first chunks, and drop the rechunk.
+  answer: other partitions
   keywords: {dask.array.from_array: chunks, xarray.open_zarr: chunks}
   sources: sgkit-dev/sgkit#390 bird-house/finch#250 xarray array

@@ -4,6 +4,7 @@ batch_tasks:
   waste: dispatch
   tier: general
   detector: tiny_tasks
+  when: fits
   seen: The job has {tasks:,} tasks, up to {widest:,} in a stage, with a median of {median_ms:.2g}
     ms.
   advice:
@@ -16,14 +17,16 @@ batch_tasks:
         read several in each task, with from_map.
       calls(read_json): Read larger blocks, with blocksize=; if the files are small, merge them, or
         read several in each task, with {many_json_files}.
-      calls(read_text): Read larger blocks, with blocksize=; if the files are small, merge them, or
-        read several in each task, with files_per_partition=.
-      calls(read_parquet): Read larger partitions, with split_row_groups=False or
-        aggregate_files=True; or rewrite the data as fewer files.
+      calls(read_text): Read larger blocks, with blocksize=; if the files are small, leave that out,
+        and read several in each task, with files_per_partition=.
+      calls(read_parquet): Read larger partitions, with {larger_parquet}; or rewrite the data as
+        fewer files.
       calls(from_pandas from_sequence repartition): Pass a smaller npartitions=.
       calls(submit map delayed): Give each task a batch of the inputs, and loop inside it.
       else: Use larger partitions or chunks, or give each task a batch of the inputs.
-    - Aim for tasks of 100 ms or more.
+    - Aim for tasks of 100 ms or more, on at most {largest:bytes} each.
+  answer: other partitions
+  holds: larger
   keywords:
     xarray.Dataset.chunk: chunks
     dask.array.Array.rechunk: chunks
@@ -34,7 +37,7 @@ batch_tasks:
     read_csv: blocksize
     read_json: blocksize
     dask.bag.read_text: blocksize files_per_partition
-    read_parquet: split_row_groups aggregate_files
+    read_parquet: blocksize aggregate_files
   sources: dask/dask#4012 dask/distributed#6938 pydata/xarray#6036 pydata/xarray#8902 dask array
     delayed efficiency
 
@@ -45,6 +48,7 @@ select_at_once:
   seen: A loop takes one small selection after another, in {tasks:,} tiny tasks.
   advice: "Select them all in one call: in xarray, give sel or isel DataArrays that share a new
     dimension; in Dask, use vindex or an array of positions."
+  answer: same
   sources: pydata/xarray#1161 xarray array
 
 group_within_each_chunk:
@@ -55,6 +59,8 @@ group_within_each_chunk:
   seen: xarray's grouping cuts the chunks into {tasks:,} tiny tasks.
   advice: If each chunk spans the grouped dimension, do the whole calculation in xr.map_blocks. Else
     install flox, which reduces all the groups of a chunk in one task.
+  answer: map_blocks gives the calculation one chunk at a time, so it must not reduce over another
+    dimension that is split.
   sources: pangeo-data/pangeo#271 xarray
 
 index_in_order:
@@ -62,8 +68,9 @@ index_in_order:
   waste: dispatch
   detector: scattered_index
   seen: The index is out of order, so {chunks:,} chunks are put together from {pieces:,} pieces.
-  advice: Sort the index first, if the order does not matter. To shuffle, reorder whole chunks, and
-    the rows inside each with map_blocks. Else give that axis one chunk, and split another.
+  advice: Give that axis one chunk, and split another, so that the chunks stay as large. Or sort the
+    index first, if the order does not matter.
+  answer: A sorted index gives the rows in another order.
   sources: array
 
 shuffle_peer_to_peer:
@@ -73,8 +80,8 @@ shuffle_peer_to_peer:
   when: on_cpus  # P2P takes GPU data through the host.
   seen: The shuffle makes {pieces:,} of the job's {tasks:,} tasks, to move pieces of about
     {size:bytes}.
-  advice: Pass shuffle_method="p2p", whose tasks grow only as the partitions do; or use fewer
-    partitions.
+  advice: Pass shuffle_method="p2p", whose tasks grow only as the partitions do.
+  answer: other order
   keywords: {DataFrame.set_index: shuffle_method, DataFrame.merge: shuffle_method}
   assumed: true
   setting: shuffle
@@ -86,8 +93,14 @@ combine_in_one_task:
   waste: dispatch
   detector: chain_of_tasks
   seen: "{tasks:,} tiny tasks run in a chain, each waiting for the one before."
-  advice: If they accumulate a result, collect the pieces in a list and combine them in one task, as
-    in dask.delayed(sum)(pieces), or in a tree if they are large.
+  advice:
+    fits: If they accumulate a result, collect the pieces in a list and combine them in one task, in
+      the same order, as in dask.delayed(sum)(pieces).
+    else: If they accumulate a result, combine the pieces in a tree, a few in each task.
+  answer:
+    fits: same
+    else: regrouped
+  holds: pieces
   sources: delayed
 
 repartition_after_filtering:
@@ -95,9 +108,12 @@ repartition_after_filtering:
     them."
   waste: dispatch
   detector: emptied_partitions
+  when: fits
   seen: After this filter each of {partitions:,} partitions holds about {size:bytes}, and {tasks:,}
     tasks then work on them.
   advice: Follow the filter with repartition(npartitions={slots}).
+  answer: other partitions
+  holds: joined
   keywords: {DataFrame.repartition: npartitions}
   sources: dataframe
 
@@ -108,23 +124,32 @@ build_fewer_operations:
   seen: This line added {operations:,} operations to the graph, which took {seconds:.2f} s to build
     and optimise.
   advice:
-    calls(concat concatenate append stack combine_first): Collect the pieces in a list, and
-      concatenate once, after the loop.
+    calls(concat concatenate append stack): Collect the pieces in a list, and concatenate once,
+      after the loop.
     calls(groupby resample groupby_bins): It makes operations for each group. Use a built-in
       reduction (with flox installed, in xarray), coarsen, or one map_blocks or map_partitions.
     calls(merge join): Concatenate the tables and join once, or join inside one map_partitions.
     else: "Do these steps in one operation: a function for map_partitions or map_blocks, or one
       vectorised call on all the columns or slices."
+  answer:
+    calls(concat concatenate append stack): same
+    calls(merge join): One join with concatenated tables gives more rows where several joins give
+      more columns.
+    else: A function that is mapped over partitions or chunks sees one of them at a time, so it
+      suits no shift, window or total.
   sources: dask/dask#2774 pydata/xarray#2852 dask array xarray
 
 avoid_nested_computations:
-  about: "Tasks call `compute` themselves, and each sends a graph of tiny tasks: use NumPy or pandas
-    there."
+  about: "Tasks call `compute` themselves, and each sends a graph of tiny tasks: work on the data
+    directly there."
   waste: dispatch
   detector: nested_computations
+  when: fits
   seen: "{callers:,} tasks call compute themselves, which adds {tasks:,} short tasks."
-  advice: Inside a task, use {arrays} or {dataframes}, not Dask. If the tasks all need one lazy
+  advice: Inside a task, work on its data directly, not through Dask. If the tasks all need one lazy
     result, pass it to them as an argument, so that it is computed once.
+  answer: Dask's random numbers and approximate quantiles are not those of the library under it.
+  holds: whole_data
   assumed: true
   sources: delayed
 
@@ -133,9 +158,11 @@ read_more_files_per_partition:
   waste: dispatch
   tier: general
   detector: small_files
-  when: takes(files_per_partition) and more
+  when: takes(files_per_partition) and more and fits
   seen: The job reads {files} files of about {size:bytes} each.
-  advice: Read {files_per_partition} files into each partition.
+  advice: Give the job's own parameter files_per_partition the value {files_per_partition}.
+  answer: other partitions
+  holds: larger
   setting: files_per_partition
   sources: dask/dask#4012 dask-cudf
 
@@ -145,10 +172,20 @@ merge_files:
   tier: general
   detector: small_files
   given: {with_line: true}
+  when: fits
   seen: The job reads {files} files of about {size:bytes} each.
-  advice: Rewrite them as about {enough_tasks} files, or read many in each task, with from_map,
-    aggregate_files=True in read_parquet, or files_per_partition= in db.read_text.
-  keywords: {read_parquet: aggregate_files, dask.bag.read_text: files_per_partition}
+  advice:
+    - Rewrite them as about {merged} files, or read {files_per_partition} in each task,
+    - calls(read_parquet): with {larger_parquet}, for partitions of about {partition:bytes}.
+      calls(read_text): with files_per_partition= and no blocksize.
+      calls(read_json): with {many_json_files}.
+      else: with from_map and a function that reads a list of them.
+  answer: other partitions
+  holds: larger
+  keywords:
+    read_parquet: aggregate_files blocksize
+    read_json: aggregate_files
+    dask.bag.read_text: files_per_partition
   sources: dask/dask#4012 dask/dask#7750 dask dask-cudf
 
 write_fewer_files:
@@ -160,6 +197,7 @@ write_fewer_files:
     tasks' time."
   advice: Give partition_on only columns with few values. To keep these folders, shuffle on their
     columns first, so that each gets one file.
+  answer: The output then has other folders or files, and its rows are read back in another order.
   keywords: {to_parquet: partition_on}
   assumed: true
   sources: pangeo-data/pangeo#489 dataframe
@@ -170,4 +208,5 @@ fix_the_partition_count:
   detector: task_count
   seen: "{The_tasks} grow in number with the workers, to {tasks:,}."
   advice: Keep their count fixed.
+  answer: other partitions
   sources: dask
