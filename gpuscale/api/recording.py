@@ -27,6 +27,7 @@ from gpuscale.core.trace import Trace
 from gpuscale.core.units import listed
 from gpuscale.privacy.secrets import Secrets, redact
 from gpuscale.privacy.trace_secrets import redact_trace
+from gpuscale.remedies import RunContext
 from gpuscale.remedies.results import Advice
 from gpuscale.render.pages import Part, explanation_page, explanation_parts
 from gpuscale.report import explain as explaining
@@ -102,7 +103,11 @@ class Recording(Result):
 
     @cached_property
     def _record(self) -> Explanation:
-        return explaining.explain(self._evidence).model_copy(update={"source": self._source})
+        hardware = self._run._run.info.hardware if self._run else None
+        found = explaining.explain(
+            self._evidence, RunContext(self._evidence.device, hardware=hardware)
+        )
+        return found.model_copy(update={"source": self._source})
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each task."""

@@ -44,6 +44,7 @@ def context_of(
         gpu=run.info.spec.gpu if plan.devices else None,
         gpu_memory=run.info.gpu_memory,
         cold=trial is not None and run.trials[trial].first,
+        hardware=run.info.hardware,
     )
 
 

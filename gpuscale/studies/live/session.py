@@ -218,7 +218,7 @@ class LiveLoop:
         context = RunContext(
             device, spec.transport[0], data, parameters, spec.params, linked, *on_gpus
         )
-        return explain(outcome.trace, context)
+        return explain(outcome.trace, replace(context, hardware=self.resources.hardware))
 
     def _publish(self, inputs: Inputs, outcome: Outcome) -> None:
         latest, name = self._explained(inputs, outcome), self._name(inputs)
