@@ -10,7 +10,7 @@ NO_EDIT = "no edit"
 """Only the machine, the cluster or the storage changes."""
 
 _BY_PARTITION = {
-    "ran(head tail take get_partition) or names(partitions blocks)": (
+    "ran(head tail take get_partition) or uses(partitions blocks)": (
         "What takes one partition, as head does, gets other rows."
     ),
     "ran(map_partitions map_blocks map_overlap to_delayed reduction fold foldby)": (

@@ -53,7 +53,7 @@ class Wording(Formatter):
             "calls": lambda word: source.call(self.place, word),
             "gives": lambda word: source.gives(self.place, word),
             "ran": source.ran,
-            "names": source.names,
+            "uses": source.uses,
             "takes": lambda word: word in self.problem.context.parameters,
         }
         return any(map(tests[name], words))
@@ -62,7 +62,7 @@ class Wording(Formatter):
         """A condition joins facts with `not`, `and` and `or`, and has no brackets for grouping.
 
         It may also ask whether the line `calls(any of these)` or `gives(a keyword)`, whether any line
-        `ran(a function)`, whether the source `names(one)`, and whether the job `takes(a parameter)`.
+        `ran(a function)`, whether the source `uses(an attribute)`, and whether the job `takes(a parameter)`.
         """
         if isinstance(condition, bool):
             return condition

@@ -65,7 +65,7 @@ def test_a_row_names_only_what_its_detector_takes_and_gives():
             [row.when, row.holds, str(row.assumed).lower(), *(when for when, _ in said)]
         )
         named = set(
-            re.sub(r"(calls|gives|ran|names|takes)\(.*?\)|true|false", "", conditions).split()
+            re.sub(r"(calls|gives|ran|uses|takes)\(.*?\)|true|false", "", conditions).split()
         )
         fields = (field for _, text in said for _, field, _, _ in Formatter().parse(text) if field)
         named |= {field.partition(".")[0] for field in fields}

@@ -247,6 +247,10 @@ class Source:
         """Whether a line that the client was seen on, or that made an operation, calls one."""
         return not self._called.isdisjoint(names)
 
+    def uses(self, attribute: str) -> bool:
+        """Whether it is taken of anything, anywhere."""
+        return any(getattr(node, "attr", None) == attribute for node in self.nodes())
+
     def names(self, *names: str) -> bool:
         """Whether one is named anywhere: as a function, as a method, or as a known option."""
         found = (getattr(node, "attr", None) or getattr(node, "id", None) for node in self.nodes())

@@ -43,8 +43,9 @@ compute_in_tasks:
     xarray: Open the data with chunks=, and leave out load and values until the result is small.
     else: Move that work into tasks, or compute later, so that it is done on the Dask collection.
   answer:
-    - in tasks
-    - not local: A function that is mapped over partitions or chunks sees one of them at a time.
+    loops: The function then sees one partition at a time, and cannot change the client's variables.
+    xarray: A function that is mapped over the chunks sees one of them at a time.
+    else: in tasks
   keywords: {dask.compute: scheduler, xarray.open_dataset: chunks}
   sources: dask xarray
 

@@ -216,11 +216,11 @@ skip_parquet_statistics:
   waste: listing
   detector: hot_client_frame
   given: {frames: footers, saved: nearly all, argument: calculate_divisions}
-  when: not names(loc rolling resample merge_asof map_overlap divisions)
+  when: not uses(loc divisions) and not ran(rolling resample merge_asof map_overlap)
   seen: The client read Parquet footers for {seconds:.2f} s, to find divisions.
   advice: Leave out calculate_divisions=True.
   answer:
-    names(merge join concat) or not has_source: A join on the index then shuffles, and its rows come
+    ran(merge join concat) or not has_source: A join on the index then shuffles, and its rows come
       in another order.
     else: same
   keywords: {read_parquet: calculate_divisions}

@@ -184,7 +184,7 @@ raise_the_spill_limit:
   when: by_dask_cuda and low_limit
   seen: Dask-CUDA spilled {moved:bytes} from the GPUs to the host. It starts at {limit:bytes} of the
     {room:bytes} that each has free.
-  advice: Raise that limit to {device_memory_limit:.0%} of it.
+  advice: Raise that limit to {device_memory_limit:.0%} of what is free.
   answer: no edit
   setting: gpu.device_memory_limit
   sources: dask-cuda
