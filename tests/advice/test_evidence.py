@@ -6,6 +6,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+import gpuscale
 from gpuscale.analysis.account import account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.evidence.joins import joined_tables
@@ -21,6 +22,7 @@ from gpuscale.remedies.results import Advice
 from gpuscale.report.changes import remedy_outcomes
 from gpuscale.report.explain import explain
 from gpuscale.report.results import Point
+from tests.corpus.reading import folder
 from tests.corpus.results import analysed
 from tests.paper import Paper
 from tests.remedy_rows import variants
@@ -118,6 +120,12 @@ def test_a_remedy_names_only_the_changes_that_the_job_is_open_to():
     assert drawn.keeps_answer is False and "random draws" in drawn.answer_change
     assert drawn.text.endswith(f"It can change the answer. {drawn.answer_change}")
     assert analysed("tiny_tasks").largest.advice.keeps_answer is False  # It has no source.
+
+
+def test_the_short_report_does_not_cut_off_what_would_change():
+    advice = analysed("index_join").largest.advice
+    assert len(advice.text) > 500 and not advice.keeps_answer
+    assert advice.text in " ".join(gpuscale.load(folder("index_join")).render().split())
 
 
 @pytest.mark.parametrize(

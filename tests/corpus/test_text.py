@@ -52,7 +52,11 @@ def test_what_does_not_fit_is_counted_and_a_serious_warning_stays():
     (series,) = run.series
     minor = [Finding(code="gil", message=f"Minor thing {n}. " * 9) for n in range(12)]
     found = (*minor, Finding(code="answer_differs", message="The answer is another."))
-    points = (*series.points[:-1], series.points[-1].model_copy(update={"findings": found}))
+    first, last = series.points
+    points = (
+        first.model_copy(update={"findings": ()}),
+        last.model_copy(update={"findings": found}),
+    )
     run._record = run._record.model_copy(
         update={"series": (series.model_copy(update={"points": points}),)}
     )
