@@ -24,7 +24,7 @@ _TEMPLATES = (
         code=Code.GIL,
         message="Each worker ran {tasks_at_once:.1f} tasks at once on about one core: its threads "
         "take turns, probably on the GIL.",
-        fix="Use more workers with threads: 1.",
+        fix="Use threads: 1, with a worker for each core, or on GPUs for each GPU.",
     ),
     Finding(
         code=Code.NATIVE_THREADS,
