@@ -32,7 +32,7 @@ _MASKED = re.compile(
             re.escape(tempfile.gettempdir()) + r"/[\w.-]+",
             rf"(?<![\w.])(?:\d+ ?(?:h|min|m) ?)*{_NUMBER} ?(?:[nµum]?s|secs?|seconds?)\b",
             rf"(?<![\w.]){_NUMBER} ?\w{{0,8}}/s(?:ec)?\b",
-            r"\[[# ]{10,}\] \| +\d+% Completed",
+            r"\[[# ]{10,}\] \| +\d+% Completed|\bOut\[\d+\]",
         ]
     )
 )

@@ -136,6 +136,8 @@ class RecordedCell:
         except GpuscaleError as problem:
             self.progress.note(str(problem))
             return
+        finally:
+            self.recording.outputs.close()
         if self.name:
             self.shell.user_ns[self.name] = run
         run._write_page(self.progress)

@@ -126,9 +126,9 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
                 diagnosed(before, i, old, earlier[0]),
                 diagnosed(after, j, new, later[min(later)]),
             )
-            lines = compared_lines(*sides, (old.evidence().trace, new.evidence().trace))
-            promises = tuple(_settled(each, points[-1]) for each in remedy_outcomes(*sides))
-            update = {"lines": tuple(lines), "promises": promises}
+            lines = compared_lines(*sides, traces := (old.evidence().trace, new.evidence().trace))
+            promises = (_settled(each, points[-1]) for each in remedy_outcomes(*sides, traces))
+            update = {"lines": tuple(lines), "promises": tuple(promises)}
             points[-1] = points[-1].model_copy(update=update)
         for old, new in both:
             findings += [*_flags(before, i, old), *_flags(after, j, new)]
