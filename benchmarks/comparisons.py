@@ -1,8 +1,13 @@
 """python -m benchmarks.comparisons OUT: the false alarms and misses of `compare`."""
 
+import contextlib
+import os
+import subprocess
+import sys
 import time
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +24,8 @@ from gpuscale.run.store.runs import open_run
 from gpuscale.run.sweep.protocol import with_default_protocol
 from gpuscale.run.sweep.trials import run_sweeps
 
-TRIES = 20
-REPEATS = {"sleeping": (4,), "computing": (4, 8, 12)}
-"""Two on each cluster, so that the first four are a sweep with `--repeats 4`."""
+TRIES, SLOWDOWN = 10, 1.3
+"""For each job: so many identical pairs when quiet, so many when busy, and so many slowdowns."""
 
 
 def count(rounds: int) -> int:
@@ -30,54 +34,80 @@ def count(rounds: int) -> int:
 
 def computing(tasks: int) -> list[Any]:
     """All of the machine's noise counts."""
-    return [dask.delayed(count, pure=False)(700_000) for _ in range(tasks)]
+    return [dask.delayed(count, pure=False)(2_000_000) for _ in range(tasks)]
 
 
 def sleeping(tasks: int) -> list[Any]:
     """As a job that waits for its kernels."""
-    return [dask.delayed(time.sleep, pure=False)(0.05) for _ in range(tasks)]
+    return [dask.delayed(time.sleep, pure=False)(0.1) for _ in range(tasks)]
 
 
-def _sweeps(job: str, out: Path, drivers: Drivers, repeats: int | None) -> Iterator[StoredRun]:
-    """One after another, as users' runs are: as it is, with 1.5 times the work, as it is..."""
-    how: dict[str, Any] = {"device": "cpu", "workers": 1}
-    how |= {"repeats": repeats, "rounds": repeats // 2} if repeats else {}
-    for index in range(2 * TRIES + 1):
-        folder = out / f"{job}-{repeats or 'default'}-{index}"
-        if not folder.exists():
-            what = {"workload": f"{__package__}.comparisons:{job}", "out": str(folder)}
-            what |= {"params": {"tasks": 6 if index % 2 else 4}}
-            spec = Spec.model_validate(with_default_protocol(what | how))
-            run_sweeps([spec], Progress(), drivers=drivers)
-        yield open_run(folder)
+@contextlib.contextmanager
+def _busy_process(wanted: bool) -> Iterator[None]:
+    """It keeps every core busy for most of the time, in bursts, as a build does."""
+    burst = "end = time.time() + random.uniform(0.5, 3)\n while time.time() < end: pass"
+    code = f"import random, time\nwhile True:\n {burst}\n time.sleep(random.uniform(0, 1))"
+    count = len(os.sched_getaffinity(0)) * wanted
+    processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for each in processes:
+            each.kill()
+            each.wait()
 
 
-def _first(run: StoredRun, repeats: int) -> StoredRun:
-    return replace(run, trials={n: t for n, t in run.trials.items() if t.round < repeats // 2})
+def _sweep(
+    job: str, folder: Path, drivers: Drivers, tasks: int, busy: bool, **how: Any
+) -> StoredRun:
+    if not folder.exists():
+        what = {"workload": f"{__package__}.comparisons:{job}", "out": str(folder)}
+        what |= {"device": "cpu", "workers": 1, "params": {"tasks": tasks}}
+        with _busy_process(busy):
+            run_sweeps(
+                [Spec.model_validate(with_default_protocol(what | how))],
+                Progress(),
+                drivers=drivers,
+            )
+    return open_run(folder)
 
 
-def _row(job: str, runs: list[StoredRun], repeats: int | str) -> tuple[Any, ...]:
-    alarms = caught = warned = 0
-    for before, slower, same in zip(runs[::2], runs[1::2], runs[2::2], strict=False):
-        alarms += compare(before, same).series[0].points[0].result != "no measurable difference"
-        result = compare(before, slower)
-        caught += (found := result.series[0].points[0].result == "slower")
-        warned += not found and any(each.code == "imprecise" for each in result.findings)
-    return job, repeats, alarms, caught, f"{warned} of {TRIES - caught}"
+def _results(pairs: Iterable[tuple[StoredRun, StoredRun]]) -> str:
+    found = Counter(compare(*pair).series[0].points[0].result for pair in pairs)
+    return ", ".join(f"{count} {result}" for result, count in found.most_common())
+
+
+def _row(job: str, out: Path, drivers: Drivers, repeats: int | None) -> tuple[Any, ...]:
+    """One sweep after another, as users' are. Of the busy pairs, two in three have one quiet side."""
+    how = {"repeats": repeats, "rounds": repeats // 2} if repeats else {}
+    name = f"{job}-{repeats or 'default'}"
+    quiet = [
+        _sweep(job, out / f"{name}-{n}", drivers, round(10 * SLOWDOWN ** (n % 2)), False, **how)
+        for n in range(2 * TRIES + 1)
+    ]
+    busy = [
+        _sweep(job, out / f"{name}-busy-{n}", drivers, 10, n % 3 < 2, **how)
+        for n in range(TRIES + 1)
+    ]
+    pairs = (pairwise(quiet[::2]), pairwise(busy), zip(quiet[::2], quiet[1::2], strict=False))
+    return job, repeats or "as needed", *map(_results, pairs)
 
 
 @click.command()
 @click.argument("out", type=click.Path(path_type=Path, resolve_path=True))
-def main(out: Path) -> None:
+@click.option("--repeats", type=click.IntRange(2), help="Default: as a sweep decides.")
+def main(out: Path, repeats: int | None) -> None:
     """Run what OUT does not hold yet, and score it all."""
-    rows = []
     with Drivers() as drivers:
-        for job, counts in REPEATS.items():
-            rows.append(_row(job, list(_sweeps(job, out, drivers, None)), "as needed"))
-            runs = list(_sweeps(job, out, drivers, max(counts)))
-            rows += [_row(job, [_first(run, n) for run in runs], n) for n in counts]
-    columns = ("job", "repeats", "false alarms", "slowdowns caught", "misses with a warning")
-    click.echo(as_markdown([Table(f"Measured on one CPU worker, {TRIES} tries", columns, rows)]))
+        rows = [_row(job, out, drivers, repeats) for job in ("sleeping", "computing")]
+    columns = (
+        "job",
+        "repeats",
+        "identical, quiet",
+        "identical, busy",
+        f"{SLOWDOWN} times the work",
+    )
+    click.echo(as_markdown([Table("Measured on one CPU worker", columns, rows)]))
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ def _output(kind: Any, name: str, content: Content, count: int = 1) -> Output:
             role="words" if digest.left_out and role == "data" else role,
         )
         unknown |= digest.left_out
-    types = (f"holds {listed(sorted(unknown)[:5])} values, which cannot be compared",)
+    types = (
+        f"holds {listed([repr(name) for name in sorted(unknown)[:5]])} values, which cannot be compared",
+    )
     return Output(
         kind=kind,
         form=_mac(content.form),

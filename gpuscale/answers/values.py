@@ -4,6 +4,8 @@ Everything is taken as a table: a record has one row, and values of one form are
 promises neither the order of rows nor an unnamed index of numbers, so neither counts.
 """
 
+import array as arrays
+import contextlib
 import datetime
 import decimal
 import itertools
@@ -116,7 +118,7 @@ class Reader:
         if type(value) is int:
             digest.note(value)
         elif type(value) is float:
-            digest.number(value, self.tolerance)
+            digest.number(value, self._tolerance(_held_in([value])))
         elif isinstance(value, str | PurePath):
             digest.note(masked(str(value)))
         elif depth >= MOST_DEPTH or not self._add(digest, plainer(value), depth + 1):
@@ -254,7 +256,7 @@ class Reader:
 
     def _inferred(self, values: list[Any]) -> pd.Series:
         if all(type(each) is float for each in values):
-            return pd.Series(values)
+            return pd.Series(values, dtype=_held_in(values))
         if all(isinstance(each, datetime.datetime) for each in values):
             return pd.Series(values)
         return cells([masked(each) if isinstance(each, str) else each for each in values])
@@ -262,6 +264,15 @@ class Reader:
 
 def cells(values: list[Any]) -> pd.Series:
     return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
+
+
+def _held_in(floats: list[float]) -> np.dtype:
+    """`float(total)` hides that a total was single precision. Round numbers fit either."""
+    with contextlib.suppress(OverflowError):
+        single = arrays.array("f", floats).tolist() == floats
+        if single and not all((each * 256).is_integer() for each in floats):
+            return np.dtype("float32")
+    return np.dtype("float64")
 
 
 def _is_address(key: object) -> bool:

@@ -54,3 +54,7 @@ class Answer(Record):
     numbers: tuple[float, ...] = ()
     scales: tuple[float, ...] = ()
     not_compared: tuple[str, ...] = ()
+
+    @property
+    def incomplete(self) -> bool:
+        return bool(self.not_compared) or any(each.left_out for each in self.outputs)

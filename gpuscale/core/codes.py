@@ -31,11 +31,11 @@ class Code(Term):
     # What the job did.
     ANSWER_DIFFERS = (
         "answer_differs",
-        "The job returned a different result at another worker count, layout or setting.",
+        "The job gave another answer at this worker count or layout.",
     )
     ANSWER_NOT_COMPARED = (
         "answer_not_compared",
-        "The job's result, or a part of it, is of a type that cannot be compared between trials.",
+        "A part of the job's answer is too large, or of a type that cannot be compared.",
     )
     SIZE_CHANGED = (
         "size_changed",
@@ -170,7 +170,7 @@ class Code(Term):
         "unseen_limits",
         "A limit that is first reached above the measured worker counts cannot be seen.",
     )
-    IMPRECISE = "imprecise", "The interval is too wide to rule out a change of 25%."
+    IMPRECISE = "imprecise", "The comparison is inconclusive: it cannot rule out a change of 25%."
     NOTHING_CHANGED = "nothing_changed", "The times differ, though nothing recorded does."
 
     # Logs and sizing.

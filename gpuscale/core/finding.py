@@ -14,6 +14,7 @@ from gpuscale.core.sentences import (
     paragraph,
     sentence,
 )
+from gpuscale.core.units import listed
 
 SET_THE_CLUSTER = sentence(
     "The cluster is the sweep's: set it with ",
@@ -66,6 +67,19 @@ STAND_IN = Finding(
     code=Code.STAND_IN,
     message="These are stand-ins for GPUs, made for tests: no figure here is a GPU's.",
 )
+
+
+DOUBTED: dict[str, str] = {
+    Code.ANSWER_DIFFERS: "it gave another answer",
+    Code.SHORT: "the run was too short",
+    Code.BUSY_MACHINE: "the machine was busy",
+    Code.THROTTLED: "a GPU was throttled",
+}
+"""With the unsound ones, the findings for which a time is not trusted."""
+
+
+def why_doubted(codes: Sequence[str]) -> str:
+    return listed(list(dict.fromkeys(DOUBTED.get(c, "the recording is unreliable") for c in codes)))
 
 
 def no_effect(setting: str, why: str) -> Finding:

@@ -41,6 +41,7 @@ _NAMED_BY_KEY = {"groups", "layouts", "params", "options", "settings", "against"
 # These are paths, or may hold anything.
 _PRIVATE = {"run", "out", "data", "source", "sources", "before", "after", "traceback", "first"}
 _PRIVATE |= {"nvidia_smi", "folder", "config_file", "rewritten", "untried", "manifest"}
+_PRIVATE |= {"commit"}
 # These hold gpuscale's own vocabulary, which a user or host called "cpu" must not wipe out.
 _VOCABULARY = {"transport", "status", "verdict", "kind", "cause", "severity", "device", "code"}
 _VOCABULARY |= {"bottleneck", "moved", "scaling", "page_cache", "shuffle", "resource", "data_check"}
@@ -50,7 +51,7 @@ _QUOTING_CODES |= {Code.NO_REFERENCE, Code.ONE_WORKLOAD, Code.LOG_READING, Code.
 _QUOTING_CODES |= {Code.IGNORED_COLUMNS, Code.ROWS_LEFT_OUT, Code.TASKS_FAILED}
 """Findings that quote the user's code or files freely. They say only what their code means."""
 _DIFFERENCE = re.compile(
-    r"(job|data|environment|config\.params|config\.cluster\.options)\.(.*)", re.S
+    r"(job|code|package|data|environment|config\.params|config\.cluster\.options)\.(.*)", re.S
 )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from gpuscale.core.causes import CAUSES, GOOD_EFFICIENCY, LABELS, LOSS_CLASSES, Cause, Kind
 from gpuscale.core.codes import Code
+from gpuscale.core.finding import why_doubted
 from gpuscale.core.sentences import (
     paragraph,
 )
-from gpuscale.core.units import duration, listed, plural
+from gpuscale.core.units import duration, listed, plural, worker_counts
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import VISIBLE, clipped
 from gpuscale.remedies.results import Advice
@@ -28,7 +29,7 @@ ON_GPUS: dict[str, str] = dict.fromkeys(
     "the GPU stands idle until the host gives it work",
 ) | {Cause.HOST_DEVICE: "the job waits for data to move between host and GPU"}
 """By a class's largest cause, where the class's own words would mislead."""
-DOUBTS = (Code.SHORT, Code.ONE_REPEAT, Code.NOISY)
+DOUBTS = (Code.SHORT, Code.BUSY_MACHINE, Code.ONE_REPEAT, Code.NOISY)
 """The warnings that `how_sure` gives, for the smallest and the largest worker count."""
 WIDE_INTERVAL = 2.0
 """Its high end over its low end. A speed-up so uncertain could change the worker count to use."""
@@ -75,11 +76,15 @@ def how_many_workers(series: Series) -> str:
     points, line = series.measured, f"{GOOD_EFFICIENCY:.0%} efficiency"
     if _unsound(series):
         return "No worker count is recommended, because the recording is unreliable."
-    if any(finding.code == Code.SHORT for finding in points[0].findings):
-        return "No worker count is recommended from so short a run."
-    best = [p for p in points if p is points[0] or p.verdict == Verdict.NONE][-1]
-    larger = [point for point in points if point.workers > best.workers]
+    if points[0].doubts:
+        return f"No worker count is recommended, because {why_doubted(points[0].doubts)}."
+    trusted = [point for point in points if not point.doubts]
+    best = [p for p in trusted if p is points[0] or p.verdict == Verdict.NONE][-1]
+    larger = [point for point in trusted if point.workers > best.workers]
     use = f"Use {plural(best.workers, 'worker')}"
+    if doubted := [point for point in points if point.doubts and point.workers > best.workers]:
+        counts, why = [p.workers for p in doubted], [code for p in doubted for code in p.doubts]
+        return f"{use}. Not recommended: {worker_counts(counts)}, because {why_doubted(why)}."
     if not larger:
         return f"{use}, the largest worker count that was timed: it keeps {line} or more."
     if short_of_cores(larger[0]):
@@ -185,7 +190,7 @@ def how_sure(series: Series) -> str:
     if last.repeats_agreeing is not None:
         verb = "gives" if last.repeats_agreeing == 1 else "give"
         facts.append(f"{last.repeats_agreeing} of {count} repeats {verb} this verdict")
-    if reasons or last.verdict == Verdict.UNKNOWN or not facts:
+    if reasons or last.doubts or last.verdict == Verdict.UNKNOWN or not facts:
         sure = "Not sure"
     elif last.close_call:
         sure = "A close call"
@@ -209,6 +214,8 @@ def _questions(series: Series) -> Iterator[tuple[str, str]]:
         yield "What to change?", what_to_change(last, last.advice) if lost else last.advice.text
     elif lost and last.verdict != Verdict.UNKNOWN:
         yield "What to change?", NO_REMEDY
+    if series.answer:
+        yield "Is the answer the same?", series.answer
     if scaled:
         yield "How sure is this?", how_sure(series)
     elif series.once:

@@ -84,6 +84,8 @@ def _job(series: Series, several: bool) -> Iterator[Entry]:
         yield Need.SERIOUS, Text(answers.how_sure(series))
     elif last.verdict != Verdict.NONE and not last.gpu_time:
         yield from ((Need.ANSWER, Text(each)) for each in last.evidence[1:2])
+    if series.answer and series.same_answer is not False:  # Else the warning says how it differs.
+        yield Need.SERIOUS, Text(series.answer)
     kernels = gpu_view.kernels_table(last.gpu_time, series, LINES)
     yield from ((Need.KERNELS, table) for table in kernels)
     yield Need.TABLE, _short_table(series)

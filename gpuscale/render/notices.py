@@ -23,7 +23,13 @@ SERIOUS = (
     Code.SHORT,
 )
 """What a reader of the verdict alone would get wrong."""
-SAID_ELSEWHERE = (Code.OVERSUBSCRIBED, Code.STAND_IN, Code.PARTIAL_TRIAL, Code.REHEARSAL)
+SAID_ELSEWHERE: tuple[Code, ...] = (
+    Code.OVERSUBSCRIBED,
+    Code.STAND_IN,
+    Code.PARTIAL_TRIAL,
+    Code.REHEARSAL,
+)
+SAID_ELSEWHERE += (Code.ANSWER_NOT_COMPARED,)
 MOST_NAMES = 3
 
 

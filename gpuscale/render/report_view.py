@@ -282,6 +282,11 @@ def headline(series: Series) -> str:
             f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
             f"Verdict: {last.verdict}. {last.evidence[0]}"
         )
+    if wrong := [point.workers for point in series.measured if point.same_answer is False]:
+        return (
+            f"{series.title} gave another answer at {worker_counts(wrong)}, so its speed there "
+            "does not count."
+        )
     if first is last:
         return (
             f"{series.title}: {last.seconds:.2f} s on {plural(last.workers, 'worker')}. "
@@ -310,6 +315,9 @@ def conclusion(series: Series, several: bool = False) -> Iterator[Block]:
                 yield Text(f"With a core each, {_scaling(series, roomy[-1])}")
             if last.verdict != Verdict.NONE:
                 yield Text(f"At {last.workers} workers: {' '.join(last.evidence)}")
+        yield from (
+            Text(each) for each in [series.answer] if each and series.same_answer is not False
+        )
         yield from gpu_view.kernels_table(last.gpu_time, series)
         yield from gpu_view.tables(last.gpu_time, series)
         yield scaling_table(series)
@@ -327,10 +335,11 @@ def run_notes(report: Report, crowded: bool = True) -> Iterator[Text]:
     yield from crowding(report) if crowded else ()
     for finding in dict.fromkeys(f for f in report.findings if f.code != Code.ANSWERS_CHECKED):
         yield Text(str(finding), "plain" if finding.severity == "note" else "warning")
-    for criterion in report.criteria:
-        if not criterion.passed:
-            yield Text(f"Criterion {criterion.name} FAILED: {criterion.detail}.", "warning")
-    if report.criteria and all(criterion.passed for criterion in report.criteria):
+    for each in report.criteria:
+        if each.result != "passed":
+            outcome = "is inconclusive" if each.passed else "FAILED"
+            yield Text(f"Criterion {each.name} {outcome}: {each.detail}.", "warning")
+    if report.criteria and all(each.result == "passed" for each in report.criteria):
         yield Text(f"All {len(report.criteria)} criteria passed.")
 
 

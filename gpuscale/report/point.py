@@ -11,6 +11,8 @@ from gpuscale.analysis.evidence.transport import gpu_usage, pair_rates, transpor
 from gpuscale.analysis.replay import WhatIf
 from gpuscale.analysis.stats import ratio_interval, spread
 from gpuscale.core.causes import LOSS_CLASSES
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
 from gpuscale.core.run import PointPlan, StoredRun
 from gpuscale.core.trace import Trace
 from gpuscale.core.verdicts import Verdict
@@ -135,6 +137,9 @@ def measured_point(
     used, fallback = transport_used(trace, job.transport, spec.ucx)
     findings += findings_of([fallback])
     findings += point.doubts
+    answer = run.trials[point.trial].answer
+    if point.answer.same is None and answer and answer.incomplete and len(run.trials) > 1:
+        findings.append(Finding(code=Code.ANSWER_NOT_COMPARED, message=point.answer.sentence))
 
     lost = loss(account, base.account, point.work)
     more = account.slots / base.account.slots

@@ -70,7 +70,9 @@ def _shown(before: Any, after: Any) -> tuple[Any, Any]:
 def _packages(run: StoredRun) -> dict[str, str]:
     with contextlib.suppress(OSError, ValueError):
         lines = (run.path / "packages.txt").read_text().splitlines()
-        return {f"versions.{name}": version for name, version in (e.split("==") for e in lines)}
+        known = {name.lower() for name in run.info.versions}
+        pairs = (line.split("==") for line in lines)
+        return {f"package.{name}": version for name, version in pairs if name.lower() not in known}
     return {}
 
 

@@ -9,12 +9,11 @@ from gpuscale.analysis.account import Account
 from gpuscale.analysis.stats import Noise, ratio_interval
 from gpuscale.core.causes import Kind
 from gpuscale.core.codes import Code
-from gpuscale.core.finding import Finding
+from gpuscale.core.finding import DOUBTED, Finding
 from gpuscale.core.run import Timing
 from gpuscale.report.results import Difference, Series
 from gpuscale.report.wording.sweeps import LEFT_OUT
 
-_DOUBTED = {Code.ANSWER_DIFFERS, Code.SHORT, Code.BUSY_MACHINE, Code.THROTTLED}
 _WORTH_KNOWING = {
     Code.REHEARSAL,
     Code.GPU_UNUSED,
@@ -31,9 +30,7 @@ _UNDISTURBED = (Kind.USEFUL, Kind.IO, Kind.MEMORY)
 
 def doubts(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Why a worker count with these findings is recommended nowhere. There are none if it is trusted."""
-    return tuple(
-        f for f in dict.fromkeys(findings) if f.code in _DOUBTED or f.severity == "unsound"
-    )
+    return tuple(f for f in dict.fromkeys(findings) if f.code in DOUBTED or f.severity == "unsound")
 
 
 def timing(accounts: Sequence[Account], findings: Iterable[Finding], noise: Noise | None) -> Timing:

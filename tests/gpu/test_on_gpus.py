@@ -108,8 +108,8 @@ def test_device_spilling_is_memory():
 
 @pytest.mark.parametrize(("transport", "used"), [("ucx", "ucx:tcp"), ("nvlink", "nvlink")])
 def test_the_transport_is_what_it_claims(gpus, transport, used):
-    if skip_reason := transport_skip_reason(transport, "gpu", machine.hardware()) or gpus < 2:
-        pytest.skip(f"needs two GPUs and {transport}: {skip_reason}")
+    if gpus < 2 or transport_skip_reason(transport, "gpu", machine.hardware()):
+        pytest.skip(f"needs two GPUs that can talk over {transport}")
     (point,) = on_gpus("transpose-sum", workers=2, transport=transport).series[0].points
     assert point.transport_used == used
 

@@ -31,6 +31,8 @@ FRAME = pd.DataFrame({"k": ["a", "b", "c"], "v": [1.0, 2.0, np.nan]})
         ({"x": 1.0}, {"x": 1.001}, False),
         (np.arange(4.0), np.arange(4.0)[::-1], False),
         ([10**400], [10**400], True),
+        (float(np.float32(0.1)), float(np.nextafter(np.float32(0.1), 1)), True),
+        (1234567.0, 1234568.0, False),
         (np.float32(1) / 3, 1 / 3, None),
     ],
 )
@@ -88,7 +90,7 @@ def test_what_cannot_be_compared_is_said_and_raises_nothing():
     (loop := []).append(loop)
     answer = answer_returned([Hostile(), pd.Series([object()]), loop, 1])
     found = compare_answers([answer], [answer])
-    assert found.same is None and "holds Hostile, list and object values" in found.sentence
+    assert found.same is None and "holds 'Hostile', 'list' and 'object' values" in found.sentence
 
 
 def table(rows=200_000, dtype="float64"):

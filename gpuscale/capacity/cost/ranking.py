@@ -19,7 +19,7 @@ from gpuscale.capacity.cost.results import (
 )
 from gpuscale.core.codes import Code
 from gpuscale.core.errors import InputError
-from gpuscale.core.finding import MAYBE_WEAK, STAND_IN, Finding
+from gpuscale.core.finding import MAYBE_WEAK, STAND_IN, Finding, why_doubted
 from gpuscale.core.hardware import Gpu
 from gpuscale.core.sentences import (
     option,
@@ -27,17 +27,11 @@ from gpuscale.core.sentences import (
     sentence,
 )
 from gpuscale.core.units import listed, money, plural, worker_counts
+from gpuscale.core.words import efficiency_percent
 
 MOST_SERIES = 3
 """Of many series, the summary names so many."""
 STATUSES = ("meets", "misses", "untrusted", "unmeasured", "unfit")
-DOUBTS: dict[str, str] = {
-    Code.ANSWER_DIFFERS: "it gave another answer",
-    Code.SHORT: "the run was too short",
-    Code.BUSY_MACHINE: "the machine was busy",
-    Code.THROTTLED: "a GPU was throttled",
-}
-UNRELIABLE = "the recording is unreliable"
 PREDICTED_CHOICE = Finding(
     code=Code.BEYOND_MEASURED,
     message="The choice was predicted, not measured. A limit that is first reached at its worker "
@@ -134,14 +128,10 @@ def _point(
     )
 
 
-def _why_untrusted(measured: Measurement) -> str:
-    return ", ".join(dict.fromkeys(DOUBTS.get(code, UNRELIABLE) for code in measured.doubts))
-
-
 def _left_out(measurements: Sequence[Measurement]) -> str:
     counts: dict[str, set[int]] = {}
     for each in (each for each in measurements if each.doubts):
-        counts.setdefault(_why_untrusted(each), set()).add(each.workers)
+        counts.setdefault(why_doubted(each.doubts), set()).add(each.workers)
     reasons = [f"{worker_counts(sorted(each))}, because {why}" for why, each in counts.items()]
     return f"Not recommended: {'; '.join(reasons)}." * bool(reasons)
 
@@ -179,7 +169,7 @@ def _judged(measured: Measurement, host: Instance | None, price: float, needs: N
         transport=measured.transport,
         nvlink=host.nvlink if host else None,
         status="untrusted" if measured.doubts else "misses" if problems else "meets",
-        reason=_why_untrusted(measured)
+        reason=why_doubted(measured.doubts)
         or ", ".join(problems)
         or ("predicted" if ends else "measured"),
         cost_per_hour=price,
@@ -279,7 +269,7 @@ def _efficiencies(points: Sequence[CostPoint]) -> str:
     largest = {point.source: point for point in sorted(points, key=lambda each: each.workers)}
     counts = Counter(point.source for point in points)
     parts = [
-        f"{largest[name].efficiency:.0%} at {plural(largest[name].workers, 'worker')}"
+        f"{efficiency_percent(largest[name].efficiency)} at {plural(largest[name].workers, 'worker')}"
         + f" for {name}" * (len(counts) > 1)
         for name, count in counts.items()
         if count > 1

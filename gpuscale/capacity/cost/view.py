@@ -10,7 +10,7 @@ from gpuscale.core.sentences import (
     in_python,
 )
 from gpuscale.core.units import money, plural
-from gpuscale.core.words import MISSING, number, percent
+from gpuscale.core.words import MISSING, efficiency_percent, number, percent
 from gpuscale.render.blocks import Block, Table, Text
 from gpuscale.render.charts import Chart, bars_html, plain_bar
 from gpuscale.render.diagnosis_view import warning_blocks
@@ -66,7 +66,7 @@ def _points_table(caption: str, points: Sequence[CostPoint]) -> Table:
             "range": [_between(p.low_seconds, p.high_seconds, number) for p in points],
             "deviation": [percent(p.deviation) for p in points],
             "throughput": [rate_text(p.throughput) for p in points],
-            "efficiency": [percent(p.efficiency) for p in points],
+            "efficiency": [efficiency_percent(p.efficiency) for p in points],
             "instance": [p.instance or MISSING for p in points],
             "$/hour": [money(p.cost_per_hour) for p in points],
             "throughput/$": [rate_text(p.throughput_per_dollar) for p in points],
@@ -155,5 +155,8 @@ def cost_charts(plan: CostPlan) -> Iterator[Chart]:
             bars_html(bars),
         )
     else:
-        bars = [plain_bar(name, p.efficiency, percent(p.efficiency), False) for name, p in named]
+        bars = [
+            plain_bar(name, p.efficiency, efficiency_percent(p.efficiency), False)
+            for name, p in named
+        ]
         yield Chart("Efficiency", f"{origin}. Longer is better.", bars_html(bars, at_least=1))

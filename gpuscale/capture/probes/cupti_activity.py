@@ -117,6 +117,11 @@ class Activity:
             with contextlib.suppress(Exception):
                 self.cupti.activity_flush_all(self.cupti.ActivityFlag.FLUSH_FORCED)
 
+    def give_way(self) -> None:
+        """To a profiler that the job is about to start."""
+        self._switch_off()
+        self.fail("displaced")
+
     def _check(self, if_unseen: str) -> None:
         def copy() -> None:
             with self.guarded():

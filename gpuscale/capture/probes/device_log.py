@@ -25,6 +25,8 @@ _HOST_CALLS = {
 }
 _COLLECTIVE = re.compile(r"nccl\w*Kernel")
 _BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
+_HIDDEN_SCOPES = re.compile(r"(\(anonymous namespace\)|_3clocals_3e|(CUB|THRUST)_\d+_SM_\w+)::")
+"""Numba's for a nested function, and those in which CUB and Thrust list their architectures."""
 _ANY_KERNEL = re.compile(r"::(Kernel2?|device_kernel|static_kernel|_kernel_agent)$")
 _FIRST_ARGUMENT = re.compile(r"<(?:\w+::)*([A-Za-z_]\w{5,})")
 LONGEST_NAME = 2**14
@@ -52,7 +54,7 @@ def readable(name: str) -> str:
     A template that is only called `Kernel`, as CUTLASS's is, keeps the name of its first argument.
     """
     full = (_demangled(name) if name.startswith("_Z") else name)[:LONGEST_NAME]
-    short, removed = full.replace("(anonymous namespace)::", ""), 1
+    short, removed = _HIDDEN_SCOPES.sub("", full), 1
     while removed:
         short, removed = _BRACKETS.subn("", short)
     short = re.split(r"[<(]", short)[0].strip().removeprefix("void ") or name

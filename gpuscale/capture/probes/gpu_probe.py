@@ -1,6 +1,7 @@
 """What a worker records of its GPU. On a worker that uses none, it does nothing."""
 
 import contextlib
+import sys
 import threading
 from typing import Any
 
@@ -31,7 +32,7 @@ class GpuProbe:
     ) -> None:
         self.patches, self.stalls, self.task_threads = patches, stalls, task_threads
         self.cuda = CudaDriver()
-        self.used = False
+        self.used = self.expecting = False
         self.telemetry: Telemetry | None = None
         self.memory: PeakMemory | None = None
         self.starting = threading.Lock()
@@ -44,6 +45,7 @@ class GpuProbe:
             self.activity = Activity(self.cuda) if cupti else None
             if self.recording:
                 tap_fused_parts(patches, self.parts)
+                self._expect_a_profiler()
             self.start(self.uuid)
 
     @property
@@ -54,6 +56,20 @@ class GpuProbe:
     def tick(self) -> None:
         if self.activity and self.recording and not self.activity.stopped:
             self.activity.count_dropped()
+            self._expect_a_profiler()
+
+    def _expect_a_profiler(self) -> None:
+        """With CUPTI 13.5, PyTorch's profiler sees no kernel if it starts while we record."""
+        module = sys.modules.get("torch.autograd.profiler")
+        if self.activity and not self.expecting and hasattr(module, "_prepare_profiler"):
+            self.expecting = True
+            prepare, activity = vars(module)["_prepare_profiler"], self.activity
+
+            def preceded(*arguments: Any, **keywords: Any) -> Any:
+                activity.give_way()
+                return prepare(*arguments, **keywords)
+
+            self.patches.put(module, "_prepare_profiler", preceded)
 
     def start(self, uuid: str) -> None:
         if not self.starting.acquire(blocking=False):  # Never released: it starts once.

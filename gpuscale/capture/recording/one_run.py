@@ -66,9 +66,7 @@ class Recorded(NamedTuple):
             message="The job went on with a second client, and the recording ends there.",
             fix="Use one client throughout to record all of it.",
         )
-        trace = with_few_strings(
-            on_the_jobs_clock(assemble(self.raw, early), self.raw, script=True)
-        )
+        trace = with_few_strings(on_the_jobs_clock(assemble(self.raw, early), self.raw.copies))
         return trace.noting((second,) * self.second_client)
 
 

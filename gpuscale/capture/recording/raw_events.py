@@ -44,6 +44,11 @@ class RawEvents:
     def stop(self) -> float:
         return self.watch.stopped
 
+    @property
+    def copies(self) -> list[tuple[float, float]]:
+        """The pauses, in seconds of the trial."""
+        return [(start - self.start, stop - self.start) for start, stop in self.pauses]
+
     def zero(self, name: str) -> float:
         """The start of the trial, on that process's clock."""
         return self.start + self.offsets[name].seconds

@@ -178,7 +178,7 @@ class Recorder:
                 self.watch.stop()
                 self.raw.watch = self.watch.events()
                 self.collect(bool(early))
-                trace = on_the_jobs_clock(assemble(self.raw, early), self.raw, script=False)
+                trace = on_the_jobs_clock(assemble(self.raw, early), self.raw.copies, script=False)
                 self.trace = with_few_strings(trace)
             return self.trace
 

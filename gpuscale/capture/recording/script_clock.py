@@ -1,12 +1,12 @@
 """Takes gpuscale's own work off the clock, and a script's imports and the start and end of its cluster."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from gpuscale.capture.recording.client_watch import ClientEvents
-from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.intervals import Grid
 from gpuscale.core.trace import CLIENT, HOST_CALLS, SCHEMAS, TIMES, Trace
 
@@ -36,13 +36,18 @@ def seconds_of_the_job(watch: ClientEvents) -> float:
     return watch.stopped - watch.started - float(np.diff(edges)[: len(time)][skipped].sum())
 
 
-def on_the_jobs_clock(trace: Trace, raw: RawEvents, script: bool) -> Trace:
-    """The same trace on a clock that stands still meanwhile, unless the cluster has work."""
+def on_the_jobs_clock(
+    trace: Trace, copies: Sequence[tuple[float, float]] = (), script: bool = True
+) -> Trace:
+    """The same trace on a clock that stands still meanwhile, unless the cluster has work.
+
+    `copies` are when the client copied values for the answer's digest.
+    """
     samples, tasks, graphs = trace["samples"], trace["tasks"], trace["graphs"]
     mine = samples[samples["task"] == CLIENT]
     kinds = [_kind(each) if script else -1 for each in trace["stacks"]["frames"]]
     kind = np.array(kinds, dtype=int)[mine["stack"]]
-    pauses = np.clip(np.reshape(raw.pauses, (-1, 2)).T - raw.start, 0, trace.seconds)
+    pauses = np.clip(np.reshape(copies, (-1, 2)).T, 0, trace.seconds)
     if not ((kind >= 0).any() or pauses.size):
         return trace
     time = mine["time"].to_numpy()

@@ -17,7 +17,8 @@ METRICS = {
     "duration_seconds": "Time of one run of the job.",
     "lost_seconds": "Seconds of the run that were lost, by class.",
     "failed": "1 if the job failed or timed out at this worker count.",
-    "unsound": "1 if the evidence cannot be trusted. Efficiency and loss are then left out.",
+    "unsound": "1 if the time cannot be trusted. Efficiency and loss are then left out.",
+    "answer_differs": "1 if the job gave another answer than at its smallest worker count.",
     "finished_timestamp_seconds": "When the sweep ended.",
     "live_rounds": "Rounds that the live session has run.",
 }
@@ -33,10 +34,11 @@ def _of_point(point: Point, labels: dict[str, str]) -> Iterator[Sample]:
     yield "failed", labels, float(point.status != "ok")
     if point.status != "ok":
         return
-    unsound = any(finding.severity == "unsound" for finding in point.findings)
-    yield "unsound", labels, float(unsound)
+    yield "unsound", labels, float(bool(point.doubts))
+    if point.same_answer is not None:
+        yield "answer_differs", labels, float(not point.same_answer)
     yield "duration_seconds", labels, point.seconds
-    if not unsound:
+    if not point.doubts:
         yield "speedup_ratio", labels, point.speedup
         yield "efficiency_ratio", labels, point.efficiency
         yield from (("lost_seconds", labels | {"class": k}, s) for k, s in point.loss.items())

@@ -48,7 +48,7 @@ def _few(phrases: Sequence[str]) -> str:
 
 
 def of_types(names: Sequence[str]) -> str:
-    return f"holds {listed(list(names))} values, which cannot be compared"
+    return f"holds {listed(list(map(repr, names)))} values, which cannot be compared"
 
 
 def other_rows(now: int, before: int) -> str:

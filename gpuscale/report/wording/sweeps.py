@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from gpuscale.core.codes import Code
-from gpuscale.core.finding import Finding
+from gpuscale.core.finding import Finding, why_doubted
 from gpuscale.core.sentences import Sentence, option, sentence
 from gpuscale.core.units import duration, listed, plural
 
@@ -114,7 +114,7 @@ def other_work(
 
 
 def efficiency_criterion(efficiency: float, least: float, doubts: Sequence[str]) -> str:
-    why = f", from times that are not trusted ({', '.join(dict.fromkeys(doubts))})" * bool(doubts)
+    why = f", but {why_doubted(doubts)}" * bool(doubts)
     return f"efficiency {efficiency:.2f}, least allowed {least:g}{why}"
 
 
