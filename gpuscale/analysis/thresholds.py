@@ -250,3 +250,5 @@ ONE_TRIAL_SECONDS = 0.5
 """Seconds. A first import or connection can add this to one trial, however short that is."""
 UNBOUNDED = 20.0
 """A ratio of times. An interval whose ends are further apart than this says nothing."""
+LAUNCH_BOUND = 0.25
+"""Of a trial. From so much time between tiny kernels, CUPTI's cost for each launch shows in the whole."""

@@ -270,7 +270,7 @@ def _held_in(floats: list[float]) -> np.dtype:
     """`float(total)` hides that a total was single precision. Round numbers fit either."""
     with contextlib.suppress(OverflowError):
         single = arrays.array("f", floats).tolist() == floats
-        if single and not all((each * 256).is_integer() for each in floats):
+        if single and any(each * 256 % 1 > 0 for each in floats):
             return np.dtype("float32")
     return np.dtype("float64")
 

@@ -91,6 +91,10 @@ class Code(Term):
         "no_device_records",
         "CUPTI gave no records, so the GPUs' time is known only from NVML and from waiting for kernels.",
     )
+    SLOWED_LAUNCHES = (
+        "slowed_launches",
+        "The job is limited by its kernel launches, which recording makes slower.",
+    )
     REHEARSAL = "rehearsal", "Workers shared GPUs on purpose, so the times say nothing of scaling."
     NO_POOL = "no_pool", "The job imports cudf-polars, so its workers got no RMM pool."
     THROTTLED = "throttled", "A GPU was slowed by heat or by its hardware during the trial."

@@ -73,7 +73,6 @@ DOUBTED: dict[str, str] = {
     Code.ANSWER_DIFFERS: "it gave another answer",
     Code.SHORT: "the run was too short",
     Code.BUSY_MACHINE: "the machine was busy",
-    Code.THROTTLED: "a GPU was throttled",
 }
 """With the unsound ones, the findings for which a time is not trusted."""
 

@@ -21,6 +21,7 @@ _WORTH_KNOWING = {
     Code.OVERSUBSCRIBED,
     Code.NOISY,
     Code.STAND_IN,
+    Code.THROTTLED,
     Code.NVLINK_ERRORS,
     Code.SIZE_CHANGED,
 }

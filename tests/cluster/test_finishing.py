@@ -31,10 +31,10 @@ def test_errors_and_queued_work_fail_a_trial(sweep):
 def test_trials_start_alike_and_their_answers_are_compared(sweep, tmp_path):
     names, notes = ("list_column", "answer_changes", "moves", "starts_helpers"), tmp_path / "pids"
     run = sweep_of(sweep, *names, repeats=2, params={"notes": str(notes)}, repeat_writes=True)
-    assert run.passed, run.render()
+    assert not run.passed and not any(series.failures for series in run.series)
     about = {"answer_differs", "answer_not_compared"}
     found = [codes(series.points[1]) & about for series in run.series]
-    assert found == [set(), about, set(), set()]
+    assert found == [set(), {"answer_differs"}, set(), set()]
     pids = notes.read_text().split()
     assert len(pids) == 16 and not any(os.path.exists(f"/proc/{pid}/cwd") for pid in pids)
 

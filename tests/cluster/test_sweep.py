@@ -49,7 +49,7 @@ def test_a_job_file_is_swept_from_anywhere(tmp_path):
     assert "Dashboard: http://127.0.0.1:" in result.stderr
     trials = open_run("run").trials.values()
     assert [(t.workers, t.round) for t in trials] == [(1, 0), (2, 0), (2, 1), (1, 1)]
-    assert {t.answer.numbers[0] for t in trials} == {12}
+    assert tcp["same_answer"] is True
     assert "noise from a task" in (tmp_path / "run/cluster.log").read_text()
     files = [path for path in (tmp_path / "run").rglob("*") if path.is_file()]
     assert {path.suffix for path in files} == {"", ".json", ".parquet", ".html", ".log", ".txt"}

@@ -33,7 +33,7 @@ NOT_RECORDED = {
     Code.SECOND_CLIENT: "tests/cluster/test_lines.py",
     Code.NOT_REPEATED: "tests/cluster/test_repeats.py",
     Code.TASKS_FAILED: "tests/cluster/test_finishing.py",
-    Code.ANSWER_NOT_COMPARED: "tests/cluster/test_finishing.py",
+    Code.ANSWER_NOT_COMPARED: "tests/unit/test_trust.py",
     Code.SIZE_CHANGED: "tests/cluster/test_resizing.py",
     Code.NO_EFFECT: "tests/unit/test_no_effect.py",
     Code.ROWS_LEFT_OUT: "tests/unit/test_tables.py",
@@ -78,7 +78,7 @@ def later_results():
     grows = gpuscale.load(folder("graph_grows"))
     yield predict_series(grows._run, 0, grows._measured[0], [2])
     yield predict_series(run, 0, [], [2])
-    yield gpuscale.plan(folder("gpu_kernels"), spot_discount=0.5, price=1)
+    yield gpuscale.plan(folder("gpu_copies"), spot_discount=0.5, price=1)
     yield gpuscale.plan(folder("crashes_at_4"))
     yield gpuscale.plan(pd.DataFrame({"workers": [1, 2], "seconds": [9, 5], "mood": "ab"}))
     yield gpuscale.autoscale(folder("two_partitions"), ceiling=5, duration="1m", rate=1)

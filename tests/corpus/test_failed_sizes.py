@@ -57,19 +57,24 @@ def test_a_wrong_baseline_gives_way_to_the_next_size():
     assert sizes(run.predict([1, 2, 4]).series[0]) == [4]
 
 
-def test_a_users_job_may_be_random_so_its_other_answer_is_a_warning():
+def test_a_worker_count_with_another_answer_fails_the_run():
     run = gpuscale.load(folder("wrong_answer"))
     (series,) = run.predict(8).series
-    assert run.passed and "answer_differs" in codes(series) & codes(gpuscale.plan(run, price=1))
     assert (series.knee, series.trusted) == (None, False)
+    assert not run.passed and "answer_differs" in codes(series)
+    text = " ".join(run.render().split())
+    assert "gave another answer at 4 workers" in text and "times the speed" not in text
+    assert 'gpuscale_answer_differs{device="cpu"' in run.render("prometheus")
 
 
-def test_repeats_of_one_size_that_disagree_say_so():
+def test_a_job_whose_repeats_disagree_is_not_compared():
     run = only_size(stored("crashes_nowhere"), 1)
     other = {"answer": Answer(shape="other", numbers=(), scales=())}
     last = max(run.trials)
     run = replace(run, trials=run.trials | {last: run.trials[last].model_copy(update=other)})
-    assert "from one repeat to the next" in gpuscale.Run(run).series[0].points[0].warnings[0]
+    run = gpuscale.Run(run)
+    assert run.passed and run.series[0].same_answer is None
+    assert "varies from one repeat to the next" in " ".join(run.render().split())
 
 
 @pytest.mark.parametrize("size", [1, 2, 4])
@@ -87,7 +92,7 @@ def test_no_knee_is_named_past_unsound_evidence_at_any_size(size):
 def test_a_crash_in_the_second_run_is_the_headline(cli, tmp_path):
     result = cli("compare", folder("crashes_nowhere"), folder("crashes_at_4"))
     headline = " ".join(result.out.partition("Before:")[0].split())
-    assert result.status == 1 and "no measurable difference" not in headline
+    assert result.status == 1 and "the same time" not in headline
     assert "the second run failed at 4 workers: ZeroDivisionError" in headline
 
 

@@ -1,4 +1,12 @@
-"""The analysis, on runs that were recorded on one NVIDIA H100."""
+"""The analysis, on runs that were recorded on one NVIDIA H100.
+
+To keep them small, warm-ups were left out and neighbouring device records were merged, as a worker
+merges them in a long job. Each `_fixed` script is the one of its name, with its mistake mended.
+"""
+
+from dataclasses import replace
+
+import pytest
 
 import gpuscale
 from tests.corpus.reading import folder
@@ -29,3 +37,71 @@ def test_its_page_opens_with_the_gpus_time_and_the_jobs_that_ran():
     assert "<td" in after and after.count("Skipped:") == 5 and "GPU utilisation<" not in before
     matmul = page.partition("seconds, and those in each class")[2].partition("</table>")[0]
     assert ">0.23<" in matmul  # Scheduling.
+
+
+MISTAKES = {
+    "basin_levels": ("launch", "waits for the GPU in every round"),
+    "frame_turns": ("compilation", "compiles a Numba kernel in every call"),
+    "hot_cells": ("starved", "takes each chunk to the host, for NumPy"),
+    "hourly_peak": ("starved", "uses pandas on a GPU worker"),
+    "plate_counts": ("spill", "has a spill limit far under the card's memory"),
+    "region_revenue": ("dispatch", "reads partitions that are far too small"),
+    "sensor_roots": ("allocation", "has no RMM pool"),
+    "store_gaps": ("launch", "applies a function to each group in cuDF"),
+    "tile_scores": ("launch", "gives PyTorch batches of one"),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_gpu_was_idle_for_the_mistake_that_the_job_has(name):
+    (point,) = recorded(name).series[0].points
+    cause = MISTAKES[name][0]
+    assert (point.gpu_time.source, point.gpu_time.reasons[0].cause) == ("cupti", cause)
+    assert ("slowed_launches" in codes(point)) == (cause == "launch")
+
+
+@pytest.mark.parametrize("name", ["beam_spread", "radar_bands"])
+def test_a_job_that_keeps_its_gpu_busy_gets_no_remedy(name):
+    (point,) = recorded(name).series[0].points
+    assert point.gpu_time.kernel > 0.7 and not point.remedies
+
+
+@pytest.mark.parametrize("name", ["hot_cells", "hourly_peak", "region_revenue", "store_gaps"])
+def test_a_fix_is_faster_with_the_same_answer(name):
+    comparison = gpuscale.compare(recorded(name), recorded(f"{name}_fixed"), force=True)
+    assert (comparison.series[0].points[0].result, comparison.same_answer) == ("faster", True)
+
+
+def test_single_precision_is_another_answer():
+    comparison = gpuscale.compare(
+        recorded("radar_bands"), recorded("radar_bands_fixed"), force=True
+    )
+    assert (comparison.passed, comparison.same_answer) == (False, False)
+
+
+def test_merged_records_do_not_turn_gaps_between_tasks_into_launches():
+    run = recorded("region_revenue")._run
+    rows = (trace := run.trace(0))["device"]
+    how = dict.fromkeys(rows, "first") | {"stop": "max"}
+    how |= dict.fromkeys(["seconds", "uncovered", "count", "nbytes", "pinned"], "sum")
+    groups = rows.groupby([rows["kind"], rows["name"], rows["start"] // 0.25], observed=True)
+    merged = groups.agg(how).reset_index(drop=True).astype(rows.dtypes).sort_values("start")
+    run = replace(run, trace=lambda _: trace.with_table("device", merged.reset_index(drop=True)))
+    first = gpuscale.Run(run).series[0].points[0].gpu_time.reasons[0]
+    assert (first.cause, first.seconds) == ("dispatch", pytest.approx(13.2, rel=0.05))
+
+
+def test_a_rehearsal_proves_cuda_ipc_and_gives_one_answer_on_both_transports():
+    tcp, ipc = recorded("rehearsal").series
+    assert [each.points[-1].transport_used for each in (tcp, ipc)] == ["tcp", "ucx:cuda_ipc"]
+    assert tcp.same_answer and ipc.same_answer
+
+
+def test_cudf_polars_has_kernels_on_the_lines_that_collect():
+    (point,) = recorded("polars_join").series[0].points
+    assert {line.line for line in point.lines if (line.gpu_seconds or 0) > 0.05} == {15, 18}
+
+
+def test_the_default_matmul_keeps_the_gpu_busy_and_groupby_waits_for_files():
+    groupby, matmul = (each.points[0].gpu_time for each in recorded("default_sweep").series)
+    assert matmul.kernel > 0.7 and groupby.reasons[0].kind == "io"

@@ -2,13 +2,14 @@
 
 import pytest
 
+import gpuscale
 from gpuscale import GpuscaleError
 from gpuscale.core.setting import Setting
 from gpuscale.core.spec import BuiltinParams, Spec
 from gpuscale.remedies.results import Advice
 from gpuscale.studies.tune import Candidate, compare_sides, search, with_setting
 from tests.corpus.reading import as_builtin, only_size, stored
-from tests.helpers import STORED_RUN, codes
+from tests.helpers import STORED_RUN
 
 
 def test_tune_says_when_the_advice_is_no_setting(cli):
@@ -35,8 +36,12 @@ def test_a_gpu_setting_is_refused_for_cpu_workers(cli):
 def test_a_change_that_alters_the_answer_is_no_gain():
     run = stored("wrong_answer")
     before, after = only_size(run, 1), only_size(run, 4, as_workers=1)
-    assert "answer_differs" in codes(compare_sides(before, after, "shuffle"))
-    assert "answer_differs" not in codes(compare_sides(before, before, "shuffle"))
+    comparison = compare_sides(before, after, "shuffle")
+    assert (comparison.passed, comparison.series[0].points[0].result) == (False, "inconclusive")
+    assert "faster" not in gpuscale.compare(gpuscale.Run(before), gpuscale.Run(after)).render()
+    assert compare_sides(before, before, "shuffle").same_answer is True
+    _, (step,), _ = search([Candidate("threads", 4)], lambda *_: (comparison, ()), 100)
+    assert (step.kept, step.result) == (False, "a different answer")
     with pytest.raises(GpuscaleError, match="different result after the change of shuffle"):
         compare_sides(as_builtin(before), as_builtin(after), "shuffle")
     assert compare_sides(as_builtin(before), as_builtin(after), "steps").series[0].points
@@ -72,7 +77,7 @@ def searched(results, budget=100, seconds_each=10):
 
 
 SEARCH = {
-    "a": ("no measurable difference", "z"),
+    "a": ("same", "z"),
     "b": ("faster", "acd"),
     "c": ("crash", ""),
     "d": ("faster", "b"),

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import time
+import types
 
 import cupy
 from dask_cuda import LocalCUDACluster
@@ -16,6 +17,9 @@ def break_cupti(fault):
     import cupti
 
     os.environ["FAKE_CUPTI"] = fault
+    if fault == "torch":
+        profiler = sys.modules["torch.autograd.profiler"] = types.ModuleType("profiler")
+        profiler._prepare_profiler = switched_on
     if fault == "missing":
         sys.modules["cupti"] = None
         return
@@ -27,6 +31,8 @@ def task(number, fault):
 
     if fault == "displaced":  # As a profiler does that the job starts.
         cupti.activity_register_callbacks(lambda: (2**20, 0), lambda records: None)
+    if fault == "torch":
+        assert not sys.modules["torch.autograd.profiler"]._prepare_profiler()
     launch(0.2)
     time.sleep(0.1)
     return cupy.arange(number)
@@ -44,7 +50,17 @@ if __name__ == "__main__":
         LocalCUDACluster(n_workers=1, dashboard_address=None) as cluster,
         Client(cluster) as client,
     ):
-        for fault in ("", "in_use", "refused", "blind", "drops", "off", "displaced", "missing"):
+        for fault in (
+            "",
+            "in_use",
+            "refused",
+            "blind",
+            "drops",
+            "off",
+            "torch",
+            "displaced",
+            "missing",
+        ):
             client.run(break_cupti, fault)
             os.environ["GPUSCALE_CUPTI"] = "off" if fault == "off" else ""
             with gpuscale.record(client, store=False) as recording:

@@ -16,6 +16,7 @@ BROKEN = {
     "blind": "did not report a known copy",
     "drops": "dropped some of its records",
     "displaced": "stopped sending records during the job",
+    "torch": "stopped sending records during the job",
     "off": "GPUSCALE_CUPTI is off",
 }
 
@@ -44,7 +45,7 @@ def test_a_broken_cupti_leaves_the_job_alone_and_the_report_says_what_it_lacks(r
     assert BROKEN[fault] in found["text"] and "lacks the kernels' names" in found["text"]
     assert (found["gpu_time"]["source"], found["gpu_time"]["kernels"]) == ("nvml", [])
     if fault != "displaced":
-        assert found["waited"] > 0
+        assert found["waited"] > 0 or fault == "torch"
         assert not found["left_on"] or fault == "missing"  # It follows the profiler's own.
 
 

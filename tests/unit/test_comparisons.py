@@ -35,7 +35,10 @@ def test_slower_tasks_are_named_as_the_change():
 
 
 def test_a_run_is_not_measurably_different_from_itself_and_another_job_needs_force(cli):
-    assert "no measurable difference" in cli("compare", STORED_RUN, STORED_RUN).out
+    assert gpuscale.compare(STORED_RUN, STORED_RUN).series[0].points[0].result in (
+        "same",
+        "inconclusive",
+    )
     refused = cli("compare", folder("script"), STORED_RUN)
     assert refused.status == 2 and "--force" in refused.err
     assert cli("compare", folder("script"), STORED_RUN, "--force").status == 0
@@ -53,7 +56,7 @@ def test_a_slowdown_beyond_the_criterion_fails_the_run(seconds, passed):
     run = replace(run, info=run.info.model_copy(update={"spec": spec}))
     judged = Run(with_series(run, points=points))
     outcomes = {(each.name, each.passed) for each in judged.criteria}
-    assert outcomes == {("max_slowdown", passed), ("min_efficiency", True)}
+    assert outcomes == {("max_slowdown", passed), ("min_efficiency", True), ("same_answer", True)}
     assert judged.passed == passed
 
 

@@ -179,6 +179,8 @@ def test_a_launch_may_come_long_after_its_record_or_never():
         ("void at::(anonymous namespace)::fill<4, f(int)::{lambda()#1}>(int, char*)", "at::fill"),
         ("void cutlass::Kernel<cutlass_80_gemm_nn>(cutlass_80_gemm_nn::Params)", None),
         ("cupy_add__float32_float32", "cupy_add__float32_float32"),
+        ("cub::CUB_300102_SM_750_900::detail::reduce<float>(int)", "cub::detail::reduce"),
+        ("__main__::turn::_3clocals_3e::kernel(Array<long long, 1>)", "__main__::turn::kernel"),
         ("_Znot mangled", "_Znot mangled"),
     ],
 )

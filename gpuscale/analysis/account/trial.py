@@ -1,11 +1,13 @@
 """The account of one trial: its tasks' own time, then its idle slots, rule by rule."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gpuscale.analysis import thresholds
 from gpuscale.analysis.account.attribution import Attribution, ByLine
 from gpuscale.analysis.account.cluster_rules import CLUSTER_RULES, ClusterSlots
 from gpuscale.analysis.account.ledger import Ledger
@@ -13,6 +15,7 @@ from gpuscale.analysis.account.worker_rules import WORKER_RULES, ClusterState, W
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.analysis.results import Symptom
 from gpuscale.core.causes import ON_HOST, Cause, Kind, by_class
+from gpuscale.core.codes import Code
 from gpuscale.core.intervals import Floats, Grid, ratio, spans
 from gpuscale.core.trace import Trace, counts_over_time
 
@@ -124,6 +127,12 @@ def _busy(evidence: Evidence, kept: Floats) -> Floats:
     return np.bincount(trace["tasks"]["worker"], seconds, len(threads)) / threads
 
 
+def _slowed_by_recording(trace: Trace, causes: Mapping[str, float]) -> list[Symptom]:
+    ours = any(worker.device_records == "cupti" for worker in trace.info.workers)
+    bound = causes[Cause.LAUNCH] > thresholds.LAUNCH_BOUND * trace.seconds * trace.mean_slots
+    return [Symptom(Code.SLOWED_LAUNCHES)] * (ours and bound)
+
+
 def account(
     trace: Trace | Evidence,
     baseline: Account | None = None,
@@ -168,6 +177,6 @@ def account(
         timeline=ledger.timeline(),
         occupied=ledger.occupied if bins else None,
         waited_for=slots.waited_for.astype(np.float32),
-        symptoms=ledger.check(),
+        symptoms=(*ledger.check(), *_slowed_by_recording(trace, ledger.causes)),
         by_line=ledger.lines.result(ledger.causes) if ledger.lines else None,
     )

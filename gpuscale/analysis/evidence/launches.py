@@ -69,7 +69,9 @@ def held(trace: Trace, launches: Launches) -> Trace:
     (start, stop), worker = spans(tasks), tasks["worker"].to_numpy()
     own = (launches.task != NO_TASK) & ~rows["kind"].isin(HOST_CALLS).to_numpy()
     last = np.full(len(start), -np.inf)
-    np.maximum.at(last, launches.task[own], np.minimum(rows["stop"].to_numpy()[own], trace.seconds))
+    # A row of several records may end with a later task's, so it counts only as if it had no gaps.
+    ends = np.minimum(rows["stop"], rows["start"] + rows["seconds"]).to_numpy()
+    np.maximum.at(last, launches.task[own], np.minimum(ends[own], trace.seconds))
     begins = start.copy()
     for index in np.unique(worker[last > stop]):
         here = np.flatnonzero(worker == index)

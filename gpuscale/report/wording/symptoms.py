@@ -51,6 +51,12 @@ _TEMPLATES = (
         fix=sentence("Use cuDF or CuPy in the job, or sweep with ", option("device", "cpu"), "."),
     ),
     Finding(
+        code=Code.SLOWED_LAUNCHES,
+        message="Recording slows each kernel launch, and this job is limited by its launches. On an "
+        "H100, such jobs took 1.4 to 1.7 times as long as they do unrecorded.",
+        fix="For its own time, set GPUSCALE_CUPTI=off.",
+    ),
+    Finding(
         code=Code.GPU_UNPROVEN,
         severity="unsound",
         message="The CUDA driver could not be asked, so tasks did not wait for their kernels.",
