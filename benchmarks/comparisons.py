@@ -32,9 +32,9 @@ def count(rounds: int) -> int:
     return sum(number % 3 for number in range(rounds))
 
 
-def computing(tasks: int) -> list[Any]:
-    """All of the machine's noise counts."""
-    return [dask.delayed(count, pure=False)(2_000_000) for _ in range(tasks)]
+def computing(tasks: int) -> Any:
+    """All of the machine's noise counts. The answer is the same for any number of tasks."""
+    return dask.delayed(max)([dask.delayed(count, pure=False)(2_000_000) for _ in range(tasks)])
 
 
 def sleeping(tasks: int) -> list[Any]:

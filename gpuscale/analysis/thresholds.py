@@ -252,3 +252,5 @@ UNBOUNDED = 20.0
 """A ratio of times. An interval whose ends are further apart than this says nothing."""
 LAUNCH_BOUND = 0.25
 """Of a trial. From so much time between tiny kernels, CUPTI's cost for each launch shows in the whole."""
+ASSUMED_FREEDOM = 3
+"""Degrees of freedom. HIDDEN_NOISE already guards two repeats that agree, so Student's t need not as well."""

@@ -7,7 +7,7 @@ number, and so does the tolerance, which is why one changed value still shows am
 import hashlib
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,23 +16,30 @@ TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-8}
 """Relative, by the size of a float in bytes."""
 TEXT_TOLERANCE = 1e-6
 """A float in text may have been single precision."""
-CHUNK = 2**18
+CHUNK = 2**16
 _SPECIAL = (np.isnan, np.isposinf, np.isneginf)
 
 
-@lru_cache(maxsize=4)
-def _weights(start: int) -> np.ndarray:
-    """Two rows, each of either sign and from 0.5 to 1.5 in size. They never change."""
-    bits = pd.util.hash_array(np.arange(start + 1, start + CHUNK + 1, dtype="uint64"))
-    uniform = bits.view("int32").reshape(-1, 2).T / 2**31
-    return np.ascontiguousarray(uniform + np.copysign(0.5, uniform))
+def _weights(hashes: np.ndarray) -> np.ndarray:
+    """Two for each hash, of either sign and from 0.5 to 1.5 in size."""
+    uniform = hashes.view("int32").reshape(-1, 2) / 2**31
+    return uniform + np.copysign(0.5, uniform)
 
 
-def projected(values: np.ndarray) -> list[float]:
+@cache
+def _by_place() -> np.ndarray:
+    return _weights(pd.util.hash_array(np.arange(1, CHUNK + 1, dtype="uint64")))
+
+
+def projected(values: np.ndarray, keys: np.ndarray | None = None) -> list[float]:
+    """Each value is weighted by its key, or else by its chunk and its place in that."""
     total = np.zeros(2)
-    for start in range(0, len(values), CHUNK):
+    for number, start in enumerate(range(0, len(values), CHUNK)):
         chunk = values[start : start + CHUNK]
-        total += _weights(start)[:, : len(chunk)] @ chunk
+        if keys is None:
+            total += chunk @ _by_place()[: len(chunk)] * _by_place()[number % CHUNK, ::-1]
+        else:
+            total += chunk @ _weights(keys[start : start + CHUNK])
     return total.tolist()
 
 
@@ -57,24 +64,28 @@ class Digest:
         else:
             self.note(value or 0.0)
 
-    def floats(self, values: np.ndarray, tolerance: float) -> None:
-        """In their order."""
+    def floats(self, values: np.ndarray, tolerance: float, keys: np.ndarray | None = None) -> None:
+        """In their order, unless each has a key of its own."""
         values = values.astype("float64").ravel()
         if not (finite := np.isfinite(values)).all():
             for test in _SPECIAL:
-                self.exact.update(np.packbits(test(values)).data)
+                places = np.flatnonzero(test(values))
+                hashes = pd.util.hash_array(places) if keys is None else keys[places]
+                self.note((len(places), int(hashes.sum())))
             values[~finite] = 0
         largest = max(values.max(initial=0), -values.min(initial=0))
         values /= largest or 1  # Or the squares could overflow.
         norm = float(np.linalg.norm(values))
         self.number(largest * norm, tolerance)
         if norm:
-            self.numbers += [each / norm / tolerance for each in projected(values)]
+            self.numbers += [each / norm / tolerance for each in projected(values, keys)]
 
-    def units(self, values: Sequence[float] | np.ndarray) -> None:
-        """The numbers of other digests, in their order."""
+    def units(self, values: Sequence[float] | np.ndarray, keys: np.ndarray | None = None) -> None:
+        """The numbers of other digests."""
         if len(values):
-            self.numbers += [each / math.sqrt(len(values)) for each in projected(np.array(values))]
+            self.numbers += [
+                each / math.sqrt(len(values)) for each in projected(np.array(values), keys)
+            ]
 
     def folded(self) -> list[float]:
         """At most three numbers."""

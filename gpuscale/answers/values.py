@@ -89,7 +89,7 @@ def is_row_number(name: str, column: pd.Series) -> bool:
 def _hashed(column: pd.Series) -> np.ndarray:
     """Equal for equal values, whether they are held as objects, categories or by Arrow."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub":
-        return pd.util.hash_array(column.to_numpy().astype("int64"))
+        return pd.util.hash_array(column.to_numpy().astype("int64", copy=False))
     codes, values = pd.factorize(column)
     if values.dtype.kind in "iub":
         hashes = pd.util.hash_array(np.asarray(values).astype("int64"))
@@ -182,7 +182,7 @@ class Reader:
     def _column(self, column: pd.Series, digest: Digest, depth: int) -> _Column:
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = pd.Series(np.asarray(column))
-        kind, none = column.dtype.kind, np.zeros(len(column), dtype="uint64")
+        kind, none = column.dtype.kind, np.broadcast_to(np.uint64(0), len(column))
         if kind == "f":
             values = column.to_numpy("float64", na_value=np.nan)
             return _Column(none, [(values, self._tolerance(column.dtype))])
@@ -231,11 +231,12 @@ class Reader:
             parts[name] = digest, "uncertain" if uncertain(name) else "data"
             read |= {} if uncertain(name) else {name: each}
         if len(read) > 1:
-            keys = np.uint64(0)
+            keys = np.zeros_like(each.keys)
             for name in sorted(read):
-                keys = pd.util.hash_array(keys + read[name].keys)
+                if read[name].keys.any():
+                    keys = pd.util.hash_array(keys + read[name].keys)
             floats = [each for name in sorted(read) for each in read[name].floats]
-            _in_any_order(rows := Digest(), _Column(np.asarray(keys), floats))
+            _in_any_order(rows := Digest(), _Column(keys, floats))
             parts["\0rows"] = rows, "data"
         return self.few(parts)
 
@@ -300,25 +301,27 @@ def table_form(names: Iterable[str]) -> str:
 
 
 def _in_any_order(digest: Digest, column: _Column) -> None:
-    """Floats are put in the order of their rows' keys, and of their own size where keys are equal.
+    """Floats are tied to their rows' keys. Where keys are equal, they are put in order of size.
 
     A rounding error can then swap only floats that are nearly equal. Nothing else ties the floats
     of such rows to each other, so their products count too.
     """
     keys, floats = column
     digest.note((len(keys), int(keys.sum())))
-    if not floats:
-        return
-    order = np.argsort(keys) if (keyed := (keys != keys[:1]).any()) else None
-    unique = len(keys) < 2 or (keyed and (np.diff(keys[order]) != 0).all())
+    keyed = bool(floats) and (keys != keys[:1]).any()
+    unique = keyed and np.diff(np.sort(keys)).all()
     with np.errstate(all="ignore"):
         products = (
             (a * b, 2 * max(one, other))
-            for (a, one), (b, other) in itertools.pairwise(() if unique else floats)
+            for (a, one), (b, other) in itertools.pairwise(
+                () if unique or len(keys) < 2 else floats
+            )
             if one and other
         )
         for values, tolerance in itertools.chain(floats, products):
-            if not (keyed and unique):
-                order = np.lexsort((values, keys)) if keyed else None
-            values = np.sort(values) if order is None else values[order]
-            digest.floats(values, tolerance) if tolerance else digest.units(values)
+            if not unique:
+                values = values[np.lexsort((values, keys))] if keyed else np.sort(values)
+            if tolerance:
+                digest.floats(values, tolerance, keys if unique else None)
+            else:
+                digest.units(values, keys if unique else None)

@@ -60,11 +60,15 @@ class Judged(NamedTuple):
     """These two are None if the interval is too wide to say anything."""
 
 
+def _noise(times: Timing) -> Noise | None:
+    return times.noise and Noise(times.noise[0], times.noise[1] + thresholds.ASSUMED_FREEDOM)
+
+
 def difference(before: Timing, after: Timing, changed: bool = True) -> Judged:
     """A side with one trial shows no noise, so only a large difference counts, and only if `changed`."""
     old, new = (statistics.median_low(each.seconds) for each in (before, after))
-    noise = [each.noise and Noise(*each.noise) for each in (after, before)]
-    interval = ratio_interval(after.seconds, before.seconds, thresholds.CONFIDENCE, (*noise,))  # type: ignore[arg-type]
+    noise = _noise(after), _noise(before)
+    interval = ratio_interval(after.seconds, before.seconds, thresholds.CONFIDENCE, noise)
     if not interval and changed and abs(new - old) > thresholds.ONE_TRIAL_SECONDS:
         low = min(after.seconds) / max(before.seconds) / thresholds.ONE_TRIAL_FACTOR
         interval = low, max(after.seconds) / min(before.seconds) * thresholds.ONE_TRIAL_FACTOR

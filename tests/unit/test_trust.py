@@ -102,7 +102,7 @@ def test_a_worker_count_with_another_answer_is_recommended_nowhere():
     run = Run(replace(run, trials=run.trials | changed))
     assert f"Not recommended: {bad} workers, because it gave another answer" in run.render()
     assert gpuscale.plan(run, price=1, budget=100).choice.workers == good
-    assert f"Above {good} worker" in gpuscale.autoscale(run, duration="1m", ceiling=bad).render()
+    assert f"Above {good} worker" in gpuscale.autoscale(run, ceiling=bad).render()
 
 
 def test_an_answer_that_cannot_be_compared_is_said_and_fails_nothing():
@@ -119,7 +119,7 @@ def test_an_answer_that_cannot_be_compared_is_said_and_fails_nothing():
     ],
 )
 def test_a_doubted_run_is_recommended_nowhere(run, why):
-    judged = gated(run(), run(), min_efficiency=1.0)
+    judged = gated(run(), run(), min_efficiency=1.0, max_slowdown=2)
     assert {c.result for c in judged.criteria if c.name == "min_efficiency"} == {"inconclusive"}
     assert f"No worker count is recommended, because {why}" in " ".join(judged.render().split())
     assert "gpuscale_efficiency_ratio{" not in judged.render("prometheus")
