@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 import gpuscale
 from gpuscale.cli.main import run as run_command
+from gpuscale.core.finding import DOUBTED
 from gpuscale.run.preflight import machine
 from tests.fake_driver.fake_nvidia import nvml_functions
 from tests.fake_driver.fake_nvidia.machines import MACHINES
@@ -64,6 +65,12 @@ def cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def trusting_a_busy_machine(monkeypatch):
+    """Other tests run beside this one."""
+    monkeypatch.delitem(DOUBTED, "busy_machine")
 
 
 @pytest.fixture

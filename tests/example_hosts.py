@@ -25,9 +25,9 @@ import dask, psutil
 
 def run(client):
     sockets = [each for each in psutil.net_connections() if each.status == "LISTEN"]
-    open("listening", "w").write(" ".join(each.laddr.ip for each in sockets))
+    open("listening.log", "w").write(" ".join(each.laddr.ip for each in sockets))
     granted = client.run(os.getenv, "CUDA_VISIBLE_DEVICES", "").values()
-    open("granted", "w").write(" ".join(sorted(granted)))
+    open("granted.log", "w").write(" ".join(sorted(granted)))
     return [dask.delayed(time.sleep, pure=False)(0.2) for _ in range(4)]
 """
 SLURM = """

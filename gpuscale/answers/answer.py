@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuscale.answers.copies import Copied
 from gpuscale.answers.files import Content, Written, content_of, datasets, of_values
+from gpuscale.answers.masks import without
 from gpuscale.answers.text import text_parts
 from gpuscale.answers.values import Reader, form_of, plainer
 from gpuscale.core.answer import METHOD, MODULUS, STEPS, Answer, Output, Part
@@ -97,10 +98,11 @@ class Produced(NamedTuple):
     root: str
     began: float
     ended: float
+    pid: int = -1
 
 
 def _printed(printed: bytes, produced: Produced) -> Content:
-    text = printed.decode(errors="replace")
+    text = without(printed.decode(errors="replace"), produced.files, produced.root, produced.pid)
     return Content("", None, text_parts(text, produced.began, produced.ended))
 
 

@@ -33,6 +33,8 @@ _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
 _ARROW = {"parquet": "parquet", "parq": "parquet", "pq": "parquet", "orc": "orc"}
 _ARROW |= {"arrow": "ipc", "feather": "ipc"}
 _ABOUT_THE_RUN = ("log", "html")
+_MEANING = ("units", "calendar", "scale_factor", "add_offset", "_FillValue", "missing_value")
+"""The attributes of an array that say what its numbers stand for."""
 _RAW = ("", "bin", "dat", "raw")
 """Other binary formats may hold a time, or floats that were rounded differently."""
 
@@ -167,7 +169,10 @@ def _stored_arrays(name: str, paths: Sequence[str], room: int) -> Any:
         arrays = {(n, k): v for n, each in enumerate(opened) for k, v in each.variables.items()}
     if sum(each.nbytes for each in arrays.values()) > room:
         raise MemoryError
-    return {key: np.asarray(each[...]) for key, each in arrays.items()}
+    return {
+        key: {"values": np.asarray(each[...])} | {k: each.attrs.get(k) for k in _MEANING}
+        for key, each in arrays.items()
+    }
 
 
 def _unsure(parts: Parts) -> Parts:

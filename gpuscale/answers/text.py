@@ -2,12 +2,13 @@
 
 import re
 import time
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from gpuscale.answers.digest import TEXT_TOLERANCE, Digest
-from gpuscale.answers.masks import ABOUT_THE_RUN, masked
+from gpuscale.answers.masks import ABOUT_THE_RUN, could_be_seconds, is_duration, masked
 from gpuscale.answers.values import MOST_PARTS, Parts, Reader, cells
 
 MOST_CHARACTERS = 2**22
@@ -27,13 +28,23 @@ def _number(text: str) -> int | float:
     return int(text) if text.lstrip("-").isdigit() and len(text) < 100 else float(text)
 
 
-def _about_the_run(before: str, after: str, values: list[int | float], elapsed: float) -> bool:
-    """By a word beside the numbers, or because each could be the seconds of a step."""
+def _label(before: str, after: str) -> str:
+    """The words on either side of a number."""
     words = (_LAST_WORD.search(before[-40:]), _FIRST_WORD.match(after))
-    return any(word and ABOUT_THE_RUN.search(word[0]) for word in words) or (
-        len(values) <= MOST_STEPS
-        and all(isinstance(v, float) and 0 <= v <= elapsed for v in values)
-    )
+    return " ".join(word[0] for word in words if word)
+
+
+def _columns(
+    words: tuple[str, ...], rows: list[list[int | float]], began: float, ended: float
+) -> Iterator[tuple[str, list[int | float], bool]]:
+    """Each with whether a difference in it proves nothing. Counters, clocks and durations are left out."""
+    for place, values in enumerate(map(list, zip(*rows, strict=True))):
+        label = _label(words[place], words[place + 1])
+        counts = len(rows) > 1 and len(rows[0]) > 1 and values == list(range(1, len(rows) + 1))
+        now = began - 1 <= min(values) and max(values) <= time.time() + 1
+        if not (counts or now or is_duration(label, values, ended - began)):
+            seconds = len(values) <= MOST_STEPS and could_be_seconds(values, ended - began)
+            yield str(place), values, seconds or bool(ABOUT_THE_RUN.search(label))
 
 
 def text_parts(text: str, began: float, ended: float) -> Parts:
@@ -47,32 +58,23 @@ def text_parts(text: str, began: float, ended: float) -> Parts:
         pieces = _NUMBER.split(line)
         tables.setdefault(tuple(pieces[::2]), []).append(list(map(_number, pieces[1::2])))
     parts: Parts = {}
-    whole: list[list[object]] = []
+    together: dict[str, list[object]] = {"sure": [], "unsure": []}
     for words, rows in tables.items():
-        columns = {
-            str(place): values
-            for place, values in enumerate(map(list, zip(*rows, strict=True)))
-            if not (began - 1 <= min(values) and max(values) <= time.time() + 1)
-        }
-        doubted = {
-            name
-            for name, values in columns.items()
-            if _about_the_run(words[int(name)], words[int(name) + 1], values, ended - began)
-        }
+        columns = list(_columns(words, rows, began, ended))
         if len(tables) > MOST_PARTS:
-            kept = (values for name, values in columns.items() if name not in doubted)
-            whole += map(list, zip([hash_of(words)] * len(rows), *kept, strict=True))
+            for name, records in together.items():
+                kept = (values for _, values, unsure in columns if unsure == (name == "unsure"))
+                records += zip([repr(words).encode()] * len(rows), *kept, strict=True)
         elif columns:
-            series = ((name, _series(values)) for name, values in columns.items())
+            doubted = {name for name, _, unsure in columns if unsure}
+            series = ((name, _series(values)) for name, values, _ in columns)
             found = reader.table(series, doubted.__contains__)
             parts |= {f"{words} {name}": part for name, part in found.items()}
         else:  # How often it is said may depend on the number of partitions.
             parts[str(words)] = Digest(), "words"
-    return reader.table([("lines", cells(list(whole)))]) if whole else reader.few(parts)
-
-
-def hash_of(words: tuple[str, ...]) -> bytes:
-    return repr(words).encode()
+    if parts or not tables:
+        return reader.few(parts)
+    return reader.table(((name, cells(each)) for name, each in together.items()), "unsure".__eq__)
 
 
 def _series(values: list[int | float]) -> pd.Series:

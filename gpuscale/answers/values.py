@@ -23,7 +23,7 @@ import pyarrow as pa
 
 from gpuscale.answers.copies import Unknown, to_host
 from gpuscale.answers.digest import TOLERANCES, Digest
-from gpuscale.answers.masks import ABOUT_THE_RUN, masked
+from gpuscale.answers.masks import ABOUT_THE_RUN, is_duration, masked
 
 MOST_PARTS = 64
 MOST_DEPTH = 20
@@ -173,11 +173,10 @@ class Reader:
             digest.exact.update(_hashed(pd.Series(array.ravel())).data)
 
     def _fold(self, digest: Digest, parts: Parts) -> None:
-        for name, (part, role) in sorted(parts.items()):
-            if role != "uncertain":
-                digest.note((name, part.exact.hexdigest()))
-                digest.numbers += part.folded()
-                digest.absorb(part)
+        for name, (part, _) in sorted(parts.items()):
+            digest.note((name, part.exact.hexdigest()))
+            digest.numbers += part.folded()
+            digest.absorb(part)
 
     def _column(self, column: pd.Series, digest: Digest, depth: int) -> _Column:
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -243,8 +242,11 @@ class Reader:
     def few(self, parts: Parts) -> Parts:
         if len(parts) <= MOST_PARTS:
             return parts
-        self._fold(whole := Digest(), parts)
-        return {"\0all": (whole, "data")}
+        folded: Parts = {}
+        for role in {role for _, role in parts.values()}:
+            self._fold(whole := Digest(), {n: each for n, each in parts.items() if each[1] == role})
+            folded[f"\0{role}"] = whole, role
+        return folded
 
     def values(self, values: Sequence[Any]) -> tuple[int | None, Parts]:
         """Of one form. Frames are one table however they are cut. Gives its rows too."""
@@ -252,13 +254,20 @@ class Reader:
             frame = pd.concat([each for each in values if len(each)] or values[:1])
             return len(frame), self.table(columns_of(frame))
         fields = [_fields(each) for each in values]
-        columns = ((name, self._inferred([each[name] for each in fields])) for name in fields[0])
+        found = {name: [each[name] for each in fields] for name in fields[0]}
+        columns = (
+            (name, self._inferred(each))
+            for name, each in found.items()
+            if not is_duration(name, each, time.time() - self.began)
+        )
         return None, self.table(columns, ABOUT_THE_RUN.search)
 
     def _inferred(self, values: list[Any]) -> pd.Series:
         if all(type(each) is float for each in values):
             return pd.Series(values, dtype=_held_in(values))
-        if all(isinstance(each, datetime.datetime) for each in values):
+        if all(isinstance(each, datetime.datetime) for each in values) or all(
+            isinstance(each, float | np.floating) for each in values
+        ):
             return pd.Series(values)
         return cells([masked(each) if isinstance(each, str) else each for each in values])
 

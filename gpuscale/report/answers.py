@@ -70,12 +70,10 @@ def _parts(old: Sequence[Output], new: Sequence[Output]) -> tuple[list[Part], li
         elif before[0] or not names_vary:
             if names_vary and len(old) == 1:
                 continue
-            precision = {each.tolerance for each in (*before, *after) if each and each.tolerance}
-            differing.append(
-                part.model_copy(update={"role": "uncertain"})
-                if precision - {part.tolerance}
-                else part
-            )
+            found = list(filter(None, (*before, *after)))
+            if len({each.exact for each in found}) == 1 < len({each.tolerance for each in found}):
+                part = part.model_copy(update={"role": "uncertain"})
+            differing.append(part)
     return equal, differing, varies
 
 
@@ -181,23 +179,25 @@ def compare_answers(
         return [each for each in found if each.state in states]
 
     shown = [each for each in with_state(_State.SAME, _State.PARTLY_SAME) if not each.how]
+    alike = [each.output for each in shown]
     final = any(each.output.kind != "fetched" for each in shown)
     unmatched = [] if final else with_state(_State.UNMATCHED)
     if different := with_state(_State.DIFFERENT) or [each for each in unmatched if each.how]:
-        return Sameness(False, wording.differs([(each.output, each.how) for each in different]))
+        outputs = [(each.output, each.how) for each in different]
+        return Sameness(False, wording.differs(outputs, alike))
     for each in with_state(_State.UNSURE):
-        return Sameness(None, wording.not_compared(each.output, each.how, bool(shown)))
+        return Sameness(None, wording.not_compared(each.output, each.how, alike))
     for each in with_state(_State.VARIES):
         if (
             not shown
             or (each.output.kind in ("returned", "fetched") and not final)
             or each.output.rows
         ):
-            return Sameness(None, wording.not_compared(each.output, wording.VARIES, bool(shown)))
+            return Sameness(None, wording.not_compared(each.output, wording.VARIES, alike))
     if unmatched or not shown:
         return Sameness(None, wording.OTHER_VALUES if unmatched else wording.NOTHING)
     varying = [each.output for each in with_state(_State.PARTLY_SAME, _State.VARIES)]
-    return Sameness(True, wording.the_same([each.output for each in shown], varying))
+    return Sameness(True, wording.the_same(alike, varying))
 
 
 def answers_at(run: StoredRun, series: int, workers: int, warmups: bool = False) -> list[Answer]:

@@ -13,7 +13,7 @@ from tests.helpers import PAGES, ROOT, code_blocks
 pytestmark = pytest.mark.slow
 
 
-def test_the_manuals_commands_run(cli, tmp_path, monkeypatch):
+def test_the_manuals_commands_run(cli, trusting_a_busy_machine, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUSCALE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("sys.stdin", (tmp_path / "stdin").open("w+"))
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

@@ -25,14 +25,15 @@ nbformat.write(nbclient.execute(nbformat.read(sys.argv[1], 4), timeout=300), "ra
 """
 
 
+BUSY = "No choice can be recommended, because the machine was busy"
 ANSWERS = {
     "1": r"[\d.]+ s are lost, above all to \w+\.\nWith eight partitions the job is \w+",
     "2": r"two workers are predicted to take [\d.]+ s at 100 Mbit/s,\nand [\d.]+ s",
     "3": r"the sweep says \w+, one run \w+, and the reports \w+\.\nThe cell loses most on: \w",
     "4": r"the second worker won -?[\d.]+ s,\nand splitting the task then won -?[\d.]+ s",
     "5": r"[\w-]+ wins\. With a warm cache",
-    "6": r"with no deadline: .*\$[\d.]+.*\nWith the deadline: (At your price|No measured)",
-    "7": r"(?s)the log shows no fault.* 2 of these.*stage 2.*run \d CPU workers",
+    "6": r"with no deadline: .*\$[\d.]+.*\nWith the deadline: (At your price|No measured)|" + BUSY,
+    "7": r"(?s)the log shows no fault.* 2 of these.*stage 2.*(run \d CPU workers|" + BUSY + ")",
 }
 """Their figures depend on the machine, so only their form is checked."""
 

@@ -69,7 +69,7 @@ def test_every_page_opens_with_its_answer_and_a_chart_wide_and_narrow(show, tmp_
 def test_the_first_screen_answers_a_reader_who_did_not_run_it(show, size):
     answers = show("script", size).locator(".answers")
     text = answers.inner_text()
-    assert len(re.findall(r"\? ?\n", text)) == 6 and bottom(answers) < size["height"]
+    assert len(re.findall(r"\? ?\n", text)) == 7 and bottom(answers) < size["height"]
     for part in ("perfect scaling", "Use 1 worker", "stand idle", "What to change", "repeat"):
         assert part in text
     assert re.search(r"\.py:\d+ lost \d", text)
@@ -217,7 +217,9 @@ def table_rows(browser, caption):
 
 
 def test_the_gpu_parts_of_the_report_page(show):
-    run = gpuscale.load(folder("gpu_tcp_beside_nvlink"))
+    recorded = stored("gpu_tcp_beside_nvlink")  # Its job returns one value for each worker.
+    trials = {n: each.model_copy(update={"answer": None}) for n, each in recorded.trials.items()}
+    run = gpuscale.Run(replace(recorded, trials=trials))
     browser = show(run.including(gpuscale.plan(run)))
 
     head, one, two = table_rows(browser, "GPU use during")

@@ -181,7 +181,10 @@ def test_only_our_clients_tasks_are_ours(client, tmp_path):
             client.gather(client.map(time.sleep, [0.1] * 4, pure=False, priority=-1))
         other.gather(theirs)
     assert set(trace.to_frame()["group"]) == {"sleep"} and trace.tasks == 4
-    assert codes(trace) == {"other_clients"} and "Other clients ran" in trace.warnings[0]
+    assert (
+        codes(trace) - {"busy_machine"} == {"other_clients"}
+        and "Other clients ran" in trace.warnings[0]
+    )
     assert "other_clients" in {each.cause for each in trace.causes}
     assert sum(trace.account.values()) == pytest.approx(2 * trace.seconds)
     tables = (each.to_csv() for name, each in trace._events.tables.items() if name != "files")

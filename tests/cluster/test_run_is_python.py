@@ -141,7 +141,7 @@ def test_work_in_a_thread_that_outlasts_the_main_module_is_recorded(client):
 @pytest.mark.parametrize(
     "words", [["-m", "jobs"], ["nightly"], ["--own", "jobs", "calls.py"]], ids=["m", "tool", "own"]
 )
-def test_an_installed_packages_lines_are_the_users(words, tmp_path, cli):
+def test_an_installed_packages_lines_are_the_users(words, tmp_path, cli, trusting_a_busy_machine):
     installed = tmp_path / "env" / "site-packages"
     write(installed / "jobs" / "__init__.py", "")
     write(installed / "jobs" / "__main__.py", "from .core import main\nmain()")

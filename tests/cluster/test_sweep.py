@@ -100,7 +100,7 @@ def test_a_baseline_gives_its_times_and_tune_changes_a_built_ins_reading(sweep, 
     gated = sweep(**scan, criteria={"max_slowdown": 2, "baseline": str(before.path)})
     (plan,) = open_run(gated.path).info.series[0].points
     assert plan.baseline_seconds == before.series[0].points[0].trial_seconds
-    assert [each.name for each in gated.criteria] == ["max_slowdown"]
+    assert [each.name for each in gated.criteria] == ["max_slowdown", "same_answer"]
     gpuscale.tune(before, {"files_per_partition": 4}, repeats=1, out="tuned", progress=False)
     old, new = (gpuscale.load(f"tuned/{side}").series[0].points[0] for side in ("before", "after"))
     assert new.tasks < old.tasks

@@ -182,6 +182,7 @@ def test_keys_in_folder_names_and_a_time_of_loading_change_nothing(tmp_path):
     assert same(one, produced(tmp_path, files=tmp_path.glob("many/*/*.parquet")))
 
 
+SCORES = "".join(f"{'x' * n} 0.25\n" for n in range(1, 99))
 YEAR = datetime.date.today().year
 
 
@@ -207,7 +208,12 @@ YEAR = datetime.date.today().year
         ("a 1\nb 2\nwrote a part", "wrote a part\nb 2\nwrote a part\na 1", True),
         ("mean 1234.5678901", "mean 1234.5678902", True),
         ("\r10%\r100%\n66", "\r55%\r100%\n66", True),
+        ("[1/2] got 7\n[2/2] got 9", "[1/2] got 9\n[2/2] got 7", True),
+        ("66\nElapsed: 0.52", "66\nElapsed: 0.31", True),
+        ("66 dask.array<chunksize=(10, 8)>", "66 dask.array<chunksize=(20, 8)>", True),
         ("total 66", "total 71", False),
+        ("total 868", "total 95835.5", False),
+        (SCORES, SCORES.replace("0.25", "0.75", 1), None),
         ("total 10,000,000", "total 10,000,001", False),
         ("mean 1234.56", "mean 1234.66", False),
         ("1 2\n3 4", "1 4\n3 2", False),
@@ -263,3 +269,12 @@ def test_what_is_over_the_limit_is_not_called_the_same(tmp_path, monkeypatch):
     answer = produced(tmp_path, fetched=[np.ones(2**19)], printed="total 6")
     found = compare_answers([answer], [answer])
     assert found.same is None and "over the limit of 2 MiB" in found.sentence
+
+
+def test_the_name_of_the_output_and_the_process_number_do_not_count_when_printed(tmp_path):
+    def answer(name, pid):
+        (tmp_path / name).mkdir()
+        table(5).to_parquet(file := tmp_path / name / "rows.parquet")
+        return produced(tmp_path, printed=f"{pid} Wrote 5 to {name}.", files=[file], pid=pid)
+
+    assert same(answer("results_a", 4001), answer("results_b", 4002))

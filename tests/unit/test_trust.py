@@ -125,7 +125,7 @@ def test_a_doubted_run_is_recommended_nowhere(run, why):
     assert "gpuscale_efficiency_ratio{" not in judged.render("prometheus")
     assert not judged.predict(8).series[0].trusted
     plan = gpuscale.plan(judged, price=1)
-    assert (plan.choice, plan.recommendation) == (None, None) and why in plan.summary
+    assert plan.choice is None and why in plan.recommendation
     with pytest.raises(gpuscale.InputError, match=why):
         gpuscale.autoscale(judged)
 

@@ -164,8 +164,8 @@ def timed_as(seconds):
 @pytest.mark.parametrize(
     ("after", "result", "warnings"),
     [
-        ([1, 1.01, 1, 1.01], "no measurable difference", set()),
-        ([0.9, 1.9, 1, 2], "no measurable difference", {"imprecise"}),
+        ([1, 1.01, 1, 1.01], "same", set()),
+        ([0.9, 1.9, 1, 2], "inconclusive", {"imprecise"}),
         ([2, 2.01, 2, 2.01], "slower", {"nothing_changed"}),
     ],
 )

@@ -15,8 +15,11 @@ Activity = Cause | Kind
 # For one frame, the first pattern wins.
 _RULES: list[tuple[Activity, str]] = [
     (Cause.COMPILATION, r"cupy\.cuda\.compiler:|cudf\.core\.udf\S*:compile_(udf|kernel)$"),
-    (Cause.COMPILATION, r"numba\S*\.cuda\.dispatcher:(_compile_for_args|compile)$"),
-    (Cause.COMPUTE, r"(_frozen_)?importlib\S*:|logging:|linecache:|numba\.(?!cuda\.dispatcher:)"),
+    (Cause.COMPILATION, r"numba\.cuda\.dispatcher:(_compile_for_args|compile)$"),
+    (
+        Cause.COMPUTE,
+        r"(_frozen_)?importlib\S*:|logging:|linecache:|(?!numba\.cuda\.dispatcher:)numba\.",
+    ),
     (Cause.SPILL, r"cudf\.core\.buffer\.(spill_manager:|spillable_buffer:spill$)|zict\."),
     (Cause.SERIALIZATION, r"distributed\.shuffle\._(worker_plugin|core):"),
     (Cause.TRANSFER, r"distributed\.client:(gather|result|scatter)$"),

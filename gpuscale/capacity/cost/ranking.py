@@ -314,6 +314,7 @@ def plan_cost(
     if meeting and meeting[0].predicted:
         notes.append(PREDICTED_CHOICE)
     choice = recommendation(ranked, needs, not measurements[0].from_table)
+    left_out = _left_out(measurements) * (not choice or not all(m.doubts for m in measurements))
     value = _value_for_money(points) if one_job else _efficiencies(points)
     weak = str(MAYBE_WEAK) if MAYBE_WEAK in findings else ""
     return CostPlan(
@@ -323,9 +324,7 @@ def plan_cost(
         choice=meeting[0] if meeting else None,
         fallback=meeting[1] if len(meeting) > 1 else None,
         recommendation=choice,
-        summary=paragraph(
-            [*map(str, read_first), choice or "", _left_out(measurements), value, weak]
-        ),
+        summary=paragraph([*map(str, read_first), choice or "", left_out, value, weak]),
         needs=needs,
         catalogue_date=catalogue.date if from_catalogue else None,
         findings=tuple(notes),

@@ -75,7 +75,8 @@ def recommendation(ranked: Sequence[Candidate], needs: Needs, of_run: bool) -> s
     """None if no candidate has a time and a price."""
     timed = [each for each in ranked if each.status in ("meets", "misses")]
     if not timed:
-        return None
+        reasons = [each.reason for each in ranked if each.status == "untrusted"]
+        return f"No choice can be recommended, because {reasons[0]}." if reasons else None
     best, *others = timed
     if best.status != "meets":
         near = min(timed, key=lambda each: overrun(each, needs))

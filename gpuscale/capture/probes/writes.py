@@ -11,6 +11,7 @@ import os
 import re
 import stat
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -54,10 +55,11 @@ def is_data(path: str) -> bool:
 
 
 def is_the_jobs(path: str) -> bool:
-    """Whether it is outside the system's folders, caches and Dask's own."""
+    """Whether it is outside the system's folders, caches, Dask's and gpuscale's own."""
     caches = filter(None, (os.environ.get("XDG_CACHE_HOME"), *_CACHES))
     folders = tuple(os.path.join(os.path.realpath(os.path.expanduser(c)), "") for c in caches)
-    return not (_NOT_THE_JOBS.search(path) or path.startswith(folders))
+    ours = os.path.join(os.path.realpath(tempfile.gettempdir()), "gpuscale-")
+    return not (_NOT_THE_JOBS.search(path) or path.startswith((ours, *folders)))
 
 
 def stamps_after(rows: Iterable[Sequence[Any]]) -> dict[str, Stamp | None]:

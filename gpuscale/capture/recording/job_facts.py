@@ -91,7 +91,7 @@ def job_facts(
         return {}
     folder = os.path.realpath(outputs.folder)
     produced = Produced(
-        outputs.copied, _written(outputs, raw), folder, outputs.began, outputs.ended
+        outputs.copied, _written(outputs, raw), folder, outputs.began, outputs.ended, outputs.pid
     )
     return {
         "answer": answer_of(produced, known),

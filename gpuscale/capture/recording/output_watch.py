@@ -41,6 +41,7 @@ class Outputs(NamedTuple):
     modules: dict[str, str]
     sources: dict[str, str]
     packages: tuple[str, ...]
+    pid: int
 
 
 def _each_value(futures: Any, values: Any) -> Iterator[Any]:
@@ -78,7 +79,7 @@ class OutputWatch:
 
     def __init__(self, tree: CallTree, folder: str | None = None, scratch: str = "") -> None:
         if not folder:
-            self.own_folder = tempfile.TemporaryDirectory(prefix="gpuscale-")
+            self.own_folder = tempfile.TemporaryDirectory(prefix="gpuscale-", dir=scratch or None)
             folder = self.own_folder.name
         self.tree, self.copies = tree, Copies(os.path.join(folder, "copies"))
         self.writes = WriteWatch(None, [folder, scratch], taps=False)
@@ -172,5 +173,5 @@ class OutputWatch:
             copies.lost["printed"] = f"is over the limit of {MOST_PRINTED >> 20} MiB"
         copies.add("printed", "", bytes(self.printed))
         copies.add("returned", "", returned)
-        code = module_files(), dict(self.tree.sources), tuple(self.tree.packages)
+        code = module_files(), dict(self.tree.sources), tuple(self.tree.packages), self.pid
         return Outputs(copies.close(), self.writes.rows, self.folder, self.began, ended, *code)

@@ -26,7 +26,7 @@ AS_THE_REFERENCE = "The answer is the same as that of pandas and NumPy."
 VARIES = "varies from one repeat to the next"
 MISSING, NEW = "is missing, or has other columns", "is new"
 MAY_BE_INNOCENT = (
-    "differs in a way that may be only a time, a precision or a detail of the run",
+    "differs, but perhaps only in a time, a precision or the details of a binary format",
     "differs in a number that may be a time or a detail of the run",
 )
 """Of any output, and of what was printed."""
@@ -55,15 +55,20 @@ def other_rows(now: int, before: int) -> str:
     return f"has {now:,} row{'s' * (now != 1)}, not {before:,}"
 
 
-def differs(outputs: Sequence[tuple[Output, str]]) -> str:
+def _rest(alike: Sequence[Output]) -> str:
+    return f" There is no difference in {_few(list(map(_name, alike)))}." * bool(alike)
+
+
+def differs(outputs: Sequence[tuple[Output, str]], alike: Sequence[Output] = ()) -> str:
     phrases = [f"{_name(output)} {how or 'is not the same'}" for output, how in outputs]
-    return f"The answer differs: {_few(phrases)}."
+    return f"The answer differs: {_few(phrases)}.{_rest(alike)}"
 
 
-def not_compared(output: Output, why: str, rest_is_same: bool = False) -> str:
-    return f"{_NOT}, because {_name(output)} {why}." + " Nothing else differs." * rest_is_same
+def not_compared(output: Output, why: str, alike: Sequence[Output] = ()) -> str:
+    return f"{_NOT}, because {_name(output)} {why}.{_rest(alike)}"
 
 
 def the_same(outputs: Sequence[Output], varying: Sequence[Output]) -> str:
+    order = ", whatever the order of rows" * any((each.rows or 0) > 1 for each in outputs)
     but = f", apart from what varies by itself in {_few(list(map(_name, varying)))}"
-    return f"The answer is the same: {_few(list(map(_name, outputs)))}{but * bool(varying)}."
+    return f"The answer is the same{order}: {_few(list(map(_name, outputs)))}{but * bool(varying)}."
