@@ -12,7 +12,7 @@ from gpuscale.core.units import duration, listed, plural, worker_counts
 from gpuscale.core.verdicts import Verdict
 from gpuscale.core.words import VISIBLE, clipped
 from gpuscale.remedies.results import Advice
-from gpuscale.render.blocks import Answers
+from gpuscale.render.blocks import Answers, Text
 from gpuscale.render.code_view import where
 from gpuscale.render.remedy_view import NO_REMEDY
 from gpuscale.report.results import Line, Point, Series
@@ -214,7 +214,7 @@ def _questions(series: Series) -> Iterator[tuple[str, str]]:
         yield "What to change?", what_to_change(last, last.advice) if lost else last.advice.text
     elif lost and last.verdict != Verdict.UNKNOWN:
         yield "What to change?", NO_REMEDY
-    if series.answer:
+    if series.answer and series.same_answer is False:
         yield "Is the answer the same?", series.answer
     if scaled:
         yield "How sure is this?", how_sure(series)
@@ -225,6 +225,8 @@ def _questions(series: Series) -> Iterator[tuple[str, str]]:
         )
 
 
-def answers(series: Series) -> Iterator[Answers]:
+def answers(series: Series) -> Iterator[Answers | Text]:
     if series.measured and (rows := list(_questions(series))):
         yield Answers(rows)
+    if series.answer and series.same_answer is not False:
+        yield Text(series.answer)

@@ -7,9 +7,7 @@ import sys
 from dataclasses import replace
 from importlib.util import find_spec
 
-import nbformat
 import pytest
-from nbformat import v4
 
 import gpuscale
 from gpuscale.api.runs import Run
@@ -101,6 +99,9 @@ def jupyterlab(tmp_path):
 
 
 def test_jupyterlab_leaves_the_text_between_two_prices_as_text(jupyterlab, browser):
+    import nbformat
+    from nbformat import v4
+
     plan = gpuscale.plan(STORED_RUN, price=1, jobs=1000)
     assert plan.recommendation.count("$") >= 2
     # The second output shows that maths is set at all, and that the first has had its turn.

@@ -72,7 +72,7 @@ def slots(seen):
 def test_dask_jobqueues_local_cluster_is_swept_and_listens_on_loopback(tmp_path):
     (seen,) = run_example("jobqueue")
     assert slots(seen) == {1: 1, 2: 2}
-    assert set((tmp_path / "listening").read_text().split()) == {"127.0.0.1"}
+    assert set((tmp_path / "listening.log").read_text().split()) == {"127.0.0.1"}
 
 
 def test_an_ssh_cluster_skips_the_sizes_that_it_cannot_reach():
@@ -85,7 +85,7 @@ def test_a_slurm_cluster_is_swept_on_the_gpus_that_it_grants(tmp_path):
     need_program("slurmctld")
     (seen,) = run_example("slurm")
     assert slots(seen) == {1: 1, 2: 2}
-    assert (tmp_path / "granted").read_text().split() == ["0", "1"]
+    assert (tmp_path / "granted.log").read_text().split() == ["0", "1"]
     (series,) = json.loads(seen["report"])["series"]
     assert series["device"] == "gpu" and "never used a GPU" in series["points"][0]["warnings"][0]
 

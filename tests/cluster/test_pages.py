@@ -69,7 +69,7 @@ def test_every_page_opens_with_its_answer_and_a_chart_wide_and_narrow(show, tmp_
 def test_the_first_screen_answers_a_reader_who_did_not_run_it(show, size):
     answers = show("script", size).locator(".answers")
     text = answers.inner_text()
-    assert len(re.findall(r"\? ?\n", text)) == 7 and bottom(answers) < size["height"]
+    assert len(re.findall(r"\? ?\n", text)) == 6 and bottom(answers) < size["height"]
     for part in ("perfect scaling", "Use 1 worker", "stand idle", "What to change", "repeat"):
         assert part in text
     assert re.search(r"\.py:\d+ lost \d", text)

@@ -32,7 +32,8 @@ def test_every_workload_gives_the_reference_answer_and_a_wrong_one_would_fail(on
 
     path = swept.run.path / "run.json"
     info = json.loads(path.read_text())
-    info["series"][0]["points"][0]["reference_answer"]["numbers"][0] += 1
+    (returned,) = info["series"][0]["points"][0]["reference_answer"]["outputs"]
+    next(part for part in returned["parts"].values() if part["numbers"])["numbers"][0] += 100
     path.write_text(json.dumps(info | {"series": info["series"][:1]}))
     run = gpuscale.load(path)
     assert [point.status for point in run.series[0].points] == ["failed", "skipped"]

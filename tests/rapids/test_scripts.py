@@ -29,7 +29,9 @@ if __name__ == "__main__":
 def test_it_is_swept_and_run_on_gpu_workers_with_its_lines(on_stand_ins, tmp_path):
     (script := tmp_path / "etl.py").write_text(SCRIPT)
     swept = on_stand_ins("nvlink-small", f"--device gpu --workers 2 --script {script}")
-    assert "LocalCUDACluster(n_workers=2, dashboard_address=None)" in swept.out
+    assert "LocalCUDACluster(n_workers=2, dashboard_address=None)" in " ".join(
+        swept.run.series[0].points[0].warnings
+    )
     swept.printed(f"run --out {tmp_path / 'once'} {script}")
     for run in (swept.run, gpuscale.load(tmp_path / "once")):
         (series,) = run.series

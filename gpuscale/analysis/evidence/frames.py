@@ -18,7 +18,7 @@ _RULES: list[tuple[Activity, str]] = [
     (Cause.COMPILATION, r"numba\.cuda\.dispatcher:(_compile_for_args|compile)$"),
     (
         Cause.COMPUTE,
-        r"(_frozen_)?importlib\S*:|logging:|linecache:|(?!numba\.cuda\.dispatcher:)numba\.",
+        r"(_frozen_)?importlib\S*:|logging:|linecache:|numba\.(core|np)\.",
     ),
     (Cause.SPILL, r"cudf\.core\.buffer\.(spill_manager:|spillable_buffer:spill$)|zict\."),
     (Cause.SERIALIZATION, r"distributed\.shuffle\._(worker_plugin|core):"),
