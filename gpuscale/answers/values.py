@@ -260,7 +260,8 @@ class Reader:
             for name, each in found.items()
             if not is_duration(name, each, time.time() - self.began)
         )
-        return None, self.table(columns, ABOUT_THE_RUN.search)
+        plain = {name for name in found if pd.api.types.is_scalar(fields[0][name])}
+        return None, self.table(columns, lambda name: name in plain and ABOUT_THE_RUN.search(name))
 
     def _inferred(self, values: list[Any]) -> pd.Series:
         if all(type(each) is float for each in values):

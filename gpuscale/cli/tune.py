@@ -35,12 +35,12 @@ from gpuscale.cli import options
 @options.output_options()
 def command(
     run: str, change: str | None, form: str | None, output: Path | None, **flags: Any
-) -> None:
+) -> int:
     """Try the settings that the remedies of RUN name, in turn, and keep those that win.
 
     KEY is shuffle, transport, memory_limit, threads, a gpu.* key such as gpu.device_memory_limit
     or gpu.cudf_spill, or a parameter of the job, such as partition_size, files_per_partition or
-    split_out.
+    split_out. The exit status is 1 if a change altered the job's answer.
     """
     from gpuscale.api import tune
 
@@ -48,4 +48,6 @@ def command(
     if not all("=" in each for each in flags["secrets"]):
         raise click.BadParameter("write KEY=VALUE.", param_hint="--secret")
     flags["secrets"] = dict(map(options.typed_assignment, flags["secrets"]))
-    options.emit(tune(run, changes, **flags), form, output)
+    tuning = tune(run, changes, **flags)
+    options.emit(tuning, form, output)
+    return int(any(step.same_answer is False for step in tuning.steps))

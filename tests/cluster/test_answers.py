@@ -122,6 +122,7 @@ def test_an_edit_in_a_package_elsewhere_is_named_and_its_other_answer_fails(cli,
     result = cli("compare", tmp_path / "before", tmp_path / "after", "--format", "json")
     found = result.json()
     assert (result.status, set(found["differences"])) == (1, {"code.acme/prices.py", "commit"})
+    assert "etl.py" in gpuscale.load(tmp_path / "after")._run.trials[0].code
     answer = found["series"][0]["points"][0]["answer"]
     assert "fetched at etl.py:7" in answer and "total.txt" in answer and "printed" not in answer
 

@@ -32,6 +32,7 @@ FRAME = pd.DataFrame({"k": ["a", "b", "c"], "v": [1.0, 2.0, np.nan]})
         (np.arange(4.0), np.arange(4.0)[::-1], False),
         ([10**400], [10**400], True),
         (float(np.float32(0.1)), float(np.nextafter(np.float32(0.1), 1)), True),
+        ({"time": np.arange(3)}, {"time": np.arange(3) + 1}, False),
         (1234567.0, 1234568.0, False),
         (np.float32(1) / 3, 1 / 3, None),
     ],

@@ -74,7 +74,10 @@ def _of_file(file: str, stamp: object) -> str:
 def _code(outputs: Outputs, raw: RawEvents) -> Iterator[tuple[str, str]]:
     """Files are named by their modules, so that two checkouts can be compared."""
     modules = {n: f for events in raw.workers.values() for n, f in events["modules"].items()}
-    for module, file in sorted((modules | outputs.modules).items()):
+    modules |= outputs.modules
+    for file in outputs.sources.keys() - modules.values():  # Python forgets an ended script's.
+        modules[Path(file).stem.replace(".", "")] = file
+    for module, file in sorted(modules.items()):
         if is_users(file, module, outputs.packages) and not module.startswith("__mp_main__"):
             depth = module.count(".") + 1 + file.endswith("__init__.py")
             with contextlib.suppress(OSError):  # It is on another host.
