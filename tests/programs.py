@@ -30,6 +30,15 @@ PLAIN = {
         plain.name, cycle.name, cycle.me = "plain", "cycle", cycle
         weakref.finalize(plain, print, "weakref")
         """,
+    "finalisers_beside_a_recording_that_lingers": """
+        import ctypes, gc
+        class Loud:
+            def __del__(self): print("finalised")
+        loud = Loud()
+        # As a thread does that is still ending when Python shuts down.
+        for each in [o for o in gc.get_objects() if type(o).__name__ == "OutputWatch"]:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(each))
+        """,
     "temporary_folder": """
         import tempfile
         kept = tempfile.TemporaryDirectory(dir=".")

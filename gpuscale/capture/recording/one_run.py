@@ -222,6 +222,7 @@ class OneRun:
         """In a child process, whose work is not recorded."""
         self.ended = self.collected = True
         self.watch.forked()
+        self.outputs.let_go()
 
     def progress(self) -> str:
         return self.recorder.progress() if self.recorder and not self.collected else "on the client"

@@ -161,7 +161,12 @@ class OutputWatch:
             for stream in (sys.stdout, self.stdout):
                 with contextlib.suppress(Exception):
                     stream.flush()
-            self.watching = False
+            self.let_go()
+
+    def let_go(self) -> None:
+        """Python flushes what finalisers print only if nothing else holds stdout."""
+        if self.watching:
+            self.watching, self.stdout = False, None
             self.patches.undo()
             self.writes.stop()
 
