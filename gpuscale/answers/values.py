@@ -301,7 +301,7 @@ def _fields(value: Any) -> dict[str, Any]:
 def form_of(value: Any) -> str:
     """Values of one form can be rows of one table."""
     if isinstance(value, pd.DataFrame):
-        return table_form(n for n, each in columns_of(value[:0]) if not _UNNAMED_INDEX.fullmatch(n))
+        return table_form(name for name, _ in columns_of(value[:0]))
     kind = "number" if isinstance(value, numbers.Number) else type(value).__name__
     return f"{kind.replace('tuple', 'list')} {sorted(_fields(value))}"
 

@@ -6,7 +6,6 @@ event that follows every cell ends it.
 
 import contextlib
 import functools
-import hashlib
 import importlib
 import itertools
 import shlex
@@ -23,8 +22,7 @@ from gpuscale.capture.failures import Raised
 from gpuscale.capture.recording.one_run import OneRun
 from gpuscale.capture.recording.ticker import ticking
 from gpuscale.core.errors import GpuscaleError, InputError
-from gpuscale.privacy.bare_source import outline_of
-from gpuscale.privacy.fingerprints import fingerprint
+from gpuscale.privacy.bare_source import source_fingerprint
 from gpuscale.render.progress import progress_here
 from gpuscale.run.store.folders import unused_folder
 
@@ -129,7 +127,7 @@ class RecordedCell:
 
     def _show(self, raised: Raised | None) -> None:
         cell = self.result.info.raw_cell.lstrip().partition("\n")[2]
-        digest = fingerprint(hashlib.sha256(cell.encode()).hexdigest(), outline_of([cell]))
+        digest = source_fingerprint(cell.encode())
         try:
             recorded = self.recording.finish(failed=bool(raised))
             run = finished(recorded, self.folder, "cell", raised, digest=digest)

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
 
+from gpuscale.privacy.fingerprints import fingerprint
 from gpuscale.privacy.source_secrets import Literal, literals, rewritten
 
 
@@ -50,3 +51,7 @@ def outline_of(sources: Iterable[str | bytes]) -> str:
                 vars(literal).update(value="", values=[])
             digest.update(ast.unparse(tree).encode())
     return digest.hexdigest()[:12]
+
+
+def source_fingerprint(source: bytes) -> str:
+    return fingerprint(hashlib.sha256(source).hexdigest(), outline_of([source]))

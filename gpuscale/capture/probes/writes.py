@@ -54,12 +54,15 @@ def is_data(path: str) -> bool:
     return bool(DATA_SUFFIX.search(path)) or ".zarr/" in path
 
 
-def is_the_jobs(path: str) -> bool:
-    """Whether it is outside the system's folders, caches, Dask's and gpuscale's own."""
-    caches = filter(None, (os.environ.get("XDG_CACHE_HOME"), *_CACHES))
-    folders = tuple(os.path.join(os.path.realpath(os.path.expanduser(c)), "") for c in caches)
-    ours = os.path.join(os.path.realpath(tempfile.gettempdir()), "gpuscale-")
-    return not (_NOT_THE_JOBS.search(path) or path.startswith((ours, *folders)))
+def _caches() -> list[str]:
+    folders = filter(None, (os.environ.get("XDG_CACHE_HOME"), *_CACHES))
+    return [os.path.join(os.path.realpath(os.path.expanduser(each)), "") for each in folders]
+
+
+def rows_of_the_job(rows: Iterable[Row]) -> list[Row]:
+    """Those outside the system's folders, caches, Dask's and gpuscale's own."""
+    others = (os.path.join(os.path.realpath(tempfile.gettempdir()), "gpuscale-"), *_caches())
+    return [row for row in rows if not (_NOT_THE_JOBS.search(row[2]) or row[2].startswith(others))]
 
 
 def stamps_after(rows: Iterable[Sequence[Any]]) -> dict[str, Stamp | None]:
@@ -111,8 +114,7 @@ class WriteWatch:
         self.rows: list[Row] = []
         self.seen: set[tuple[str, str]] = set()
         libraries = (os.path.join(each, "lib") for each in (sys.prefix, sys.base_prefix))
-        caches = map(os.path.expanduser, (os.environ.get("XDG_CACHE_HOME", ""), *_CACHES))
-        folders = filter(None, (*scratch, *libraries, *caches, os.path.dirname(log or "")))
+        folders = filter(None, (*scratch, *libraries, *_caches(), os.path.dirname(log or "")))
         self.not_data = tuple(os.path.join(os.path.realpath(each), "") for each in folders)
 
     def start(self) -> None:

@@ -1,7 +1,6 @@
 """After a job, and off its clock: its answer, the code that it ran and the bytes that it read."""
 
 import contextlib
-import hashlib
 import os
 import tempfile
 import time
@@ -15,13 +14,12 @@ from gpuscale.answers.copies import Copies
 from gpuscale.answers.files import Content, Written
 from gpuscale.capture.cells import cell_name
 from gpuscale.capture.data_files import data_files
-from gpuscale.capture.probes.writes import is_data, is_the_jobs, stamp_of, stamps_after
+from gpuscale.capture.probes.writes import is_data, rows_of_the_job, stamp_of, stamps_after
 from gpuscale.capture.recording.call_tree import is_users
 from gpuscale.capture.recording.output_watch import Outputs
 from gpuscale.capture.recording.raw_events import RawEvents
 from gpuscale.core.answer import Answer
-from gpuscale.privacy.bare_source import outline_of
-from gpuscale.privacy.fingerprints import fingerprint
+from gpuscale.privacy.bare_source import source_fingerprint
 
 Known = dict[Any, Content]
 """The contents of files that earlier trials wrote."""
@@ -38,7 +36,7 @@ def _opened(raw: RawEvents, writes: bool) -> dict[str, float]:
 def _written(outputs: Outputs, raw: RawEvents) -> dict[str, Written]:
     """Libraries in C write unseen, so data files that are new count too, here or beside the others."""
     events = [*outputs.file_events, *((0.0, "create", path, None) for path in _opened(raw, True))]
-    events = [row for row in events if is_the_jobs(row[2])]
+    events = rows_of_the_job(events)
     seen = {path for _, action, path, _ in events if action in ("create", "append", "update")}
     read = {path for _, action, path, _ in events if action == "read"} | {*_opened(raw, False)}
     first = {path: (action, stamp) for _, action, path, stamp in reversed(events)}
@@ -62,13 +60,9 @@ def _read_bytes(outputs: Outputs, raw: RawEvents) -> int:
     return int(sum(size for size in (sizes | _opened(raw, False)).values() if size > 0))
 
 
-def _fingerprint(source: bytes) -> str:
-    return fingerprint(hashlib.sha256(source).hexdigest(), outline_of([source]))
-
-
 @lru_cache(maxsize=4096)
 def _of_file(file: str, stamp: object) -> str:
-    return _fingerprint(Path(file).read_bytes())
+    return source_fingerprint(Path(file).read_bytes())
 
 
 def _code(outputs: Outputs, raw: RawEvents) -> Iterator[tuple[str, str]]:
@@ -83,7 +77,7 @@ def _code(outputs: Outputs, raw: RawEvents) -> Iterator[tuple[str, str]]:
             with contextlib.suppress(OSError):  # It is on another host.
                 yield "/".join(Path(file).parts[-depth:]), _of_file(file, stamp_of(file))
     if cells := sorted(text for file, text in outputs.sources.items() if cell_name(file)):
-        yield "cells", _fingerprint("\n".join(cells).encode(errors="replace"))
+        yield "cells", source_fingerprint("\n".join(cells).encode(errors="replace"))
 
 
 def job_facts(
