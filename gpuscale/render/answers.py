@@ -202,7 +202,9 @@ def how_sure(series: Series) -> str:
 def _questions(series: Series) -> Iterator[tuple[str, str]]:
     last, scaled = series.measured[-1], series.scaled
     lost = (scaled or series.once) and last.verdict != Verdict.NONE
-    if scaled:
+    if scaled and last.same_answer is False:  # Its time is that of another job.
+        yield "How many workers to use?", how_many_workers(series)
+    elif scaled:
         yield "How well does it scale?", how_well(series)
         yield "How many workers to use?", how_many_workers(series)
         yield "What lost the time?", what_lost(last)

@@ -64,6 +64,8 @@ def test_a_worker_count_with_another_answer_fails_the_run():
     assert not run.passed and "answer_differs" in codes(series)
     text = " ".join(run.render().split())
     assert "gave another answer at 4 workers" in text and "times the speed" not in text
+    page = run.render("html")
+    assert "Use 2 workers. Not recommended: 4 workers" in page and "little is lost" not in page
     assert 'gpuscale_answer_differs{device="cpu"' in run.render("prometheus")
 
 
