@@ -27,6 +27,7 @@ from gpuscale.report import prediction_results
 from gpuscale.report import results as report
 from gpuscale.studies.dry_run import results as dry_run
 from gpuscale.studies.fix import results as fix
+from gpuscale.studies.history import results as history
 from gpuscale.studies.layout import results as layout
 from gpuscale.studies.live import results as live
 from gpuscale.studies.verify import results as verify
@@ -43,6 +44,7 @@ RECORDS: dict[str, type[BaseModel]] = {
     "Tuning": report.Tuning,
     "Fix": fix.Fix,
     "Verification": verify.Verification,
+    "History": history.History,
     "LayoutStudy": layout.LayoutStudy,
     "CostPlan": cost.CostPlan,
     "AutoscalePlan": autoscale.AutoscalePlan,

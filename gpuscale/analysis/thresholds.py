@@ -329,6 +329,8 @@ SPEEDUP_CONFIDENCE = 0.95
 """A probability. The speed-up's interval only informs, so the usual level serves."""
 CONFIDENCE = 0.99
 """A probability. A comparison may fail someone's CI, so false alarms must be rare."""
+PASS_CONFIDENCE = 0.9
+"""A probability. Only the interval's upper end decides a pass, so 1 in 20 at the very limit slips through."""
 WIDE = 1.25
 """A ratio of times. An interval that holds both 1 and this, either way, cannot reassure."""
 
@@ -354,3 +356,20 @@ LAUNCH_BOUND = 0.25
 """Of a trial. From so much time between tiny kernels, CUPTI's cost for each launch shows in the whole."""
 ASSUMED_FREEDOM = 3
 """Degrees of freedom. HIDDEN_NOISE already guards two repeats that agree, so Student's t need not as well."""
+
+LEAST_HISTORY = 5
+"""Runs. Fewer show no noise against which one of them could be judged."""
+LEAST_STEP = 1.1
+"""A ratio of times. A smaller change in a job's history is not worth a night's search."""
+UNALTERED_STEP = 1.15
+"""The same, where nothing else changed. A shared machine has spells in which it is nearly so slow."""
+STEP_PENALTY = 4.0
+"""Variances for each logarithm of the runs. Twice Schwarz's, since the noise of neighbours is alike."""
+ODD_RUN = 4.0
+"""Standard deviations. A run that is further from its neighbours stands out."""
+PLAUSIBLE_NIGHT = 6.0
+"""Variances. A step on another night that fits worse by less is at least a twentieth as likely."""
+STEEPEST_GROWTH = 1.2
+"""A power of the input's size. A sort is within it; a job that grows faster has something to report."""
+OWN_LINE_SHARE = 1 / 3
+"""Of a change in time. A line that has less of it is not named as its place."""

@@ -1,6 +1,7 @@
 """The Python interface. Import these names from `gpuscale`."""
 
 # ruff: noqa: F401
+from gpuscale.api.histories import History, history
 from gpuscale.api.kinds import (
     AutoscalePlan,
     Comparison,

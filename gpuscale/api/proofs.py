@@ -1,7 +1,7 @@
 """Proving a change, and finding one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,25 +12,36 @@ from gpuscale.capture.programs.scripts import module_program, script_program
 from gpuscale.config.settings import validated
 from gpuscale.core.errors import InputError
 from gpuscale.core.progress import Progress
-from gpuscale.render.blocks import Text, as_markdown
+from gpuscale.render.blocks import Text, as_markdown, as_text
 from gpuscale.render.pages import Part, page
 from gpuscale.render.progress import progress_here
 from gpuscale.studies.fix import results as fixing
 from gpuscale.studies.fix.scripts import fix_program
 from gpuscale.studies.fix.view import fix_parts
 from gpuscale.studies.verify import results as verifying
+from gpuscale.studies.verify.comment import junit, junit_cases
 from gpuscale.studies.verify.study import verify_revision, verify_scripts
+from gpuscale.studies.verify.view import comment_blocks
 
 NOT_ANONYMOUS = "This result quotes your source or data, so it has no anonymous copy."
 
 
 class Verification(Finished, verifying.Verification):
-    """Two forms of a job, which took turns. `passed` is false for another answer or a sure slowdown."""
+    """Two forms of a job, which took turns. Its `outcome` is pass, fail or inconclusive."""
+
+    _formats: ClassVar = (*Result._formats, "junit")
 
     def render(self, format: str = "text", anonymize: bool = False, details: bool = False) -> str:
-        """As text, json, markdown or html. It has no anonymous copy."""
+        """As text, json, html, markdown or junit. The last two are short, and quote no data.
+
+        It has no anonymous copy.
+        """
         if anonymize:
             raise InputError(NOT_ANONYMOUS)
+        if format == "markdown":
+            return as_markdown(comment_blocks(self))
+        if format == "junit":
+            return junit(self.after.title, junit_cases(self), as_text(comment_blocks(self)))
         return super().render(format)
 
     def to_frame(self) -> pd.DataFrame:
@@ -83,7 +94,7 @@ def verify(
     *,
     base: str | None = None,
     args: Sequence[Any] = (),
-    fail_over: str | float = "10%",
+    fail_over: str | float | Sequence[str] | Mapping[str, str | float] = "10%",
     budget: str | float = "10m",
     timeout: str | float = "30m",
     before_each: str | None = None,
@@ -96,7 +107,8 @@ def verify(
     - `script`, `new`: the old form and the new one.
     - `base`: a git revision, which is then the old form of `script`.
     - `args`: the arguments that both get.
-    - `fail_over`: the sure slowdown beyond which `passed` is false.
+    - `fail_over`: the sure slowdown that fails; or limits by name, such as `{"time": "10%", "tasks": 0}`.
+      `counts` stands for every count that is measured.
     - `budget`: each form runs once, and then for as long as this lasts and the result is open.
     - `timeout`, `before_each`, `repeat_writes`, `own`: as for a sweep.
 
@@ -106,8 +118,8 @@ def verify(
     """
     if (new is None) == (base is None):
         raise InputError("Give two scripts, or one script and the base revision.")
-    given = {"fail_over": fail_over, "budget": budget, "timeout": timeout}
-    given |= {"before_each": before_each, "repeat_writes": repeat_writes}  # type: ignore[dict-item]
+    given: dict[str, Any] = {"fail_over": fail_over, "budget": budget, "timeout": timeout}
+    given |= {"before_each": before_each, "repeat_writes": repeat_writes}
     rules, shown = (
         validated(verifying.Rules, given, "verify"),
         progress_here() if progress else Progress(),

@@ -24,6 +24,7 @@ from gpuscale.capture.recording.one_run import NO_WORKERS
 from gpuscale.capture.recording.output_watch import OutputWatch
 from gpuscale.capture.task_streams import read_task_stream
 from gpuscale.core.causes import Kind, class_named
+from gpuscale.core.counts import Counts, counts_of
 from gpuscale.core.errors import GpuscaleError, InputError
 from gpuscale.core.finding import Finding
 from gpuscale.core.trace import Trace
@@ -84,6 +85,12 @@ class Recording(Result):
         if self._run is None:
             raise GpuscaleError("This recording is not stored. `record` stores one when it ends.")
         return self._run
+
+    @property
+    def counts(self) -> Counts:
+        """Its tasks, the bytes that it read, shuffled and copied, its kernel launches and peak memory."""
+        stored = self._run and self._run._run.trials[0].counts
+        return stored or counts_of(self._events)
 
     @property
     def path(self) -> Path:

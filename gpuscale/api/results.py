@@ -24,7 +24,7 @@ Shown = Callable[[Any], Any]
 NAMES = ("workload", "device", "transport", "after")
 SUFFIXES = {".json": "json", ".csv": "csv", ".md": "markdown", ".html": "html", ".htm": "html"}
 SUFFIXES |= dict.fromkeys((".txt", ".log", ""), "text") | {".prom": "prometheus"}
-SUFFIXES |= dict.fromkeys((".patch", ".diff"), "patch")
+SUFFIXES |= dict.fromkeys((".patch", ".diff"), "patch") | {".xml": "junit"}
 
 
 class Result:

@@ -34,6 +34,8 @@ from gpuscale.studies.dry_run.results import TrialPlan
 from gpuscale.studies.dry_run.view import trial_plan_blocks
 from gpuscale.studies.fix.results import Fix
 from gpuscale.studies.fix.view import fix_blocks
+from gpuscale.studies.history.results import History
+from gpuscale.studies.history.view import history_blocks
 from gpuscale.studies.layout.results import LayoutStudy
 from gpuscale.studies.layout.view import layout_blocks, layout_charts
 from gpuscale.studies.live.results import LiveState
@@ -57,6 +59,7 @@ VIEWS: dict[type, View] = {
     Tuning: View("Tuning", tuning_blocks, lambda result: comparison_charts(result.comparison)),
     Verification: View("Verification", verification_blocks, verification_charts),
     Fix: View("Fix", fix_blocks),
+    History: View("History", history_blocks),
     LiveState: View("Live tuning", live_blocks, live_charts),
     TrialPlan: View("Planned trials", trial_plan_blocks),
     LayoutStudy: View("Data layout", layout_blocks, layout_charts),

@@ -14,8 +14,8 @@ from gpuscale.cli.options import verbose_option
 from gpuscale.core.errors import GpuscaleError, InputError, Terminated
 from gpuscale.core.files.outputs import require_no_input
 
-COMMANDS = """sweep run fix verify report snapshot doctor calibrate explain predict compare tune live
-layout size plan autoscale"""
+COMMANDS = """sweep run fix verify report history snapshot doctor calibrate explain predict compare
+tune live layout size plan autoscale"""
 
 
 def _terminate(*_: object) -> None:

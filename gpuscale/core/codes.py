@@ -182,6 +182,7 @@ class Code(Term):
     NOTHING_CHANGED = "nothing_changed", "The times differ, though nothing recorded does."
 
     # Logs and sizing.
+    UNREADABLE_RUNS = "unreadable_runs", "Some runs of a history are damaged, or of a newer format."
     LOG_READING = "log_reading", "How a log was read, or what of it was left out."
     ESTIMATE = "estimate", "The figures come from formulas, or rest on an assumption."
 
@@ -194,7 +195,7 @@ class Code(Term):
         "local_copies",
         "The data is on object storage, but its layouts were timed on a local disk.",
     )
-    ONE_WORKLOAD = "one_workload", "The run has several workloads, and the plan is for one."
+    ONE_WORKLOAD = "one_workload", "There are several workloads, and the result is for one."
     NO_CAUSE = "no_cause", "A table of timings cannot say why efficiency is lost."
     IGNORED_COLUMNS = "ignored_columns", "Some columns of the table were not used."
     ROWS_LEFT_OUT = "rows_left_out", "Some rows of the table were not used. It names them."

@@ -7,6 +7,7 @@ from typing import Literal
 
 from gpuscale.core.answer import Answer
 from gpuscale.core.base import Record
+from gpuscale.core.counts import Counts
 from gpuscale.core.finding import Check, Finding, not_repeated
 from gpuscale.core.hardware import Ceilings, GpuMemory, Hardware, OnWorkers
 from gpuscale.core.snapshot import DataInfo
@@ -103,6 +104,9 @@ class Trial(Record):
     """A fingerprint of each file of the user's own code that the client or a worker had imported."""
     writes: tuple[str, ...] = ()
     """What the job did that cannot be repeated, as phrases that follow "the job"."""
+    counts: Counts | None = None
+    kernel_share: float | None = None
+    """These two follow from its events. They are here so that a history need not read those."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,10 +34,10 @@ class Text:
 
 @dataclass(frozen=True)
 class Link:
-    """A table's cell that leads to a `Text`. Anywhere but on a page, it is only its words."""
+    """A table's cell that leads to a `Text` or a file. Anywhere but on a page, it is only its words."""
 
     text: str
-    anchor: str
+    address: str
 
     def __str__(self) -> str:
         return self.text
@@ -143,7 +143,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 def _html_cell(value: object, text: str) -> str:
     text = html.escape(text)
-    return f'<a href="#{value.anchor}">{text}</a>' if isinstance(value, Link) else text
+    return f'<a href="{escaped(value.address)}">{text}</a>' if isinstance(value, Link) else text
 
 
 def _html_table(table: Table) -> str:

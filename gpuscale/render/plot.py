@@ -59,14 +59,17 @@ class Axis:
         return found
 
 
-def _placed(left: float, bottom: float, width: int, style: str, inner: str, title: str = "") -> str:
+def _placed(
+    left: float, bottom: float, width: int, style: str, inner: str, title: str = "", link: str = ""
+) -> str:
     """A box of 16 px by `width`, centred on a point."""
     tooltip = f' title="{escaped(title)}"' * bool(title)
-    return (
+    box = (
         f'<span{tooltip} style="position:absolute;left:{left:.2f}%;bottom:{bottom:.2f}%;'
         f"width:{width}px;margin-left:{-width // 2}px;margin-bottom:-8px;line-height:16px;"
         f'text-align:center;white-space:nowrap;{style}">{escaped(inner)}</span>'
     )
+    return f'<a href="{escaped(link)}">{box}</a>' if link else box
 
 
 Points = Sequence[tuple[float, float]]
@@ -76,7 +79,7 @@ class Plot:
     def __init__(self, x: Axis, y: Axis) -> None:
         self.x, self.y = x, y
         self.shapes: list[tuple[str, Points, str]] = []
-        self.points: list[tuple[float, float, str, str, str]] = []
+        self.points: list[tuple[float, float, str, str, str, str]] = []
         self.legend: dict[str, str] = {}
 
     def _seen(self, points: Points) -> Points:
@@ -120,12 +123,18 @@ class Plot:
         self._name(label, f'<span style="{style}">{GLYPHS["square"]}</span>')
 
     def marks(
-        self, points: Iterable[tuple[float, float, str]], color: str, marker: str, label: str = ""
+        self,
+        points: Iterable[tuple[float, float, str]],
+        color: str,
+        marker: str,
+        label: str = "",
+        links: Sequence[str] = (),
     ) -> None:
-        """Each point has its tooltip."""
-        for x, y, tooltip in points:
+        """Each point has its tooltip, and may lead to an address."""
+        style = f"color:{color}" + ";cursor:default" * (not links)
+        for (x, y, tooltip), link in zip(points, links or itertools.repeat(""), strict=False):
             self._seen([(x, y)])
-            self.points.append((x, y, f"color:{color};cursor:default", GLYPHS[marker], tooltip))
+            self.points.append((x, y, style, GLYPHS[marker], tooltip, link))
         self._name(label, f'<span style="color:{color}">{GLYPHS[marker]}</span>')
 
     def _grid(self) -> Iterator[str]:

@@ -67,7 +67,7 @@ def _overview_verdict(series: Series, anchor: str) -> str | Link:
     if failures := series.failures:
         what = "timed out" if all(each.status == "timeout" for each in failures) else "failed"
         text = f"{what} at {worker_counts([each.workers for each in failures])}"
-        return Link(text, anchor) if anchor else text
+        return Link(text, f"#{anchor}") if anchor else text
     if not series.measured:
         return f"({series.points[-1].status})"
     return str(series.measured[-1].verdict) if series.scaled or series.once else MISSING

@@ -1,12 +1,12 @@
 """After a change of code: the time of each line before and after, and what each remedy saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from gpuscale.analysis import thresholds
 from gpuscale.core.trace import Trace
 from gpuscale.remedies.results import Advice
-from gpuscale.report.results import ComparedLine, Explanation, Line, Point, RemedyOutcome
+from gpuscale.report.results import ComparedLine, HotLine, Line, Point, RemedyOutcome
 
 Place = tuple[object, ...]
 
@@ -30,13 +30,13 @@ def _moved(before: Trace, after: Trace) -> dict[Place, Place]:
 
 
 def compared_lines(
-    before: Point | Explanation, after: Point | Explanation, traces: tuple[Trace, Trace]
+    before: Sequence[Line | HotLine], after: Sequence[Line | HotLine], traces: tuple[Trace, Trace]
 ) -> Iterator[ComparedLine]:
     """The lines whose time changed, largest gain first."""
     places = _moved(*traces)
-    sides: dict[tuple[object, ...], dict[str, list[Line]]] = {}
-    for side, point in (("before", before), ("after", after)):
-        for line in (each for each in point.lines if each.file):
+    sides: dict[tuple[object, ...], dict[str, list[Line | HotLine]]] = {}
+    for side, lines in (("before", before), ("after", after)):
+        for line in (each for each in lines if each.file):
             place = places.get(key := (side, line.file, line.line), key)
             sides.setdefault(place, {"before": [], "after": []})[side].append(line)
     found = []
@@ -50,11 +50,12 @@ def compared_lines(
                 line=old.line if old else None,
                 line_after=new.line if new else None,
                 code=shown.code,
+                code_after=new.code if new else None,
                 before_seconds=sum(each.seconds for each in pair["before"]),
                 after_seconds=sum(each.seconds for each in pair["after"]),
             )
         )
-    least = thresholds.LISTED_STEP * (before.seconds or 0)
+    least = thresholds.LISTED_STEP * traces[0].seconds
     changed = (each for each in found if abs(each.before_seconds - each.after_seconds) >= least)
     yield from sorted(changed, key=lambda each: each.after_seconds - each.before_seconds)
 

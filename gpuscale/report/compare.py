@@ -126,7 +126,8 @@ def compare(before: StoredRun, after: StoredRun, force: bool = False) -> Compari
                 diagnosed(before, i, old, earlier[0]),
                 diagnosed(after, j, new, later[min(later)]),
             )
-            lines = compared_lines(*sides, traces := (old.evidence().trace, new.evidence().trace))
+            traces = old.evidence().trace, new.evidence().trace
+            lines = compared_lines(sides[0].lines, sides[1].lines, traces)
             promises = (_settled(each, points[-1]) for each in remedy_outcomes(*sides, traces))
             update = {"lines": tuple(lines), "promises": tuple(promises)}
             points[-1] = points[-1].model_copy(update=update)

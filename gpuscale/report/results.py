@@ -302,6 +302,7 @@ class ComparedLine(Record):
     line: int | None
     line_after: int | None
     code: str | None
+    code_after: str | None = None
     before_seconds: float
     after_seconds: float
 

@@ -77,11 +77,13 @@ def _noise(times: Timing) -> Noise | None:
     return times.noise and Noise(times.noise[0], times.noise[1] + thresholds.ASSUMED_FREEDOM)
 
 
-def difference(before: Timing, after: Timing, changed: bool = True) -> Judged:
+def difference(
+    before: Timing, after: Timing, changed: bool = True, confidence: float = thresholds.CONFIDENCE
+) -> Judged:
     """A side with one trial shows no noise, so only a large difference counts, and only if `changed`."""
     old, new = (statistics.median_low(each.seconds) for each in (before, after))
     noise = _noise(after), _noise(before)
-    interval = ratio_interval(after.seconds, before.seconds, thresholds.CONFIDENCE, noise)
+    interval = ratio_interval(after.seconds, before.seconds, confidence, noise)
     if not interval and changed and abs(new - old) > thresholds.ONE_TRIAL_SECONDS:
         low = min(after.seconds) / max(before.seconds) / thresholds.ONE_TRIAL_FACTOR
         interval = low, max(after.seconds) / min(before.seconds) * thresholds.ONE_TRIAL_FACTOR

@@ -1,7 +1,8 @@
 """Code that runs inside Dask's scheduler and workers.
 
 It is pickled by value, so a cluster need not have gpuscale installed. Modules here therefore
-import no other part of gpuscale, keep no module-level state, and return plain data.
+import no other part of gpuscale, keep no module-level state, and return plain data. They have no
+`assert`, which pytest rewrites in the package of a plugin so that it needs pytest.
 """
 
 import importlib

@@ -1,5 +1,6 @@
 """Samples the stacks of running tasks from a background thread."""
 
+import contextlib
 import dis
 import functools
 import random
@@ -169,8 +170,7 @@ class Sampler:
         """Take one sample. Returns the next pause, which grows for long tasks whose memory is still."""
         active = list(self.active.items())
         youngest = 0.0
-        assert self.guard
-        with self.guard:
+        with self.guard or contextlib.nullcontext():
             frames, now = sys._current_frames(), monotonic()
             for ident, (task, thread, start, cpu_before, wait_before) in active:
                 if ident in frames:

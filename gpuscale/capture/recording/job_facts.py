@@ -54,7 +54,7 @@ def _written(outputs: Outputs, raw: RawEvents | None) -> dict[str, Written]:
     return found
 
 
-def _read_bytes(outputs: Outputs, raw: RawEvents) -> int:
+def read_bytes(outputs: Outputs, raw: RawEvents) -> int:
     rows = outputs.file_events
     sizes: dict[str, float] = {p: s[0] for _, a, p, s in rows if a == "read" and s and is_data(p)}
     return int(sum(size for size in (sizes | _opened(raw, False)).values() if size > 0))
@@ -95,7 +95,7 @@ def job_facts(
     return {
         "answer": answer_of(produced_by(outputs, raw), known),
         "code": dict(_code(outputs, raw)),
-        "read_bytes": _read_bytes(outputs, raw),
+        "read_bytes": read_bytes(outputs, raw),
     }
 
 

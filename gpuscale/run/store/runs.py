@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from gpuscale.core.counts import counts_of, kernel_share
 from gpuscale.core.errors import InputError
 from gpuscale.core.files.atomic import PARTIAL, atomically, remove, write_text
 from gpuscale.core.run import RUN_FORMAT, RunInfo, StoredRun, Trial
@@ -161,6 +162,9 @@ class RunWriter:
         write_text(self.folder / "run.json", info.model_dump_json(indent=1))
 
     def add(self, trial: Trial, trace: Trace | None) -> None:
+        if trace is not None:
+            counts, share = counts_of(trace, trial.read_bytes), kernel_share(trace)
+            trial = trial.model_copy(update={"counts": counts, "kernel_share": share})
         with atomically(_trial_folder(self.folder, self.next)) as folder:
             folder.mkdir()
             (folder / "trial.json").write_text(trial.model_dump_json(), encoding="utf-8")

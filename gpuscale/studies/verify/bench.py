@@ -12,10 +12,11 @@ from typing import Any
 from gpuscale.analysis import thresholds
 from gpuscale.answers.answer import Produced, answer_of, outputs_of
 from gpuscale.answers.difference import first_difference
-from gpuscale.capture.recording.job_facts import produced_by
+from gpuscale.capture.recording.job_facts import produced_by, read_bytes
 from gpuscale.capture.recording.neighbours import Neighbours
 from gpuscale.capture.recording.one_run import Recorded
 from gpuscale.core.answer import Answer, Output
+from gpuscale.core.counts import Counts, counts_of
 from gpuscale.core.errors import GpuscaleError
 from gpuscale.core.finding import not_repeated
 from gpuscale.core.progress import Progress
@@ -53,6 +54,8 @@ class Trials:
     """From start to end, without the recording's own."""
     answers: list[Answer] = field(default_factory=list)
     tasks: list[int] = field(default_factory=list)
+    counts: list[Counts | None] = field(default_factory=list)
+    """None for a trial that was not recorded from start to end."""
     busy: bool = False
     trace: Trace | None = None
     recorded: Recorded = field(default_factory=Recorded)
@@ -103,6 +106,8 @@ class Bench(contextlib.AbstractContextManager["Bench"]):
         self.in_place = True
         """Whether the job's files are as the accepted form left them."""
         self.runs, self.accepted_is_new = 0, False
+        self.same_code = False
+        """Whether the two forms differ only in comments and documents."""
         progress.begin(0)
 
     def of(self, form: Form) -> Trials:
@@ -172,10 +177,12 @@ class Bench(contextlib.AbstractContextManager["Bench"]):
         wall = ended.seconds - (trace.info.left_out.get("recording", 0.0) if trace else 0.0)
         if len(trials) == 1 and _datasets(answer) < _datasets(trials.answers[0]):
             trials.prepared |= _datasets(trials.answers[0]) - _datasets(answer)
-            trials.job_seconds, trials.wall_seconds, trials.answers = [], [], []
+            trials.job_seconds, trials.wall_seconds, trials.answers, trials.counts = [], [], [], []
         whole = trace and not recorded.second_client and len(trace["tasks"])
         trials.job_seconds.append(trace.seconds if trace and whole else None)
         trials.wall_seconds.append(wall)
+        read = read_bytes(recorded.outputs, recorded.raw) if recorded.raw else None
+        trials.counts.append(counts_of(trace, read) if trace and whole else None)
         if trials.seconds[-1] == min(trials.seconds):
             trials.trace, trials.recorded = trace, recorded
         trials.tasks.append(len(trace["tasks"]) if trace else 0)

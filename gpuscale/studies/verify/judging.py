@@ -19,9 +19,10 @@ from gpuscale.report.explain import explain
 from gpuscale.report.results import Explanation
 from gpuscale.report.wording.answers import name_of
 from gpuscale.run.preflight import machine
+from gpuscale.studies.verify import gate
 from gpuscale.studies.verify.bench import Bench, Trials
 from gpuscale.studies.verify.forms import Form
-from gpuscale.studies.verify.results import Side, Verification
+from gpuscale.studies.verify.results import TIME, Gated, Side, Verification
 
 LEAST_TURNS = 2
 """Of each form. One shows no noise, and may have run on cold caches."""
@@ -44,10 +45,27 @@ def times_of(old: Trials, new: Trials) -> Times:
     return Times("process", old.wall_seconds, new.wall_seconds)
 
 
-def judged(old: Trials, new: Trials) -> trust.Judged:
+def judged(old: Trials, new: Trials, confidence: float = thresholds.CONFIDENCE) -> trust.Judged:
     _, *sides = times_of(old, new)
     before, after = trust.in_turn(sides, old.busy or new.busy)
-    return trust.difference(before, after, changed=False)
+    return trust.difference(before, after, changed=False, confidence=confidence)
+
+
+def _same_work(bench: Bench, old: Trials, new: Trials) -> bool:
+    """A job may read what looks like a document, or its own commit. That shows in its counts."""
+    counts = gate.counts_gated(old.counts, new.counts, {"tasks": 0, "bytes_read": 0})
+    return bench.same_code and all(each.before == each.after for each in counts if each.outcome)
+
+
+def gated(bench: Bench, before: Form, after: Form) -> tuple[Gated, ...]:
+    old, new, limits = bench.of(before), bench.of(after), bench.rules.fail_over
+    _, *sides = times_of(old, new)
+    outcome, at_most = None, judged(old, new, thresholds.PASS_CONFIDENCE).high
+    if (limit := limits.get(TIME)) is not None:
+        outcome = gate.of_time(judged(old, new), at_most, limit, _same_work(bench, old, new))
+    was, now = map(median_low, sides)
+    time = Gated(name=TIME, before=was, after=now, limit=limit, outcome=outcome)
+    return time, *gate.counts_gated(old.counts, new.counts, limits)
 
 
 def settled_answer(bench: Bench, before: Form, after: Form) -> Sameness:
@@ -62,19 +80,24 @@ def surely_wins(found: trust.Judged) -> bool:
     return found.result == "faster" and (found.high or 1) < 1 / thresholds.LEAST_CHANGE
 
 
+def _is_settled(bench: Bench, before: Form, after: Form) -> bool:
+    """An edit of `fix` must surely win, where any other change must pass its limits."""
+    if not bench.strict:
+        return gate.is_settled(gated(bench, before, after))
+    found = judged(bench.of(before), bench.of(after))
+    return surely_wins(found) or found.result in ("slower", "same")
+
+
 def take_turns(bench: Bench, before: Form, after: Form, reference: Form, most: int) -> None:
     """After one trial of each, in the order B A A B, which cancels a steady drift.
 
     It ends early if the answer is not that of the `reference`.
     """
-    old, new = bench.of(before), bench.of(after)
     for turn in range(1, most):
         first, second = (after, before) if turn % 2 != bench.accepted_is_new else (before, after)
         if settled_answer(bench, reference, after).same is False:
             return
-        found = judged(old, new)
-        barely = bench.strict and found.result == "faster" and not surely_wins(found)
-        if turn >= LEAST_TURNS and found.result != "inconclusive" and not barely:
+        if turn >= LEAST_TURNS and _is_settled(bench, before, after):
             return
         if not bench.has_time_for(first, second):
             return
@@ -154,11 +177,11 @@ def verification(bench: Bench, before: Form, after: Form) -> Verification:
     place = next((f"{name_of(each)}: {where}" for each, where in places if where), None)
     was, now = _explained(old), _explained(new)
     lines = (
-        compared_lines(was, now, (old.trace, new.trace))
+        compared_lines(was.lines, now.lines, (old.trace, new.trace))
         if was and now and old.trace and new.trace
         else ()
     )
-    workers = kind_of_workers(new if new.trace else old)
+    workers, checks = kind_of_workers(new if new.trace else old), gated(bench, before, after)
     return Verification(
         **workers,
         same_answer=answer.same,
@@ -175,9 +198,15 @@ def verification(bench: Bench, before: Form, after: Form) -> Verification:
         before=_side(before, old, times.before, was),
         after=_side(after, new, times.after, now),
         lines=tuple(lines),
-        fail_over=bench.rules.fail_over,
+        fail_over=bench.rules.fail_over.get(TIME),
+        gated=tuple(map(_unsure, checks)) if answer.same is False or module else checks,
+        same_code=_same_work(bench, old, new),
         findings=(*[STAND_IN] * workers["stand_in"], *_findings(after, old, new)),
     )
+
+
+def _unsure(each: Gated) -> Gated:
+    return each.model_copy(update={"outcome": each.outcome and "inconclusive"})
 
 
 def remote_store(uploads: set[str]) -> str:

@@ -1,15 +1,21 @@
 """What `verify` takes and gives."""
 
 import contextlib
+import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, computed_field
 
 from gpuscale.core.base import Record, Settings
+from gpuscale.core.counts import COUNTS
 from gpuscale.core.finding import Flagged
 from gpuscale.core.hardware import OnWorkers
 from gpuscale.core.spec import Duration
 from gpuscale.report.results import ComparedLine, Difference
+
+TIME, ALL_COUNTS = "time", "counts"
+Outcome = Literal["pass", "fail", "inconclusive"]
 
 
 def _share(value: Any) -> float:
@@ -22,10 +28,25 @@ def _share(value: Any) -> float:
     raise ValueError("should be a percentage with its sign, such as 10%")
 
 
+def _limits(given: Any) -> dict[str, float]:
+    """From a percentage, `NAME=PERCENT`, a list of those, or a mapping."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        each = given if isinstance(given, list | tuple) else [given]
+        pairs = [str(limit).rpartition("=")[::2] for limit in each]
+    limits = {re.sub(r"[- ]", "_", str(k).strip().lower()) or TIME: _share(v) for k, v in pairs}
+    if not limits.keys() <= {TIME, ALL_COUNTS, *COUNTS}:
+        raise ValueError(f"should name one of {', '.join((TIME, ALL_COUNTS, *COUNTS))}")
+    if not 0 < len(limits) == len(pairs):
+        raise ValueError("should give each limit once")
+    return limits
+
+
 class Rules(Settings):
     budget: Duration = 600.0
     timeout: Duration = 1800.0
-    fail_over: Annotated[float, BeforeValidator(_share)] = 0.1
+    fail_over: Annotated[dict[str, float], BeforeValidator(_limits)] = {TIME: 0.1}
     before_each: str | None = None
     repeat_writes: bool = False
 
@@ -50,6 +71,18 @@ class Side(Record):
     """What each of its remedies saw in that trial."""
 
 
+class Gated(Record):
+    """The time or a count, as the lower median of each form's trials. None if it was not measured."""
+
+    name: str
+    before: float | None
+    after: float | None
+    limit: float | None
+    """The share by which it may rise."""
+    outcome: Outcome | None
+    """These two are None if it has no limit."""
+
+
 class Verification(Flagged, OnWorkers):
     kind: Literal["verify"] = "verify"
     same_answer: bool | None
@@ -70,11 +103,22 @@ class Verification(Flagged, OnWorkers):
     before: Side
     after: Side
     lines: tuple[ComparedLine, ...] = ()
-    fail_over: float = 0.1
+    fail_over: float | None = 0.1
+    """The limit on the time."""
+    gated: tuple[Gated, ...] = ()
+    """The time, and then the counts."""
+    same_code: bool = False
+    """Whether only comments and documents differ, and the job did the same work."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> Outcome:
+        """The worst of those in `gated`. Another answer fails too."""
+        found = {"fail" if self.same_answer is False else "pass", *(g.outcome for g in self.gated)}
+        return "fail" if "fail" in found else "inconclusive" if "inconclusive" in found else "pass"
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def passed(self) -> bool:
-        """False for another answer, or a sure slowdown of more than `fail_over`."""
-        too_slow = self.result == "slower" and self.ratio > 1 + self.fail_over
-        return self.same_answer is not False and not too_slow
+        """False only if the outcome is `fail`."""
+        return self.outcome != "fail"

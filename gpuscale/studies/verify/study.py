@@ -11,6 +11,7 @@ from gpuscale.core.progress import Progress
 from gpuscale.privacy.secrets import Secrets
 from gpuscale.studies.verify.bench import Bench
 from gpuscale.studies.verify.forms import Form, Script
+from gpuscale.studies.verify.gate import same_but_for_comments
 from gpuscale.studies.verify.judging import settled_answer, take_turns, verification
 from gpuscale.studies.verify.results import Rules, Verification
 from gpuscale.studies.verify.worktree import Worktree
@@ -40,6 +41,10 @@ def verify_scripts(
 ) -> Verification:
     before, after = (Script(name, script_program(name, own), arguments) for name in (old, new))
     with Bench(before, rules, progress, Secrets.here(arguments), strict=False) as bench:
+        one, other = before.program.file, after.program.file
+        if one and other and one.is_file() and other.is_file():
+            beside = one.resolve().parent == other.resolve().parent  # So they import the same.
+            bench.same_code = beside and same_but_for_comments(one.read_bytes(), other.read_bytes())
         return _verified(bench, before, after)
 
 
@@ -70,7 +75,7 @@ def verify_revision(
         )
         after = Script(name, program, arguments, sources={str(each): each for each in modules})
         with Bench(after, rules, progress, Secrets.here(arguments), strict=False) as bench:
-            bench.accepted_is_new = True
+            bench.accepted_is_new, bench.same_code = True, tree.has_the_same_code()
 
             def link() -> None:
                 trials = bench.of(after)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
+from gpuscale.core.sentences import option, sentence
 from gpuscale.core.units import plural
 from gpuscale.core.words import number
 from gpuscale.render.blocks import Block, Text
 from gpuscale.render.charts import Bar, Chart, bars_html, by_class, classes_in, plain_bar
 from gpuscale.render.diagnosis_view import warning_blocks
 from gpuscale.render.remedy_view import changed_lines
+from gpuscale.studies.verify.comment import gate_table, outcome_sentence
 from gpuscale.studies.verify.results import Verification
 
+COMMENTED_LINES = 3
 _RESULTS = {
     "faster": "is faster than",
     "slower": "is slower than",
@@ -52,21 +55,26 @@ def evidence_blocks(result: Verification) -> Iterator[Block]:
 def verification_blocks(result: Verification) -> Iterator[Block]:
     old, new = result.before.title, result.after.title
     answer = {True: "with the same answer", None: "and its answer was not compared"}
-    if result.same_answer is False:
-        yield Text(f"{new} does not give the answer of {old}.", "lead")
-    else:
-        yield Text(f"{new} {_RESULTS[result.result]} {old}, {answer[result.same_answer]}.", "lead")
+    yield Text(outcome_sentence(result), "lead")
+    if result.same_answer is not False:
+        yield Text(f"{new} {_RESULTS[result.result]} {old}, {answer[result.same_answer]}.")
     yield Text(result.answer)
     if result.first_difference:
         yield Text(f"The first difference is in {result.first_difference}.")
     yield Text(time_sentences(result))
-    if result.result == "slower":
-        verdict = "is within" if result.passed else "is over"
-        yield Text(
-            f"A slowdown of {result.ratio - 1:.0%} {verdict} the limit of {100 * result.fail_over:g}%."
-        )
+    if result.outcome == "inconclusive" and result.gated[0].outcome == "inconclusive":
+        counts = option("fail_over", "counts=10%")
+        yield Text(sentence("Where times are noisy, limit only the counts, with ", counts, "."))
+    yield from gate_table(result, measured_on(result))
     yield from changed_lines(result.lines, f"{measured_on(result)}, in each form's fastest trial")
     yield from warning_blocks(result)
+
+
+def comment_blocks(result: Verification) -> Iterator[Block]:
+    """For a pull request, whose readers may not be meant to see the job's data."""
+    slower = sorted(result.lines, key=lambda each: each.before_seconds - each.after_seconds)
+    lines = tuple(slower[:COMMENTED_LINES]) * (result.outcome != "pass")
+    return verification_blocks(result.model_copy(update={"first_difference": None, "lines": lines}))
 
 
 def verification_charts(result: Verification) -> Iterator[Chart]:

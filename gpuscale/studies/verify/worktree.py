@@ -5,14 +5,17 @@ linked into that, so paths that are relative to the script or to the working dir
 """
 
 import contextlib
+import filecmp
 import os
 import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
 from gpuscale.core.errors import InputError
+from gpuscale.studies.verify.gate import same_but_for_comments
 
 _NEVER_LINKED = ("__pycache__", ".git")
+_DOCUMENTS = (".md", ".rst")
 
 
 def _git(folder: Path, *words: str, **variables: str) -> str:
@@ -29,6 +32,10 @@ def _git(folder: Path, *words: str, **variables: str) -> str:
     return os.fsdecode(done.stdout).rstrip("\n\0")
 
 
+def _same_bytes(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
+
+
 class Worktree:
     """Of the checkout that holds `script`. Raises InputError if the revision does not have that."""
 
@@ -41,7 +48,7 @@ class Worktree:
                 f"{script} is in no git checkout. Give two scripts in place of --base."
             ) from None
         try:
-            commit = _git(
+            self.commit = commit = _git(
                 self.root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
             )
         except InputError:
@@ -69,6 +76,21 @@ class Worktree:
     def modules(self) -> list[Path]:
         """The checkout's Python files."""
         return [each for each in self.tracked if each.suffix == ".py" and each.is_file()]
+
+    def has_the_same_code(self) -> bool:
+        """Whether the checkout differs from the revision only in comments and documents."""
+
+        def same(file: Path) -> bool:
+            if file.suffix.lower() in _DOCUMENTS:
+                return True
+            both = (file, self.of(file))
+            is_python = file.suffix == ".py" and all(each.is_file() for each in both)
+            return is_python and same_but_for_comments(*(each.read_bytes() for each in both))
+
+        listing = ("diff-index", "--name-only", "--no-renames", "-z", self.commit, "--")
+        # This lists a file whose date has changed too, since refreshing the index would write to it.
+        files = (self.root / each for each in _git(self.root, *listing).split("\0") if each)
+        return all(same(each) or _same_bytes(each, self.of(each)) for each in files)
 
     def link_the_rest(self, outputs: Collection[Path], working_directory: Path) -> None:
         """The job's `outputs` are not linked, so that the revision writes its own."""

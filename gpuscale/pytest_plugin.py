@@ -1,0 +1,54 @@
+"""The `gpuscale_record` fixture. pytest loads this in every run, so it imports nothing until it is used."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import gpuscale
+
+if TYPE_CHECKING:
+    from gpuscale import Recording
+
+
+def _limits(given: dict[str, float | str]) -> dict[str, float]:
+    from dask.utils import parse_bytes
+
+    from gpuscale.core.counts import COUNTS
+
+    if unknown := sorted(given.keys() - set(COUNTS)):
+        raise gpuscale.InputError(f"There is no count {unknown[0]!r}. Use: {', '.join(COUNTS)}.")
+    return {name: parse_bytes(most) for name, most in given.items()}
+
+
+def _over(recording: "Recording", limits: dict[str, float]) -> Iterator[str]:
+    if not recording.counts.tasks:
+        yield "No task ran on the client's cluster inside the block."
+    for name, most in limits.items():
+        if (count := getattr(recording.counts, name)) is None:
+            yield f"{name} was not measured on {recording.workers_kind}."
+        elif count > most:
+            yield f"{name} is {count:,}, over the limit of {most:,}."
+
+
+@pytest.fixture
+def gpuscale_record(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Any]:
+    """`gpuscale.record` for a test. Each keyword is the most that one of the block's counts may be.
+
+    with gpuscale_record(client, tasks=40, bytes_shuffled=0, peak_memory="2GB") as recording: ...
+    """
+    folder, numbers = Path(tmp_path_factory.mktemp("gpuscale")), itertools.count(1)
+
+    @contextlib.contextmanager
+    def record(client: Any, **most: float | str) -> Iterator["Recording"]:
+        __tracebackhide__ = True
+        limits = _limits(most)
+        with gpuscale.record(client, out=folder / str(next(numbers))) as recording:
+            yield recording
+        if limits and (problems := list(_over(recording, limits))):
+            pytest.fail("\n".join([*problems, "", str(recording)]), pytrace=False)
+
+    return record

@@ -1,0 +1,1 @@
+"""The runs of one job over time, and what changed."""
