@@ -5,45 +5,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gpuscale.api import (
-        AutoscalePlan,
-        Comparison,
-        CostPlan,
-        Fix,
-        GpuscaleError,
-        History,
-        InputError,
-        LayoutStudy,
-        Live,
-        LogDiagnosis,
-        Prediction,
-        Recording,
-        Result,
-        Run,
-        ScalingExplanation,
-        Sizing,
-        TrialPlan,
-        Tuning,
-        Verification,
-        autoscale,
-        compare,
-        dry_run,
-        explain,
-        fix,
-        history,
-        layout,
-        live,
-        load,
-        plan,
-        predict,
-        read_logs,
-        record,
-        region,
-        size,
-        sweep,
-        tune,
-        verify,
-    )
+    from gpuscale.api.histories import History, history
+    from gpuscale.api.kinds import Comparison, Prediction, ScalingExplanation, Tuning
+    from gpuscale.api.machines import LogDiagnosis, Sizing, read_logs, size
+    from gpuscale.api.plan_kinds import AutoscalePlan, CostPlan, LayoutStudy
+    from gpuscale.api.planning import autoscale, layout, plan
+    from gpuscale.api.proofs import Fix, Verification, fix, verify
+    from gpuscale.api.recording import Recording, explain, record, region
+    from gpuscale.api.results import Result
+    from gpuscale.api.runs import Run, compare, load, predict
+    from gpuscale.api.session import Live, live
+    from gpuscale.api.sweeps import TrialPlan, dry_run, sweep
+    from gpuscale.api.tuning import tune
+    from gpuscale.core.errors import GpuscaleError, InputError
 
 __version__ = "0.1.0"
 __all__ = [
@@ -85,14 +59,30 @@ __all__ = [
     "tune",
     "verify",
 ]
+_HOMES = {
+    "api.histories": "History history",
+    "api.kinds": "Comparison Prediction ScalingExplanation Tuning",
+    "api.machines": "LogDiagnosis Sizing read_logs size",
+    "api.plan_kinds": "AutoscalePlan CostPlan LayoutStudy",
+    "api.planning": "autoscale layout plan",
+    "api.proofs": "Fix Verification fix verify",
+    "api.recording": "Recording explain record region",
+    "api.results": "Result",
+    "api.runs": "Run compare load predict",
+    "api.session": "Live live",
+    "api.sweeps": "TrialPlan dry_run sweep",
+    "api.tuning": "tune",
+    "core.errors": "GpuscaleError InputError",
+}
 
 
 if not TYPE_CHECKING:  # Or a type checker would accept any name.
 
     def __getattr__(name: str) -> Any:
         # Loaded on first use, so that `gpuscale --help` and workers do not import the whole package.
-        if name in __all__:
-            return getattr(import_module("gpuscale.api"), name)
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"gpuscale.{home}"), name)
         raise AttributeError(f"module 'gpuscale' has no attribute {name!r}")
 
 

@@ -8,9 +8,8 @@ import pandas as pd
 
 from gpuscale.api.results import Finished, Shown
 from gpuscale.config.settings import validated
-from gpuscale.core.base import Record
 from gpuscale.core.errors import InputError
-from gpuscale.core.spec import Positive
+from gpuscale.core.spec import Price
 from gpuscale.render.pages import Part, page, with_charts
 from gpuscale.studies.history import results, study
 from gpuscale.studies.history.view import history_blocks, history_charts
@@ -59,10 +58,6 @@ class History(Finished, results.History):
         return page(f"gpuscale: the history of {self.workload}", self._cell())
 
 
-class _Price(Record):
-    price: Positive | None
-
-
 def history(
     folder: str | Path, *, workload: str | None = None, price: float | str | None = None
 ) -> History:
@@ -75,5 +70,5 @@ def history(
 
         gpuscale.history("nights").changes
     """
-    dollars = validated(_Price, {"price": price}, "history").price
+    dollars = validated(Price, {"price": price}, "history").price
     return History._of(study.history(Path(folder).expanduser(), workload, dollars))

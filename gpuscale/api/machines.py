@@ -5,13 +5,33 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from gpuscale.api.kinds import LogDiagnosis, Sizing
+import pandas as pd
+
+from gpuscale.api.results import Finished
+from gpuscale.capacity.logs import results as logs
+from gpuscale.capacity.sizing import results as sizing
 from gpuscale.capacity.sizing.estimate import estimate
 from gpuscale.capacity.sizing.results import SizeRequest
 from gpuscale.config.settings import validated
 from gpuscale.core.errors import InputError
 from gpuscale.core.spec import as_rate
 from gpuscale.run.preflight.topology import read_topology
+
+
+class LogDiagnosis(Finished, logs.LogDiagnosis):
+    """What a machine's logs show, and its checks. `passed` is false if one of them failed."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each GPU."""
+        return pd.DataFrame(gpu.model_dump(exclude={"history"}) for gpu in self.gpus)
+
+
+class Sizing(Finished, sizing.Sizing):
+    """Estimates of what a model needs. `figures` gives the formula behind each."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each figure."""
+        return pd.DataFrame(figure.model_dump() for figure in self.figures)
 
 
 def read_logs(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from gpuscale.api.kinds import AutoscalePlan, CostPlan, LayoutStudy
+from gpuscale.api.plan_kinds import AutoscalePlan, CostPlan, LayoutStudy
 from gpuscale.api.sources import Source, measured_in, readings_of, why_not_one_job
 from gpuscale.capacity.autoscale.demand import SHAPES, shaped
 from gpuscale.capacity.autoscale.results import Policy, Service

@@ -1,7 +1,7 @@
 """Stored runs, and what is made from them."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -11,26 +11,21 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.api.attachments import read_attachment
-from gpuscale.api.kinds import Comparison, Prediction, Tuning
-from gpuscale.api.predicting import predicted
+from gpuscale.api.kinds import Comparison, Prediction
 from gpuscale.api.results import Result, Shown, from_record
 from gpuscale.api.views import result_parts
-from gpuscale.config.settings import validated
-from gpuscale.core.base import Record
 from gpuscale.core.errors import GpuscaleError, InputError
 from gpuscale.core.files.atomic import write_text
 from gpuscale.core.finding import Check, Finding
 from gpuscale.core.hardware import Gpu, Hardware
 from gpuscale.core.progress import Progress
 from gpuscale.core.run import StoredRun
-from gpuscale.core.spec import Duration, Spec
+from gpuscale.core.spec import Spec
 from gpuscale.render.blocks import Block
 from gpuscale.render.brief import brief_blocks
 from gpuscale.render.export.rows import report_rows
 from gpuscale.render.notebook import page_link
 from gpuscale.render.pages import Part
-from gpuscale.render.progress import progress_here
 from gpuscale.render.report_page import report_page, report_parts
 from gpuscale.render.screen import screen_blocks
 from gpuscale.report import compare as comparing
@@ -40,7 +35,6 @@ from gpuscale.report.charting import chart_data_of, listings_of, memory_data_of,
 from gpuscale.report.results import Criterion, Report, Series
 from gpuscale.report.selection import Measured, measure
 from gpuscale.run.store.runs import open_run
-from gpuscale.studies import tune as tuning
 
 
 def private_names(run: StoredRun) -> tuple[str | None, ...]:
@@ -140,6 +134,8 @@ class Run(Result):
 
     def including(self, *results: Result | str | Path) -> "Run":
         """The same run, whose page also shows these layout, plan or autoscale results."""
+        from gpuscale.api.attachments import read_attachment
+
         run = copy.copy(self)._reading(*self._inputs, *results)
         run._extras = tuple(
             each._record if isinstance(each, Result) else read_attachment(each) for each in results
@@ -152,13 +148,15 @@ class Run(Result):
 
     @cached_property
     def _memory_data(self) -> list[MemoryData | None]:
-        trials = (
-            series.fullest.trial if series.fullest else None for series in self._record.series
-        )
-        return [
-            None if trial is None else memory_data_of(Evidence(self._run.trace(trial)))
-            for trial in trials
-        ]
+        known = {each.trial: each.evidence for points in self._measured for each in points}
+
+        def of(trial: int) -> MemoryData:
+            return memory_data_of(
+                known[trial]() if trial in known else Evidence(self._run.trace(trial))
+            )
+
+        trials = (each.fullest.trial if each.fullest else None for each in self._record.series)
+        return [None if trial is None else of(trial) for trial in trials]
 
     def _screen(self, record: Report) -> list[Block]:
         return screen_blocks(record, self._said)
@@ -233,7 +231,7 @@ def load(path: str | Path) -> Run:
 Stored: TypeAlias = Run | str | PathLike[str]
 
 
-def _as_run(run: Stored) -> Run:
+def as_run(run: Stored) -> Run:
     return run if isinstance(run, Run) else load(Path(run))
 
 
@@ -248,7 +246,9 @@ def predict(
 
         gpuscale.predict(run, data_scale=10).series[0].points[0].fits
     """
-    runs = list(map(_as_run, run if isinstance(run, list | tuple) else [run]))  # type: ignore[arg-type]
+    from gpuscale.api.predicting import predicted
+
+    runs = list(map(as_run, run if isinstance(run, list | tuple) else [run]))  # type: ignore[arg-type]
     private = tuple(name for each in runs for name in each._private)
     return Prediction._of(predicted([each._run for each in runs], workers, **changes), private)
 
@@ -263,53 +263,5 @@ def compare(
 
         assert gpuscale.compare("before", "after").passed
     """
-    old, new = _as_run(before), _as_run(after)
+    old, new = as_run(before), as_run(after)
     return Comparison._of(comparing.compare(old._run, new._run, force), old._private + new._private)
-
-
-class _Budget(Record):
-    budget: Duration
-
-
-def tune(
-    run: Run | str | Path,
-    change: Mapping[str, Any] | None = None,
-    *,
-    workload: str | None = None,
-    workers: int | None = None,
-    repeats: int | None = None,
-    out: str | Path | None = None,
-    progress: bool = True,
-    budget: str | float = "10m",
-    secrets: Mapping[str, Any] | None = None,
-) -> Tuning:
-    """Try the settings that the run's remedies name, in turn, and keep those that win.
-
-    - `change`: one setting and its value, to try instead.
-    - `workload`, `workers`: which point. By default the largest with a change to try.
-    - `repeats`: on each side. By default at least 5.
-    - `out`: the folder for the runs `before` and `after`, those of later changes, and the config.
-    - `budget`: the first change is always tried, and a later one if it should end within this.
-    - `secrets`: the values that the run did not store, such as `{"params.password": ...}`. A run
-      that `sweep` has just returned still has them.
-
-    Raises InputError if there is nothing to try, and GpuscaleError if the first change fails.
-
-        gpuscale.tune(run, {"shuffle": "tasks"}).helped
-    """
-    if change is not None and len(change) != 1:
-        raise InputError(f"tune tries one change at a time, not {dict(change)}.")
-    source = _as_run(run)
-    result = tuning.tune(
-        source._run,
-        progress_here() if progress else Progress(),
-        next(iter(change.items())) if change else None,
-        workload,
-        workers,
-        repeats,
-        Path(out) if out else None,
-        source._functions,
-        validated(_Budget, {"budget": budget}, "tune").budget,
-        tuning.with_secrets(source._run, secrets) if secrets else source._given,
-    )
-    return Tuning._of(result, source._private)

@@ -4,22 +4,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from gpuscale.api.kinds import TrialPlan
+from gpuscale.api.results import Finished
 from gpuscale.api.runs import Run
-from gpuscale.capacity.cost.ranking import cheapest_rental
 from gpuscale.config.settings import merged, validated
 from gpuscale.config.spec_files import read_config
-from gpuscale.core.base import Record
 from gpuscale.core.errors import InputError
 from gpuscale.core.progress import Progress
-from gpuscale.core.spec import Positive, Spec
+from gpuscale.core.spec import Price, Spec
 from gpuscale.render.progress import progress_here
 from gpuscale.run.driver.process import Drivers
 from gpuscale.run.store.runs import open_run
 from gpuscale.run.sweep.protocol import with_default_protocol
 from gpuscale.run.sweep.trials import run_sweeps
 from gpuscale.run.workloads.jobs import SetupFunction
-from gpuscale.studies.dry_run.trials import plan_trials
+from gpuscale.studies.dry_run import results as planned
 
 Job = str | Callable[..., Any]
 
@@ -90,8 +88,8 @@ def swept(
     return run
 
 
-class _Price(Record):
-    price: Positive | None
+class TrialPlan(Finished, planned.TrialPlan):
+    """The trials that a sweep would run, and what is known of their time and cost."""
 
 
 def dry_run(
@@ -109,6 +107,9 @@ def dry_run(
 
         gpuscale.dry_run("groupby", price=2.5).trials
     """
+    from gpuscale.capacity.cost.ranking import cheapest_rental
+    from gpuscale.studies.dry_run.trials import plan_trials
+
     spec, functions = sweep_spec(workload, config, resume, settings)
-    price = validated(_Price, {"price": price}, "dry run").price
+    price = validated(Price, {"price": price}, "dry run").price
     return TrialPlan._of(plan_trials(spec, functions, resume, price, cheapest_rental))

@@ -27,6 +27,6 @@ from gpuscale.cli import options
 @options.output_options()
 def command(source: str | None, form: str | None, output: Path | None, **flags: Any) -> None:
     """Simulate a scaling policy, and find the cheapest that meets a latency SLO."""
-    from gpuscale.api import autoscale
+    from gpuscale.api.planning import autoscale
 
     options.emit(autoscale(source, **options.overrides(flags)), form, output)

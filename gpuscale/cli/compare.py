@@ -18,7 +18,7 @@ def command(
 
     The exit status is 1 if a worker count failed in AFTER, or gave another answer.
     """
-    from gpuscale.api import compare
+    from gpuscale.api.runs import compare
 
     comparison = compare(before, after, force=force)
     options.emit(comparison, form, output, anonymize)

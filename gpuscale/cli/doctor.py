@@ -46,7 +46,7 @@ def command(
     if not logs and (fields or link or paths[1:]):
         raise InputError("--fields, --link and several files are for logs. Put --log before them.")
     if logs:
-        from gpuscale.api import read_logs
+        from gpuscale.api.machines import read_logs
 
         files = ["/dev/stdin" if each == "-" else each for each in (*logs, *paths)]
         result: Any = read_logs(*files, fields=fields or (), link=link, topo=topo)

@@ -18,6 +18,6 @@ def command(
     It also reads PyTorch profiler traces (.json or .json.gz), one for each rank of a run.
     The format perfetto is for one run, and not for a scaling table.
     """
-    from gpuscale.api import explain
+    from gpuscale.api.recording import explain
 
     options.emit(explain(*reports), form, output, anonymize)

@@ -25,7 +25,7 @@ def command(
     those that win. Everything after FILE.py is the script's, so give these options before it.
     Ctrl-C ends the search, and prints what has been proved.
     """
-    from gpuscale.api import fix
+    from gpuscale.api.proofs import fix
     from gpuscale.run.store.folders import new_folder
 
     found = fix(name, arguments[arguments[:1] == ("--",) :], **flags)

@@ -18,6 +18,6 @@ def command(
     FOLDER holds one run folder for each night, as `gpuscale run --out FOLDER/NAME` stores them.
     With -o history.html, it charts time, cost, GPU share and peak memory.
     """
-    from gpuscale.api import history
+    from gpuscale.api.histories import history
 
     options.emit(history(folder, workload=workload, price=price), form, output)

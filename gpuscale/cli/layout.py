@@ -17,6 +17,6 @@ def command(config: str | None, rewrite: str | None, form: str | None, **flags: 
 
     CONFIG is a sweep's config with a `layouts` section. Default: the shipped `layout`.
     """
-    from gpuscale.api import layout
+    from gpuscale.api.planning import layout
 
     options.emit(layout(config or "layout", rewrite=rewrite, **options.overrides(flags)), form)

@@ -119,7 +119,7 @@ def command(config: str | None, max_rounds: int | None, form: str | None, **flag
 
     Type a change, such as workers=2, then Enter. help lists others, and quit ends it.
     """
-    from gpuscale.api import live
+    from gpuscale.api.session import live
 
     done, typing = threading.Event(), sys.stdin.isatty() and sys.stderr.isatty()
     session = live(config=config, **options.overrides(flags))

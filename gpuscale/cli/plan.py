@@ -40,7 +40,7 @@ def command(
     A table, as CSV or .xlsx, has the columns workers (or gpus), seconds or throughput, and
     optionally cost per hour.
     """
-    from gpuscale.api import plan
+    from gpuscale.api.planning import plan
     from gpuscale.core.files.atomic import write_text
     from gpuscale.core.words import printable
 

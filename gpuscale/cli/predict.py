@@ -23,6 +23,6 @@ def command(runs: tuple[str, ...], form: str | None, output: Path | None, **chan
 
     Runs of one job on two or three sizes of data show how each of its lines grows.
     """
-    from gpuscale.api import predict
+    from gpuscale.api.runs import predict
 
     options.emit(predict(runs, **changes), form, output)

@@ -25,6 +25,9 @@ def command(
     details: bool,
 ) -> None:
     """Show a stored run again. Needs no cluster."""
-    from gpuscale.api import load
+    from gpuscale.api.runs import load
 
-    options.emit(load(run).including(*include), form, output, anonymize, details)
+    stored = load(run)
+    options.emit(
+        stored.including(*include) if include else stored, form, output, anonymize, details
+    )

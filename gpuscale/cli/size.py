@@ -37,6 +37,6 @@ def command(form: str | None, output: Path | None, **flags: Any) -> None:
 
     Every figure is from a formula, which is shown with it. Nothing is measured.
     """
-    from gpuscale.api import size
+    from gpuscale.api.machines import size
 
     options.emit(size(**options.overrides(flags)), form, output)

@@ -69,9 +69,9 @@ def command(
         cluster = options.overrides({"address": scheduler, "scheduler_file": scheduler_file})
         values = merged(values, {"cluster": cluster})
     if dry_run:
-        from gpuscale import api
+        from gpuscale.api import sweeps
 
-        options.emit(api.dry_run(config=config, resume=resume, price=price, **values), form)
+        options.emit(sweeps.dry_run(config=config, resume=resume, price=price, **values), form)
         return 0
     if price:
         raise click.UsageError("--price is for --dry-run. To price a finished run, use plan.")

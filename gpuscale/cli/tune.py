@@ -42,7 +42,7 @@ def command(
     or gpu.cudf_spill, or a parameter of the job, such as partition_size, files_per_partition or
     split_out. The exit status is 1 if a change altered the job's answer.
     """
-    from gpuscale.api import tune
+    from gpuscale.api.tuning import tune
 
     changes = dict([options.typed_assignment(change)]) if change else None
     if not all("=" in each for each in flags["secrets"]):

@@ -50,7 +50,7 @@ def command(
     fail or inconclusive, and as Markdown a comment for a pull request. The exit status is 1 for
     another answer, a form that fails, or a sure rise of more than --fail-over.
     """
-    from gpuscale.api import verify
+    from gpuscale.api.proofs import verify
     from gpuscale.studies.verify.bench import Failed
 
     count = 2 if base is None else 1

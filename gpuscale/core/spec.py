@@ -332,3 +332,9 @@ class BuiltinParams(Settings):
 
 
 Positive = Annotated[float, Field(gt=0)]
+
+
+class Price(Settings):
+    """Of one worker for an hour, in dollars."""
+
+    price: Positive | None

@@ -178,6 +178,10 @@ def fullest(accounts: Sequence[MemoryAccount]) -> list[MemoryAccount]:
 
 def memory_use(evidence: Evidence) -> MemoryUse | None:
     """None if memory was not recorded."""
+    return evidence.derived(_memory_use)
+
+
+def _memory_use(evidence: Evidence) -> MemoryUse | None:
     accounts = memory_accounts(evidence)
     short = shortage_of(evidence, accounts)
     if not (accounts or short):

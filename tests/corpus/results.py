@@ -9,7 +9,7 @@ from gpuscale.analysis.account import Account
 from gpuscale.analysis.evidence import Evidence
 from gpuscale.capture.task_streams import read_task_stream
 from gpuscale.remedies import RunContext
-from gpuscale.report import build_report
+from gpuscale.report.build import build_report
 from gpuscale.report.explain import explain
 from gpuscale.report.point import context_of, diagnosed
 from gpuscale.report.results import Explanation, Point

@@ -1,6 +1,8 @@
 """What one trial shows. Each part is worked out once, when it is first needed."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,8 @@ from gpuscale.core.thinning import thinned
 from gpuscale.core.trace import Trace
 from gpuscale.core.user_code import UserCode
 
+T = TypeVar("T")
+
 
 class Evidence:
     """Arrays are per task, in the order of the trace's `tasks` table."""
@@ -30,6 +34,7 @@ class Evidence:
     def __init__(self, trace: Trace, device: str | None = None) -> None:
         """`device` is what the workers were meant to be. Without it, the trace says what they were."""
         trace = thinned(trace)
+        self._derived: dict[object, Any] = {}
         self.on_host = spans(trace["tasks"])
         """When each task's thread began and returned. `start` and `stop` are when it held its slot."""
         self.cards: Cards | None = None
@@ -43,6 +48,12 @@ class Evidence:
         self.device = device or (
             "gpu" if on_gpus else "unknown" if trace.info.stream_only else "cpu"
         )
+
+    def derived(self, work_out: Callable[["Evidence"], T]) -> T:
+        """For what a later stage of the analysis needs more than once."""
+        if work_out not in self._derived:
+            self._derived[work_out] = work_out(self)
+        return self._derived[work_out]
 
     @classmethod
     def of(cls, source: "Trace | Evidence") -> "Evidence":

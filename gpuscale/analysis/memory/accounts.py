@@ -157,6 +157,10 @@ def _on_host(trace: Trace, worker: int, readings: pd.DataFrame) -> Floats:
 
 def memory_accounts(evidence: Evidence) -> list[MemoryAccount]:
     """Empty if memory was not recorded. A device has one only if all its allocations were counted."""
+    return evidence.derived(_accounts)
+
+
+def _accounts(evidence: Evidence) -> list[MemoryAccount]:
     trace, found = evidence.trace, []
     if trace["memory"].empty:
         return []

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+import yaml
 
 from gpuscale.core.causes import Cause
 from gpuscale.core.setting import Setting
@@ -85,7 +85,8 @@ class Remedy:
 
 def _rows(file: Path) -> Iterator[Remedy]:
     detectors = import_module(f"gpuscale.remedies.detectors.{file.stem}")
-    for code, row in YAML(typ="safe").load(file.read_text(encoding="utf-8")).items():
+    # Every report reads these files, and the parser in C is twenty times as fast.
+    for code, row in yaml.load(file.read_bytes(), yaml.CSafeLoader).items():
         always = "waste" in row
         row["causes"] = tuple(map(Cause, row.pop("waste" if always else "loss").split()))
         row["tier"] = Tier[row.get("tier", "mistake" if always else "general").upper()]
