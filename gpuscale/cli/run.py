@@ -2,8 +2,9 @@ import contextlib
 import os
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,12 +12,24 @@ from gpuscale.cli import options
 from gpuscale.core.errors import GpuscaleError, InputError
 
 if TYPE_CHECKING:
+    import subprocess
+
     from gpuscale.capture.programs.launch import Ending
     from gpuscale.capture.programs.scripts import Program
 
 
 def _say(text: str) -> None:
     click.echo(text, err=True)
+
+
+def _tell(text: str) -> None:
+    _say(f"gpuscale: {text}")
+
+
+def _load_the_analysis() -> None:
+    from gpuscale.api.once import load_the_analysis
+
+    load_the_analysis()
 
 
 def _python_flags() -> list[str]:
@@ -46,27 +59,25 @@ def command(
     from gpuscale.capture.programs.launch import Launch, Orders
     from gpuscale.capture.programs.scripts import module_program, script_program
     from gpuscale.capture.programs.signals import end_as, supervise
+    from gpuscale.run.scripts.meanwhile import Meanwhile
     from gpuscale.run.store.folders import unused_folder
-    from gpuscale.run.workloads.jobs import program_job
 
     program = (module_program if module else script_program)(name, own)
     folder, flags = unused_folder(out, "run"), _python_flags()
-    digest = program_job(program).fingerprint
-    with Launch(Orders(program, program.name)) as launch:
-        status = supervise(
-            lambda prepare: launch.start(
-                arguments,
-                lambda text: _say(f"gpuscale: {text}"),
-                os.environ,
-                flags,
-                close_fds=False,
-                preexec_fn=prepare,
-            ),
-            [*program.words, *arguments],
-        )
+    meanwhile = Meanwhile(program, _load_the_analysis)
+    with Launch(Orders(program, program.name, checkpoints=True)) as launch:
+
+        def start(prepare: Callable[[], None]) -> "subprocess.Popen[bytes]":
+            options: dict[str, Any] = {"close_fds": False, "preexec_fn": prepare}
+            process = launch.start(arguments, _tell, os.environ, flags, **options)
+            meanwhile.start()
+            return process
+
+        status = supervise(start, [*program.words, *arguments])
         # The program has ended, and its status stands whatever becomes of the report.
         with contextlib.suppress(OSError):
             try:
+                digest = meanwhile.digest()
                 _report(launch.ending(), status, program, folder, digest, own, arguments)
             except GpuscaleError as problem:
                 _say(f"gpuscale: {problem}")

@@ -63,6 +63,12 @@ REHEARSAL = Finding(
     message="This is a rehearsal: workers that share a GPU take turns on it, so the times say "
     "nothing of how the job scales.",
 )
+BUSY_MACHINE = Finding(
+    code=Code.BUSY_MACHINE,
+    message="Other processes took over a fifth of the cores' time during the trial, so the time "
+    "that was lost may not be the job's.",
+    fix="Stop them, and measure again.",
+)
 STAND_IN = Finding(
     code=Code.STAND_IN,
     message="These are stand-ins for GPUs, made for tests: no figure here is a GPU's.",

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import jinja2
 
@@ -37,10 +38,14 @@ def parts_html(content: Iterable[Part]) -> str:
     return "\n".join(filter(None, _html(content)))
 
 
-def page(title: str, content: Iterable[Part]) -> str:
+@cache
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(loader=jinja2.PackageLoader("gpuscale.render"), autoescape=True)
-    template = templates.get_template("page.html")
-    return template.render(title=printable(title), body=parts_html(content))
+    return templates.get_template("page.html")
+
+
+def page(title: str, content: Iterable[Part]) -> str:
+    return _template().render(title=printable(title), body=parts_html(content))
 
 
 def with_charts(view: Iterable[Block], charts: Iterable[Part]) -> list[Part]:

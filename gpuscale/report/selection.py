@@ -1,5 +1,6 @@
 """Which worker counts of a stored series are usable. Every result that uses a time gets it from here."""
 
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -144,6 +145,11 @@ def _read(run: StoredRun, trial: int, device: str) -> Evidence:
     return Evidence(run.trace(trial), device)
 
 
+def _read_again(run: StoredRun, trial: int, device: str) -> Evidence:
+    gc.collect()  # The last large trace and what was derived from it refer to each other.
+    return _read(run, trial, device)
+
+
 def _keeping(evidence: Evidence, read_again: Callable[[], Evidence]) -> Callable[[], Evidence]:
     rows = sum(
         len(evidence.trace[name]) for name in ("tasks", "edges", "samples", "load", "device")
@@ -162,7 +168,7 @@ def _measured(run: StoredRun, device: str, point: Counted, baseline: Account | N
         disturbances += (each for each in stored if each.code == Code.BUSY_MACHINE)
         if trial == median:
             findings = tuple(trial_findings(evidence, accounts[-1]))
-            kept = _keeping(evidence, partial(_read, run, trial, device))
+            kept = _keeping(evidence, partial(_read_again, run, trial, device))
     doubts = trust.doubts([*findings, *filter(None, [point.other_answer])])
     return Measured(
         point.workers,

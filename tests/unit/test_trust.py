@@ -10,7 +10,7 @@ from gpuscale.capacity.cost.catalogue import load_catalogue
 from gpuscale.capacity.cost.ranking import plan_cost
 from gpuscale.capacity.cost.results import Measurement, Needs
 from gpuscale.capture.recording.job_facts import answer_returned
-from gpuscale.capture.recording.neighbours import BUSY_MACHINE
+from gpuscale.core.finding import BUSY_MACHINE
 from gpuscale.core.run import Timing
 from gpuscale.core.spec import Criteria
 from gpuscale.report.answers import answers_at

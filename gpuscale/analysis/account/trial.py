@@ -146,6 +146,18 @@ def account(
     has a timeline of that many. With `lines`, it is also kept by line, if the trial ran user code.
     """
     evidence = Evidence.of(trace)
+    if lines and not (baseline or bins):
+        return evidence.derived(_alone)
+    return _account(evidence, baseline, work, bins, lines)
+
+
+def _alone(evidence: Evidence) -> Account:
+    return _account(evidence, None, 1.0, 0, True)
+
+
+def _account(
+    evidence: Evidence, baseline: Account | None, work: float, bins: int, lines: bool
+) -> Account:
     trace, inside = evidence.trace, evidence.inside
     ledger = _ledger(evidence, bins)
     if lines and len(trace["frames"]):

@@ -36,7 +36,7 @@ class GpuProbe:
         self.log = log
         self.patches, self.stalls, self.task_threads = patches, stalls, task_threads
         self.cuda = CudaDriver()
-        self.used = self.expecting = False
+        self.used = self.expecting = self.copied = False
         self.telemetry: Telemetry | None = None
         self.memory: DeviceMemory | None = None
         self.starting = threading.Lock()
@@ -121,7 +121,7 @@ class GpuProbe:
     def info(self) -> dict[str, Any]:
         """This worker's fields of a WorkerInfo. Those of device records are known after `stop`."""
         uuid = self.uuid or self.cuda.device_uuid()
-        copied = any(stall[0] == "device-copy" for stall in self.stalls)
+        self.copied = self.copied or any(stall[0] == "device-copy" for stall in self.stalls)
         problem = self.activity.problem if self.activity else uuid and self.unasked
         return {
             "device_records": None if self.records is None else "cupti",
@@ -129,7 +129,7 @@ class GpuProbe:
             "cupti_error": self.activity.detail if self.activity else "",
             "gpu_uuid": uuid,
             "used_gpu": self.used,
-            "peak_gpu_bytes": self.memory.peak(copied) if self.memory else None,
+            "peak_gpu_bytes": self.memory.peak(self.copied) if self.memory else None,
             "gpu_memory_bytes": self.telemetry.total_bytes if self.telemetry else None,
             "nvlink_errors": self.telemetry.new_nvlink_errors if self.telemetry else None,
             "stand_in": self.cuda.library is not None and on_stand_ins(),

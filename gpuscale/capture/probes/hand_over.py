@@ -1,31 +1,30 @@
-"""Gives a worker's events to the scheduler: when it leaves, and as it goes while it may be killed."""
+"""Gives a worker's events to the scheduler in numbered pieces, so that it need not keep them.
+
+A piece goes when the client asks, when the worker may be killed, and when it leaves.
+"""
 
 import asyncio
 import contextlib
 import math
 import pickle
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
 import psutil
 
-from gpuscale.capture.probes.scheduler_probe import HAND_OVER_SECONDS, keep_events, keep_piece
-from gpuscale.capture.probes.worker_internals import ask_scheduler
+from gpuscale.capture.probes.scheduler_internals import ask_probe
+from gpuscale.capture.probes.scheduler_probe import HAND_OVER_SECONDS, Events
 
 AT_RISK = 0.5
-"""Of the memory that a worker can have. Below that it sends nothing, which costs the job nothing."""
+"""Of the memory that a worker can have. Below that it sends nothing unasked."""
 RISE = 0.02
 """Of the same. A piece is sent each time that the worker's highest use rises by so much."""
 PIECE_SECONDS = 1.0
 """Between two pieces, while its memory changes and does not rise."""
-MOST_BYTES = 2**24
-"""The scheduler keeps every piece. After so much, one is sent only at a new high."""
-LATEST = {"samples": 5 * 20_000, "part_samples": 4 * 20_000, "load": 2_000}
-"""Of these logs, a piece has at most so many of the latest items, which are whole rows."""
 
-Pieces = Callable[[Mapping[str, int]], tuple[dict[str, Any], dict[str, Any]]]
-"""From the lengths that were sent of each log: the rest of the logs, and all other events."""
+Taker = Callable[[bool], tuple[dict[str, Any], dict[str, Any]]]
+"""Empties the logs, and gives their rows and all other events. It is told whether to hurry."""
 
 
 def read_clock() -> float:
@@ -39,22 +38,36 @@ def host_memory() -> int:
     return int(MEMORY_LIMIT)
 
 
+def taken(log: Any) -> Any:
+    """The rows of a list or an array, which then no longer has them. Another thread may add to it."""
+    rows = log[:]
+    del log[: len(rows)]
+    return rows
+
+
 class HandOver:
     """`sharing` is how many workers may share the host's memory."""
 
     def __init__(
-        self, worker: Any, name: str, pieces: Pieces, limit: int | None, sharing: int
+        self, worker: Any, name: str, take: Taker, limit: int | None, sharing: int
     ) -> None:
-        self.worker, self.name, self.pieces = worker, name, pieces
+        self.worker, self.name, self.take = worker, name, take
         share = min(host_memory(), psutil.virtual_memory().available) / max(sharing, 1)
         self.room = min(limit or math.inf, share)
         self.leaving: asyncio.Future[None] | None = None
         self.sending: asyncio.Future[None] | None = None
-        self.sent: dict[str, int] = {}
-        self.due = self.stopped = False
-        self.nbytes = 0
+        self.made = 0
+        self.unconfirmed: dict[int, bytes] = {}
+        """The pieces that are not known to have arrived."""
+        self.due = self.hurried = self.stopped = False
         self.highest, self.asked_at = 0.0, -math.inf
         self.untouched: int | None = None
+
+    def packed(self, logs: dict[str, Any], rest: dict[str, Any]) -> Events:
+        """As pickles, which Dask does not look into."""
+        self.unconfirmed[self.made] = pickle.dumps(logs)
+        self.made += 1
+        return dict(self.unconfirmed), pickle.dumps(rest | {"pieces": self.made})
 
     def memory_changed(self, resident: int, mapped: int) -> None:
         """From any thread. An array that has just been mapped is about to be resident."""
@@ -63,44 +76,37 @@ class HandOver:
         if coming < AT_RISK * self.room:
             return
         now = monotonic()
-        spent = self.nbytes > MOST_BYTES
-        late = now > self.asked_at + PIECE_SECONDS and not spent
-        if late or (resident if spent else coming) > self.highest + RISE * self.room:
-            self.highest = max(resident, self.highest * spent)
-            self.asked_at, self.due = now, True
-            self.worker.loop.add_callback(self._start_sending)
+        if now > self.asked_at + PIECE_SECONDS or coming > self.highest + RISE * self.room:
+            self.highest, self.asked_at, self.hurried = resident, now, True
+            self.worker.loop.add_callback(self.send)
 
-    def _start_sending(self) -> None:
+    async def send(self) -> None:
+        self.due = True
         if not self.sending or self.sending.done():
             self.sending = asyncio.ensure_future(self._send())
+        await asyncio.shield(self.sending)
 
     async def _send(self) -> None:
-        try:
+        with contextlib.suppress(Exception):  # What did not arrive goes with the next piece.
             while self.due and not self.stopped:
-                self.due = False
-                logs, rest = self.pieces(self.sent)
-                rest["free_memory"] = psutil.virtual_memory().available
-                self.sent = {name: self.sent.get(name, 0) + len(log) for name, log in logs.items()}
-                logs |= {name: logs[name][-most:] for name, most in LATEST.items()}
-                piece = pickle.dumps(logs), pickle.dumps(rest)
-                self.nbytes += len(piece[0])
-                address = self.worker.address
-                await ask_scheduler(
-                    self.worker, keep_piece, self.name, address, monotonic(), *piece
-                )
-        except Exception:  # It is not known whether the piece arrived, so none can follow it.
-            self.stopped = True
+                hurried, self.due, self.hurried = self.hurried, False, False
+                events = self.packed(*self.take(hurried))
+                await self._ask("keep_piece", self.worker.address, monotonic(), events)
+                for number in events[0]:
+                    del self.unconfirmed[number]
 
-    async def _hand_over(self, events: tuple[bytes, bytes]) -> None:
+    async def _ask(self, method: str, *arguments: Any) -> Any:
+        return await ask_probe(self.worker.scheduler, self.name, method, *arguments)
+
+    async def _hand_over(self, events: Events) -> None:
         """With how the two clocks differ."""
         low, high = -math.inf, math.inf
         for _ in range(3):
-            sent, clock = monotonic(), await ask_scheduler(self.worker, read_clock)
+            sent, clock = monotonic(), await self._ask("read_clock")
             low, high = max(low, sent - clock), min(high, monotonic() - clock)
-        address = self.worker.address
-        await ask_scheduler(self.worker, keep_events, self.name, address, (low, high), events)
+        await self._ask("keep_events", self.worker.address, (low, high), events)
 
-    async def leave(self, collect: Callable[[], tuple[bytes, bytes]]) -> None:
+    async def leave(self, collect: Callable[[], Events]) -> None:
         """Hands over once. A closing worker can hang before its teardown, until its nanny kills it."""
         with contextlib.suppress(Exception):  # The scheduler may have gone first.
             self.leaving = self.leaving or asyncio.ensure_future(self._hand_over(collect()))

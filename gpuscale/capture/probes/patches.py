@@ -11,7 +11,7 @@ class Patches:
         self.items: list[tuple[dict[str, Any], str, Any]] = []
 
     def put_item(self, target: dict[str, Any], name: str, value: Any) -> None:
-        self.items.append((target, name, target[name]))
+        self.items.append((target, name, target.get(name)))
         target[name] = value
 
     def put(self, target: Any, name: str, value: Any) -> None:
@@ -23,6 +23,8 @@ class Patches:
         while self.items:
             mapping, name, before = self.items.pop()
             mapping[name] = before
+            if before is None:
+                del mapping[name]
         while self.made:
             target, name, before = self.made.pop()
             if before is None:

@@ -103,13 +103,14 @@ class Sampler:
         self.parts: dict[tuple[str, ...], int] = {}
         """The names of the parts that were running, innermost first."""
         self.known: dict[tuple[int, ...], int] = {}
+        self.called = functools.cache(callee)
         self.running = threading.Lock()
         self.guard: FrameGuard | None = None
         self.thread = HiddenThread(self.run)
 
     def stacks(self, since: int = 0, calls: bool = True) -> list[str]:
         """From the stack `since` on. To name the `calls` of C functions takes far longer."""
-        called = functools.cache(callee)
+        called = self.called
         return [
             "".join(f"{module}:{code.co_name};" for module, code, _ in reversed(frames))
             + f":{called(*frames[0][1:]) if calls else ''}"

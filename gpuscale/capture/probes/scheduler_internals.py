@@ -1,5 +1,7 @@
 """Dask's private API on the scheduler. Tests marked `dask` cover it."""
 
+import inspect
+import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -86,6 +88,38 @@ def waits_for_paused_workers(scheduler: Any) -> bool:
     paused = [each for each in workers if each.status.name == "paused"]
     busy = (each.executing if each in paused else each.processing for each in workers)
     return bool(paused and not any(busy) and tasks_left(scheduler))
+
+
+def serve_probe(scheduler: Any, name: str) -> None:
+    """Lets `ask_probe` reach the plugin of that name. Dask would log each `run_on_scheduler`."""
+
+    async def answer(call: bytes) -> dict[str, bytes]:
+        method, arguments = pickle.loads(call)
+        result = getattr(scheduler.plugins[name], method)(*arguments)
+        return {"result": pickle.dumps(await result if inspect.isawaitable(result) else result)}
+
+    scheduler.handlers[name] = answer
+
+
+async def ask_probe(connection: Any, name: str, method: str, *arguments: Any) -> Any:
+    """`connection` is a client's or a worker's to its scheduler."""
+    reply = await getattr(connection, name)(call=pickle.dumps((method, arguments)))
+    return pickle.loads(reply["result"])
+
+
+def remove_probe(name: str, dask_scheduler: Any) -> None:
+    dask_scheduler.handlers.pop(name, None)
+    dask_scheduler.remove_plugin(name)
+
+
+def running_workers(scheduler: Any) -> list[str]:
+    """Those that have set their plugins up, and are not closing."""
+    states = scheduler.workers.items()
+    return [at for at, worker in states if worker.status.name in ("running", "paused")]
+
+
+async def ask_for_a_piece(scheduler: Any, address: str, name: str) -> None:
+    await getattr(scheduler.rpc(address), name)()
 
 
 def expect_message(name: str, dask_scheduler: Any) -> None:

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+from array import array
 from typing import Any
 
 POLLING_SECONDS = 0.01
@@ -117,10 +118,12 @@ class LoadLog:
         self.not_helpers = stats.polling()
         self.last = {thread: stats.read(thread) for thread in stats.threads()}
         self.totals = [0.0, 0.0, 0.0, 0.0]
-        self.rows: list[tuple[float, ...]] = []
+        self.ticks, self.rows = 0, array("d")
+        """The time and the four totals, at each tick."""
 
     def tick(self, now: float) -> None:
-        if len(self.rows) % 8 == 0:
+        self.ticks += 1
+        if self.ticks % 8 == 1:
             self.last = {each: self.last.get(each, (0.0, 0.0)) for each in self.stats.threads()}
         for thread, before in self.last.items():
             if thread not in self.not_helpers:
@@ -130,4 +133,4 @@ class LoadLog:
                     self.totals[column] += running - before[0]
                     self.totals[column + 1] += waiting - before[1]
                     self.last[thread] = reading
-        self.rows.append((now, *self.totals))
+        self.rows.extend((now, *self.totals))

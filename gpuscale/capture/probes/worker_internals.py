@@ -223,13 +223,3 @@ def fine_metrics(worker: Any) -> dict[tuple[str, str], float]:
             totals[f"cudf-spill/{source}-to-{target}", "bytes"] = nbytes
             totals[f"cudf-spill/{source}-to-{target}", "seconds"] = seconds
     return totals
-
-
-async def ask_scheduler(worker: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-    """`client.run_on_scheduler`, from a worker that has no client."""
-    from distributed.protocol.pickle import dumps
-
-    reply = await worker.scheduler.run_function(
-        function=dumps(function), args=dumps(arguments), kwargs=dumps({}), wait=True
-    )
-    return reply["result"]

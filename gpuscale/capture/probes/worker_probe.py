@@ -3,21 +3,21 @@
 import contextlib
 import math
 import os
-import pickle
 import signal
 import socket
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from time import monotonic, thread_time
 from typing import Any
 
+import psutil
 from dask.utils import key_split
 from distributed import WorkerPlugin
 
 from gpuscale.capture.probes.cupti_activity import thread_id
 from gpuscale.capture.probes.fusion import Part, fused_parts, name_of
 from gpuscale.capture.probes.gpu_probe import GpuProbe
-from gpuscale.capture.probes.hand_over import HandOver, host_memory
+from gpuscale.capture.probes.hand_over import HandOver, host_memory, taken
 from gpuscale.capture.probes.imported import module_files
 from gpuscale.capture.probes.last_stack import LastStack
 from gpuscale.capture.probes.memory_log import MemoryLog
@@ -25,6 +25,7 @@ from gpuscale.capture.probes.nvtx_ranges import Ranges
 from gpuscale.capture.probes.opened_files import OpenedFiles
 from gpuscale.capture.probes.patches import Patches
 from gpuscale.capture.probes.sampler import Sampler
+from gpuscale.capture.probes.scheduler_probe import Events
 from gpuscale.capture.probes.threads import LoadLog, SchedStats, usable_cores
 from gpuscale.capture.probes.ucx_log import own_lanes
 from gpuscale.capture.probes.worker_internals import (
@@ -96,7 +97,8 @@ class WorkerProbe(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self.worker = worker
-        self.events: tuple[bytes, bytes] | None = None
+        self.events: Events | None = None
+        self.stacks_sent = 0
         self.count = 0
         self.running: dict[Any, TaskRun] = {}
         self.fetching: dict[Any, float] = {}
@@ -142,7 +144,8 @@ class WorkerProbe(WorkerPlugin):
     def _follow_memory(self) -> None:
         worker, memory = self.worker, self.memory
         limit = worker_shape(worker)[1]
-        self.hand_over = HandOver(worker, self.name, self._so_far, limit, self.workers)
+        self.hand_over = HandOver(worker, self.name, self._take, limit, self.workers)
+        self.patches.put_item(worker.handlers, self.name, self.hand_over.send)
         self.last_stack = LastStack(worker, self.name)
         memory.read(monotonic())
         for key, tier in results_held(worker):
@@ -265,16 +268,23 @@ class WorkerProbe(WorkerPlugin):
             task.start = task.stop - seconds
         self.tasks.append(task.row(math.nan if nbytes is None else nbytes))
 
-    def collect(self) -> tuple[bytes, bytes]:
-        """Stop, and return the logs and the other events as pickles, which Dask does not look into."""
+    def collect(self) -> Events:
+        """Stop, and return what the scheduler does not have yet."""
         self.events = self.events or self._stop()
         return self.events
 
-    def _so_far(
-        self, sent: Mapping[str, int], calls: bool = False
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What each log has beyond the length that was `sent`; and the rest, as quickly as can be."""
-        sampler, memory, now = self.sampler, self.memory, monotonic()
+    def _stacks(self, since: int, calls: bool) -> dict[str, Any]:
+        sampler = self.sampler
+        until = self.stacks_sent = len(sampler.seen)
+        return {
+            "stacks": sampler.stacks(since, calls)[: until - since],
+            "sites": sampler.sites(since)[: until - since],
+            "functions": sampler.functions(since)[: until - since],
+        }
+
+    def _take(self, hurried: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The rows of each log, which is then empty; and the other events so far."""
+        rest, sampler, memory, gpu = self._state(), self.sampler, self.memory, self.gpu
         whole: dict[str, Any] = {
             "memory": memory.rows,
             "moves": memory.moves,
@@ -282,14 +292,18 @@ class WorkerProbe(WorkerPlugin):
             "samples": sampler.samples,
             "part_samples": sampler.part_samples,
             "load": self.load.rows,
+            "part_ends": gpu.parts,
+            "telemetry": gpu.telemetry.rows if gpu.telemetry else [],
         }
         for name in ("tasks", "calls", "launchers", "fetches", "transfers", "stalls", "marks"):
             whole[name] = getattr(self, name)
-        logs = {name: log[sent.get(name, 0) :] for name, log in whole.items()}
-        # After the logs, so that they have every stack to which those refer.
-        logs["stacks"] = sampler.stacks(sent.get("stacks", 0), calls)
-        logs["sites"] = sampler.sites(sent.get("sites", 0))
-        logs["functions"] = sampler.functions(sent.get("functions", 0))
+        logs = {name: taken(log) for name, log in whole.items()}
+        # After the logs, so that they have every stack and part to which those refer.
+        logs |= self._stacks(self.stacks_sent, calls=not hurried)
+        return logs, rest | {"parts": list(sampler.parts)}
+
+    def _state(self) -> dict[str, Any]:
+        now = monotonic()
         threads, memory_limit = worker_shape(self.worker)
         info = {
             "threads": threads,
@@ -304,42 +318,42 @@ class WorkerProbe(WorkerPlugin):
             "fetches": [(key, start, now) for key, start in self.fetching.items()],
             "stalls": [("paused", self.paused_since, now, 0)] * bool(self.paused_since),
         }
-        return logs, {
+        changes = (
+            (*name, value - self.metrics_before.get(name, 0.0))
+            for name, value in fine_metrics(self.worker).items()
+        )
+        return {
             "info": info,
+            "metrics": [row for row in changes if row[-1]],
+            "free_memory": psutil.virtual_memory().available,
             "going_on": going,
             "types": {f"{t.__module__}.{t.__name__}": by for t, by in self.types.items() if t},
             "already_running": [
                 (k, self.began, end or now) for k, end in self.already_running.items()
             ],
             "fusions": self.fusions,
-            "parts": list(sampler.parts),
         }
 
-    def _stop(self) -> tuple[bytes, bytes]:
+    def _stop(self) -> Events:
         self.sampler.stop()
         self.hand_over.stopped = True
         self.load.tick(monotonic())
         self.memory.read(monotonic())
         self.gpu.stop()
-        changes = (
-            (*name, value - self.metrics_before.get(name, 0.0))
-            for name, value in fine_metrics(self.worker).items()
-        )
-        logs, rest = self._so_far({}, calls=True)
+        self.stacks_sent = len(self.sampler.seen)
+        logs, rest = self._take(hurried=False)
         rest["info"] |= {"cores": usable_cores(), "ucx_lanes": own_lanes()}
         rest |= {
+            **self._stacks(0, calls=True),  # In place of those that were named in a hurry.
             "unfinished": list(self.running),
             "device": self.gpu.records,
-            "part_ends": self.gpu.parts,
             "opened": self.files.rows(),
             "modules": module_files(),
             "footers": self.files.footers(),
-            "metrics": [row for row in changes if row[-1]],
-            "telemetry": self.gpu.telemetry.rows if self.gpu.telemetry else [],
         }
-        return pickle.dumps(logs), pickle.dumps(rest)
+        return self.hand_over.packed(logs, rest)
 
 
-def collect_worker(name: str, dask_worker: Any) -> tuple[bytes, bytes] | None:
+def collect_worker(name: str, dask_worker: Any) -> Events | None:
     probe = dask_worker.plugins.get(name)
     return probe.collect() if probe else None

@@ -15,7 +15,16 @@ from types import FrameType
 from typing import Any
 
 from gpuscale.capture.failures import Raised
-from gpuscale.capture.programs.launch import ENDING, ORDERS, PROGRESS, Ending, Orders, leave, take
+from gpuscale.capture.programs.launch import (
+    CHECKPOINT,
+    ENDING,
+    ORDERS,
+    PROGRESS,
+    Ending,
+    Orders,
+    leave,
+    take,
+)
 from gpuscale.capture.recording.one_run import OneRun, Recorded
 from gpuscale.capture.recording.ticker import ticking
 
@@ -30,6 +39,8 @@ class Session:
         program = orders.program
         self.recording = OneRun(orders.label, program.root, program.packages, str(folder))
         self.running = contextlib.ExitStack()
+        if orders.checkpoints:
+            self.recording.on_checkpoint = lambda so_far: leave(folder, CHECKPOINT, Ending(so_far))
 
     def begin(self) -> None:
         """Just before the program's first line."""

@@ -22,12 +22,12 @@ if TYPE_CHECKING:
     from gpuscale.capture.programs.inside import Session
     from gpuscale.core.finding import Finding
 
-ORDERS, ENDING, PROGRESS = "orders", "ending", "progress"
+ORDERS, ENDING, CHECKPOINT, PROGRESS = "orders", "ending", "checkpoint", "progress"
 DEADLINE, CUT, WHERE = "deadline", "cut", "where"
 """The names in the folder. The last three are a sweep's."""
 NO_SHUTDOWN = (
-    "Nothing was recorded, because the script ended without Python's shutdown, as it does after "
-    "os._exit, exec or a signal."
+    "Nothing was recorded, because the script ended before its first checkpoint and without "
+    "Python's shutdown, as it does after os._exit, exec or a signal."
 )
 
 
@@ -40,6 +40,8 @@ class Orders(NamedTuple):
     has_setup: bool = False
     session: "type[Session] | None" = None
     """What records the program, if not a plain Session."""
+    checkpoints: bool = False
+    """Whether what has been recorded is to survive a kill of the program."""
 
 
 class TrialEnding(NamedTuple):
@@ -118,7 +120,11 @@ class Launch(contextlib.AbstractContextManager["Launch"]):
         return process
 
     def ending(self) -> Ending:
-        return take(self.folder, ENDING, Ending())
+        """A program that did not shut down has left at most its last checkpoint."""
+        ending = take(self.folder, ENDING) or take(self.folder, CHECKPOINT, Ending())
+        if ending.recorded.raw:
+            ending.recorded.raw.read_journal()
+        return ending
 
     def __exit__(self, *error: object) -> None:
         if self.following:

@@ -120,7 +120,7 @@ def _with_stacks(raw: RawEvents, tasks: _Tasks, lines: StackLines) -> dict[str, 
         rows[:, 1] -= zero
         named = [] if worker == CLIENT else stacks_named(events, tasks.row_of[worker])
         if worker != CLIENT:
-            rows[:, 0] = [tasks.row_of[worker].get(int(number), -1) for number in rows[:, 0]]
+            rows[:, 0] = pd.Series(rows[:, 0].astype(int)).map(tasks.row_of[worker]).fillna(-1)
             rows = rows[rows[:, 0] >= 0]
         # A stack that only another client's task was seen in is not ours to store.
         used, place = np.unique(np.append(rows[:, 2], named).astype(int), return_inverse=True)
@@ -159,7 +159,6 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
         "transfers",
         "stalls",
         "marks",
-        "load",
         "metrics",
         "telemetry",
         "opened",
@@ -169,6 +168,7 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
     for _, label, start, stop in raw.client_marks:
         rows["marks"].append((CLIENT, label, start - raw.start, stop - raw.start))
     rows["marks"] += [(CLIENT, CLIENT_RUN, *times) for times in tasks.outside]
+    load = [np.zeros((0, len(SCHEMAS["load"])))]
     for address, worker in index.items():
         events, zero = raw.workers[address], raw.zero(address)
         for key, start, stop in events["fetches"]:
@@ -187,10 +187,11 @@ def _worker_tables(raw: RawEvents, tasks: _Tasks) -> dict[str, pd.DataFrame]:
             if number in tasks.row_of[worker]:
                 rows["opened"].append((tasks.row_of[worker][number], file, *facts))
         rows["footers"] += events["footers"]
-        for name in ("load", "telemetry"):
-            rows[name].extend((worker, time - zero, *values) for time, *values in events[name])
+        rows["telemetry"] += ((worker, at - zero, *values) for at, *values in events["telemetry"])
+        ticks = np.reshape(events["load"], (-1, 5)) - [zero, 0, 0, 0, 0]
+        load.append(np.insert(ticks, 0, worker, axis=1))
         rows["metrics"].extend((worker, *row) for row in events["metrics"])
-    return {name: table(name, found) for name, found in rows.items()}
+    return {name: table(name, found) for name, found in [*rows.items(), ("load", np.vstack(load))]}
 
 
 def _origins(raw: RawEvents, tasks: _Tasks) -> TaskOrigins | None:

@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Collection
 from time import monotonic
 from types import FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuscale.capture.probes.imported import module_files
 from gpuscale.capture.probes.sampler import INTERVAL, SLOW_INTERVAL, Sampler
@@ -97,11 +97,17 @@ class ClientWatch:
     def __init__(self, lines: bool = True, packages: Collection[str] = ()) -> None:
         self.lines, self.tree = lines, CallTree(packages)
         self.submissions: list[Submission] = []
-        self.origins = Origins(self.tree, self.submissions)
+        self.sent = 0
+        """How many graphs were. A journal may have taken their `submissions`."""
+        self.origins = Origins(self.tree, lambda: self.sent)
         self.sampler = _LineSampler(self.tree if lines else None)
         self.sites: dict[tuple[int, ...], int] = {}
         self.started = self.stopped = math.nan
         self.stopping = threading.Lock()
+
+    @property
+    def watching(self) -> bool:
+        return math.isnan(self.stopped) and not math.isnan(self.started)
 
     def follow_dask(self) -> None:
         if self.lines and math.isnan(self.stopped):
@@ -148,6 +154,7 @@ class ClientWatch:
                 frame = frame.f_back
         site = self.sites.setdefault(tuple(stack), len(self.sites))
         self.submissions.append(Submission(monotonic(), number, call, site, nbytes))
+        self.sent += 1
 
     def where(self) -> tuple[str, int] | None:
         """The file and line at which the thread was last seen."""
@@ -161,19 +168,21 @@ class ClientWatch:
         if guard := self.sampler.guard:
             guard.forked()
 
+    def logs(self) -> dict[str, Any]:
+        """The fields of its events that grow with the job."""
+        sampler = self.sampler
+        return {"submissions": self.submissions, "samples": sampler.samples, "moves": sampler.moves}
+
     def events(self) -> ClientEvents:
-        """Once it has stopped."""
-        sampler, tree = self.sampler, self.tree
+        """Until now, if it has not stopped."""
         return ClientEvents(
-            self.started,
-            self.stopped,
-            self.submissions,
-            sampler.samples,
-            sampler.stacks(),
-            sampler.moves,
-            dict(tree.frames),
-            dict(tree.sources),
-            self.origins.made(),
-            tree.packages,
-            {name: file for name, file in module_files().items() if not name.endswith("main__")},
+            started=self.started,
+            stopped=monotonic() if math.isnan(self.stopped) else self.stopped,
+            **self.logs(),
+            stacks=self.sampler.stacks(),
+            frames=dict(self.tree.frames),
+            sources=dict(self.tree.sources),
+            origins=self.origins.made(),
+            packages=self.tree.packages,
+            modules={n: file for n, file in module_files().items() if not n.endswith("main__")},
         )

@@ -4,21 +4,15 @@ import contextlib
 import os
 import socket
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from gpuscale.core.codes import Code
-from gpuscale.core.finding import Finding
+if TYPE_CHECKING:
+    from gpuscale.core.finding import Finding
 
 LEAST_SECONDS = 0.25
 """The kernel counts CPU time in ticks, too coarse for less."""
-BUSY_MACHINE = Finding(
-    code=Code.BUSY_MACHINE,
-    message="Other processes took over a fifth of the cores' time during the trial, so the time "
-    "that was lost may not be the job's.",
-    fix="Stop them, and measure again.",
-)
 
 
 def _seconds(others: Iterable[psutil.Process]) -> tuple[float, float, float]:
@@ -41,7 +35,7 @@ class Neighbours:
         self.others = list(map(psutil.Process, pids))
         self.before = _seconds(self.others)
 
-    def findings(self) -> tuple[Finding, ...]:
+    def findings(self) -> tuple["Finding", ...]:
         try:
             after = _seconds(self.others)
         except psutil.Error:  # A worker has gone, and its CPU time with it.
@@ -49,7 +43,11 @@ class Neighbours:
         ours, busy, idle = (now - was for now, was in zip(after, self.before, strict=True))
         total = busy + idle
         crowded = total > LEAST_SECONDS and idle < 0.15 * total and busy - ours > 0.2 * total
-        return (BUSY_MACHINE,) if crowded else ()
+        if not crowded:
+            return ()
+        from gpuscale.core.finding import BUSY_MACHINE  # Only now, since this is the job's process.
+
+        return (BUSY_MACHINE,)
 
 
 def neighbours_of(client: Any) -> Neighbours | None:

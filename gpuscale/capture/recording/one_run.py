@@ -52,6 +52,8 @@ class Recorded(NamedTuple):
     second_client: bool = False
     outputs: Outputs | None = None
     made_cluster: bool = False
+    cut: bool = False
+    """Whether it ends at a checkpoint, before the job did."""
 
     def trace(self, early: str | None) -> "Trace":
         """`early` completes "the job ..." if it did not finish."""
@@ -67,6 +69,7 @@ class Recorded(NamedTuple):
             message="The job went on with a second client, and the recording ends there.",
             fix="Use one client throughout to record all of it.",
         )
+        self.raw.read_journal()
         trace = with_few_strings(on_the_jobs_clock(assemble(self.raw, early), self.raw.copies))
         return trace.noting((second,) * self.second_client)
 
@@ -87,7 +90,9 @@ class OneRun:
         folder: str | None = None,
         prepare: Callable[[Any], None] = lambda _: None,
     ) -> None:
-        self.prepare = prepare
+        self.prepare, self.folder = prepare, folder
+        self.on_checkpoint: Callable[[Recorded], None] | None = None
+        """Is given what would be left if this process were killed."""
         self.label, self.root, self.watch = label, root, ClientWatch(packages=packages)
         self.outputs = OutputWatch(self.watch.tree, folder)
         self.recorder: Recorder | None = None
@@ -175,6 +180,10 @@ class OneRun:
                 recorder = Recorder(
                     client, workers, self.label, self.watch, self.root, shared, self.outputs
                 )
+                recorder.raw.journal.folder = self.folder
+                if keep := self.on_checkpoint:
+                    cut = Recorded(shuffle=recorder.shuffle, cut=True)
+                    recorder.on_checkpoint = lambda raw: keep(cut._replace(raw=raw))
                 self.prepare(client)
                 recorder.attach()
                 self.recorder = recorder
@@ -238,12 +247,15 @@ class OneRun:
             self.marking.close()
         outputs = None if early else self.outputs.outputs()
         ended = Recorded(outputs=outputs, made_cluster="cluster" in self.made)
+        if self.problem and self.recorder:
+            self.recorder.raw.journal.remove()
         if self.problem or not self.recorder:
             idle = NEVER_CONNECTS if self.made == {"cluster"} else NO_CLIENT
             return ended._replace(problem=self.problem or (FAILED_FIRST if failed else idle))
         raw = self.recorder.raw
         raw.watch = self.watch.events()
         if not raw.members:
+            raw.journal.remove()
             return ended._replace(problem=NO_WORKERS)
         return ended._replace(
             raw=raw, shuffle=self.recorder.shuffle, second_client=self.second_client

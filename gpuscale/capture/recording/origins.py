@@ -9,7 +9,7 @@ import functools
 import inspect
 import sys
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from threading import get_ident
 from types import CodeType, FrameType
 from typing import Any
@@ -61,9 +61,9 @@ class Made:
 
 
 class Origins(Made):
-    """`submissions` is the client's list of them: the same name may be made again by a later line."""
+    """`submissions` counts the client's so far: the same name may be made again by a later line."""
 
-    def __init__(self, tree: CallTree, submissions: Sized) -> None:
+    def __init__(self, tree: CallTree, submissions: Callable[[], int]) -> None:
         super().__init__()
         self.tree, self.submissions = tree, submissions
         self.reads: set[type] = set()
@@ -77,7 +77,7 @@ class Origins(Made):
 
     def _note(self, name: Any, frame: int) -> None:
         if (before := self.frames.setdefault(name, frame)) != frame:
-            self.earlier.setdefault(name, []).append((len(self.submissions), before))
+            self.earlier.setdefault(name, []).append((self.submissions(), before))
             self.frames[name] = frame
 
     def _give_up(self, error: Exception) -> None:

@@ -2,28 +2,24 @@
 
 import math
 import pickle
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gpuscale.capture.recording.client_watch import ClientEvents
 from gpuscale.capture.recording.clocks import Offset
+from gpuscale.capture.recording.journal import CLIENT, SCHEDULER, Journal
 
 if TYPE_CHECKING:  # It imports Dask.
     from gpuscale.capture.probes.client_internals import ClientRun
     from gpuscale.core.finding import Finding
 
-_ONLY_AT_THE_END = ("unfinished", "part_ends", "opened", "footers", "metrics", "telemetry")
+_ONLY_AT_THE_END = ("unfinished", "opened", "footers")
 
 
-def worker_events(pieces: Sequence[bytes]) -> dict[str, Any]:
-    """From the pieces of its logs, in order, and then its other events. One that was killed lacks some."""
-    logs: dict[str, Any] = {}
-    latest = pickle.loads(pieces[-1])
-    for more in map(pickle.loads, pieces[:-1]):
-        for name, rows in more.items():
-            logs.setdefault(name, rows[:0]).extend(rows)
+def _joined(logs: dict[str, Any], latest: dict[str, Any]) -> dict[str, Any]:
+    """A worker's events. One that did not hand them over at the end lacks some."""
     for name, rows in latest.pop("going_on").items():
         logs[name] += rows
     return {name: [] for name in _ONLY_AT_THE_END} | {"device": None, "modules": {}} | logs | latest
@@ -52,6 +48,39 @@ class RawEvents:
     workers: dict[str, dict[str, Any]] = field(default_factory=dict)
     cut_short: list[str] = field(default_factory=list)
     """The workers that died, and whose events end with the last that they had handed over."""
+    journal: Journal = field(default_factory=Journal)
+    latest: dict[str, bytes] = field(default_factory=dict)
+    """By worker, its events that are in no log. `workers` is empty until `read_journal`."""
+
+    def read_journal(self) -> None:
+        """Once the recording has ended, and best in a process that is not the job's."""
+        from gpuscale.capture.recording.other_clients import only_ours
+
+        if "sent" in self.scheduler:
+            return
+        logs, counts = self.journal.read()
+        self.journal.remove()
+        earlier = logs.get(CLIENT, {}).items()
+        self.watch = self.watch._replace(
+            **{n: rows + getattr(self.watch, n) for n, rows in earlier}
+        )
+        self._keep_the_jobs(**logs[SCHEDULER])
+        others = self.scheduler.pop("others") - self.scheduler["sent"]
+        for address, latest in zip(
+            self.latest, map(pickle.loads, self.latest.values()), strict=True
+        ):
+            if counts.get(address, 0) >= latest["pieces"]:
+                self.workers[address] = only_ours(_joined(logs[address], latest), others)
+        for address in self.workers.keys() & self.scheduler["handed_over"].keys():
+            self.workers[address]["unfinished"] = []  # They ran elsewhere.
+        self.latest = {}
+
+    def _keep_the_jobs(self, graphs: list[Any], wanted: list[Any]) -> None:
+        state, sent = self.scheduler, {task[0] for *_, tasks in graphs for task in tasks}
+        for name in ("errors", "dropped"):
+            state[name] = {key: each for key, each in state.get(name, {}).items() if key in sent}
+        pending = state.get("pending", set()) & sent
+        state |= {"graphs": graphs, "wanted": set(wanted), "sent": sent, "pending": pending}
 
     @property
     def start(self) -> float:

@@ -4,11 +4,14 @@ Only `end` imports pandas, so a measured program that hands its events on gets n
 """
 
 import contextlib
+import math
 import os
 import pickle
 import threading
 import uuid
+from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from time import monotonic
 from types import TracebackType
@@ -26,23 +29,24 @@ from gpuscale.capture.probes.client_internals import (
     tap_graphs,
 )
 from gpuscale.capture.probes.cuda import gpu_state, wait_for_device
-from gpuscale.capture.probes.hand_over import read_clock
+from gpuscale.capture.probes.hand_over import read_clock, taken
 from gpuscale.capture.probes.patches import Patches
+from gpuscale.capture.probes.scheduler_internals import ask_probe, remove_probe
 from gpuscale.capture.probes.scheduler_probe import (
     RECORDING,
     SchedulerProbe,
-    collect_membership,
-    collect_scheduler,
     count_tasks,
 )
 from gpuscale.capture.probes.worker_probe import TaskRun, WorkerProbe, collect_worker
+from gpuscale.capture.recording import journal
 from gpuscale.capture.recording.call_tree import shown_name
 from gpuscale.capture.recording.client_watch import ClientWatch
-from gpuscale.capture.recording.clocks import measure_offsets
+from gpuscale.capture.recording.clocks import Offset, measure_offsets
+from gpuscale.capture.recording.journal import Piece
 from gpuscale.capture.recording.neighbours import neighbours_of
-from gpuscale.capture.recording.other_clients import only_ours
 from gpuscale.capture.recording.output_watch import OutputWatch
-from gpuscale.capture.recording.raw_events import RawEvents, worker_events
+from gpuscale.capture.recording.raw_events import RawEvents
+from gpuscale.capture.recording.ticker import now_and_then
 from gpuscale.core.errors import InputError
 from gpuscale.core.sentinels import CLIENT
 
@@ -51,6 +55,8 @@ if TYPE_CHECKING:
 
 DELIVERY_SECONDS = 0.5
 """The longest that a worker's quickest message to the scheduler is taken to have been on its way."""
+FIRST_CHECKPOINT, CHECKPOINT_SECONDS = 2, 30
+"""Seconds between checkpoints: at first, if they are to survive a kill; and at most."""
 STUCK_SECONDS = 15
 """Dask looks at a paused worker ten times a second, and spills meanwhile. After this it is hopeless."""
 STUCK = (
@@ -98,6 +104,10 @@ class Recorder:
         self.trace: Trace | None = None
         self.on_stuck: Callable[[str], None] = lambda reason: None
         """Is called by `progress` if the job will never go on."""
+        self.on_checkpoint: Callable[[RawEvents], None] | None = None
+        """Is given all that has been recorded, every few seconds."""
+        self.checkpoints, self.collecting = contextlib.ExitStack(), threading.Lock()
+        self.pieces: Counter[str] = Counter()
 
     def _measure_clocks(self) -> None:
         """Of the workers whose clocks are not known yet. Any of them may be leaving."""
@@ -115,7 +125,7 @@ class Recorder:
             states = client.run(gpu_state, on_error="ignore").values()
             self.drivers = any(driver for _, driver, _ in states)
             client.register_plugin(SchedulerProbe(self.name, client.id, raw.shared), name=self.name)
-            stack.callback(self._remove, client.unregister_scheduler_plugin)
+            stack.callback(self._remove, partial(client.run_on_scheduler, remove_probe))
             stack.callback(self._remove, client.unregister_worker_plugin)
             probe = WorkerProbe(self.label, os.getpid(), self.name, len(states))
             client.register_plugin(probe, name=self.name)
@@ -126,6 +136,11 @@ class Recorder:
             tap_errors(client, patches, raw.failed_futures)
             tap_client_runs(client, patches, raw.client_runs, self.watch.frame_here)
             self.loopback_before = _loopback_bytes()
+            least = FIRST_CHECKPOINT if self.on_checkpoint else CHECKPOINT_SECONDS
+            self.checkpoints.enter_context(
+                now_and_then(self._checkpoint, least, CHECKPOINT_SECONDS)
+            )
+            stack.enter_context(self.checkpoints)
             self.cleanup = stack.pop_all()
 
     def _remove(self, unregister: Any) -> None:
@@ -141,7 +156,7 @@ class Recorder:
         """A trial ends when the devices are idle. With no tasks, this is part of `client.run`."""
         if self.drivers:
             run = partial(type(self.client).run, self.client)
-            run = run if self.watch.submissions else self.client.run
+            run = run if self.watch.sent else self.client.run
             run(wait_for_device, workers=self.workers, on_error="ignore")
 
     def collect(self, early: bool = False) -> None:
@@ -154,25 +169,65 @@ class Recorder:
             raw.loopback_bytes = after - self.loopback_before
         if not early:
             send_behind_graphs(client, self.name)
-        raw.scheduler = pickle.loads(client.run_on_scheduler(collect_scheduler, self.name))
-        replies = client.run(collect_worker, self.name, on_error="ignore")
-        raw.workers = {name: worker_events(blob) for name, blob in replies.items() if blob}
-        if raw.workers.keys() - raw.offsets.keys():
-            self._measure_clocks()
-        answered = raw.workers.keys() & raw.offsets.keys()
-        raw.scheduler |= pickle.loads(
-            client.run_on_scheduler(collect_membership, self.name, answered)
-        )
-        for address, (clock, events) in raw.scheduler.pop("handed_over").items():
-            raw.workers[address] = worker_events(events) | {"unfinished": []}  # They ran elsewhere.
-            raw.offsets.setdefault(address, raw.offsets["scheduler"].plus(*clock))
-        for address, (ahead, pieces) in raw.scheduler.pop("pieces").items():
-            raw.workers[address] = worker_events(pieces)
-            raw.cut_short.append(address)
-            clock = ahead, ahead + DELIVERY_SECONDS
-            raw.offsets.setdefault(address, raw.offsets["scheduler"].plus(*clock))
-        others = raw.scheduler.pop("others")
-        raw.workers = {at: only_ours(events, others) for at, events in raw.workers.items()}
+        with self.collecting:
+            self.checkpoints.close()
+            self._note(self._ask("collect"))
+            replies = client.run(collect_worker, self.name, on_error="ignore")
+            replies = {address: events for address, events in replies.items() if events}
+            if replies.keys() - raw.offsets.keys():
+                self._measure_clocks()
+            answered = replies.keys() & raw.offsets.keys()
+            self._note(self._ask("membership", answered))
+            for address, (pieces, raw.latest[address]) in replies.items():
+                raw.journal.pieces += [Piece(address, *each) for each in sorted(pieces.items())]
+            raw.offsets = self._clocks()
+            raw.cut_short = sorted(
+                raw.latest.keys() - answered - raw.scheduler["handed_over"].keys()
+            )
+
+    def _ask(self, method: str, *arguments: Any) -> dict[str, Any]:
+        return self.client.sync(ask_probe, self.client.scheduler, self.name, method, *arguments)
+
+    def _add(self, source: str, logs: bytes) -> None:
+        self.raw.journal.pieces.append(Piece(source, self.pieces[source], logs))
+        self.pieces[source] += 1
+
+    def _note(self, reply: dict[str, Any]) -> None:
+        """One of the scheduler's."""
+        if "logs" in reply:
+            self._add(journal.SCHEDULER, reply.pop("logs"))
+        self.raw.journal.pieces += map(Piece._make, reply.pop("pieces", ()))
+        self.raw.latest |= reply.pop("latest", {})
+        self.raw.scheduler |= reply
+
+    def _clocks(self) -> dict[str, Offset]:
+        """A worker that could not be asked is known from its messages to the scheduler."""
+        state, offsets = self.raw.scheduler, self.raw.offsets
+        bounds = {at: (least, least + DELIVERY_SECONDS) for at, least in state["ahead"].items()}
+        bounds |= state["handed_over"]
+        return {at: offsets["scheduler"].plus(*each) for at, each in bounds.items()} | offsets
+
+    def _checkpoint(self) -> None:
+        """Moves the logs of every process to the journal."""
+        with self.collecting:
+            if self.raw.collected < math.inf or not self.watch.watching:
+                return
+            logs = {name: taken(log) for name, log in self.watch.logs().items()}
+            self._add(journal.CLIENT, pickle.dumps(logs))
+            now = monotonic()
+            self._note(self._ask("checkpoint"))
+            self.raw.journal.write()
+            if self.on_checkpoint:
+                self.on_checkpoint(self._until(now))
+
+    def _until(self, now: float) -> RawEvents:
+        """The recording, were it to end with this checkpoint."""
+        raw, state = self.raw, self.raw.scheduler
+        died = (raw.latest.keys() & state["left"].keys()) - state["handed_over"].keys()
+        until = replace(raw, collected=now, offsets=self._clocks(), cut_short=sorted(died))
+        nothing_new = {name: log[:0] for name, log in self.watch.logs().items()}
+        until.watch = self.watch.events()._replace(stopped=now, **nothing_new)
+        return until
 
     def detach(self) -> None:
         self.cleanup.close()
@@ -196,14 +251,16 @@ class Recorder:
         with self.ending:
             if self.trace is None:
                 self.watch.stop()
-                self.raw.watch = self.watch.events()
                 self.collect(bool(early))
+                self.raw.watch = self.watch.events()
+                self.raw.read_journal()
                 trace = on_the_jobs_clock(assemble(self.raw, early), self.raw.copies, script=False)
                 self.trace = with_few_strings(trace)
             return self.trace
 
     def __enter__(self) -> "Recorder":
         self.attach()
+        self.cleanup.callback(self.raw.journal.remove)
         self.cleanup.enter_context(self.marking())
         self.cleanup.callback(self.watch.stop)
         if self.outputs:

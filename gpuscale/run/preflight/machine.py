@@ -7,6 +7,8 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from gpuscale.capture.probes.threads import usable_cores
 from gpuscale.core.hardware import Hardware
 from gpuscale.privacy.hidden import fingerprints
 from gpuscale.privacy.secrets import Secrets
+from gpuscale.run.preflight.limits import memory_limit
 from gpuscale.run.preflight.nvml import read_gpus
 
 _PACKAGES = re.compile(
@@ -28,7 +31,13 @@ _VARIABLES = re.compile(
 
 
 def packages() -> dict[str, str]:
-    """Every installed package, with its version."""
+    """Every installed package, with its version. Installing one changes its folder's date."""
+    folders = (each for each in sys.path if os.path.isdir(each))
+    return _packages(tuple((each, os.stat(each).st_mtime_ns) for each in folders))
+
+
+@lru_cache(maxsize=1)
+def _packages(dates: object) -> dict[str, str]:
     found: dict[str, str] = {}
     for package in metadata.distributions():
         fields = package.metadata
@@ -84,13 +93,11 @@ def _gpudirect_storage() -> str:
 
 
 def hardware() -> Hardware:
-    from distributed.system import MEMORY_LIMIT
-
     return Hardware(
         host=socket.gethostname(),
         cpu=_cpu_name(),
         cores=usable_cores(),
-        memory_bytes=MEMORY_LIMIT,
+        memory_bytes=memory_limit(),
         gpudirect_storage=_gpudirect_storage(),
         nvidia_smi=_nvidia_smi(),
         **read_gpus(),

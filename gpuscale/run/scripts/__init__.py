@@ -1,1 +1,1 @@
-"""A sweep's trial of a script, which gets the sweep's cluster in place of its own."""
+"""Around a script: a sweep's trial, which gets the sweep's cluster, and what `run` does meanwhile."""

@@ -202,13 +202,13 @@ class TrialSession(Session):
             packages = self.orders.program.packages
             now = os.environ | self.worker_variables
             self.client.register_plugin(inheritance(self.environment, now, packages, spawns))
-            if not (self.setting_up or self.recording.watch.submissions):
+            if not (self.setting_up or self.recording.watch.sent):
                 self._allow(self.trial.timeout, timed_out("trial", self.trial.timeout))
 
     def may_restart(self) -> bool:
         if not (recorder := self.recording.recorder):
             return not self.trial.borrowed
-        if not (self.recording.watch.submissions or recorder.raw.client_runs):
+        if not (self.recording.watch.sent or recorder.raw.client_runs):
             return False  # The workers have done nothing for the script yet.
         if self.trial.borrowed:
             self.failure = CANNOT_RESTART, None

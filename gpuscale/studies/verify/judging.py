@@ -7,9 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from gpuscale.analysis import thresholds
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.capture.recording.neighbours import BUSY_MACHINE
 from gpuscale.core.codes import Code
-from gpuscale.core.finding import STAND_IN, Finding
+from gpuscale.core.finding import BUSY_MACHINE, STAND_IN, Finding
 from gpuscale.core.units import plural
 from gpuscale.remedies import RunContext
 from gpuscale.report import trust
