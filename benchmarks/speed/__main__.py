@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 from distributed import Client, LocalCluster
 
-from benchmarks.speed import commands, growth
+from benchmarks.speed import commands, growth, leaving_on
 from benchmarks.speed.building import building_rows
 from benchmarks.speed.device import device_rows
 from benchmarks.speed.logs import logs_rows
@@ -17,7 +17,8 @@ from benchmarks.speed.workloads import workload_rows
 from gpuscale.render.blocks import Table, as_markdown
 
 NAMES = ("overhead", "recording", "building", "workloads", "analysis", "help")
-NAMES += ("timeline", "logs", "device")
+LEAVING_ON = ("run", "tasks", "long")
+NAMES += ("timeline", "logs", "device", *LEAVING_ON)
 GROWTH = ("data", "tables", "duration", "limits")
 
 
@@ -25,8 +26,8 @@ def _rows(name: str, pairs: int) -> Iterator[tuple[str, ...]]:
     if rows := {"timeline": timeline_rows, "logs": logs_rows, "device": device_rows}.get(name):
         yield from rows(pairs)
         return
-    if name in GROWTH:
-        yield from getattr(growth, f"{name}_rows")(pairs)
+    if name in GROWTH + LEAVING_ON:
+        yield from getattr(growth if name in GROWTH else leaving_on, f"{name}_rows")(pairs)
         return
     if name not in ("recording", "building", "workloads"):
         yield from getattr(commands, f"{name}_rows")(pairs)

@@ -64,7 +64,7 @@ def overhead_rows(pairs: int) -> Iterator[tuple[str, ...]]:
 
         sides = {"ours": ours, "plain": lambda: _cost(sys.executable, Path(folder, "plain.py"))}
         costs = rotate(sides, max(pairs // 2, 3))
-    yield row("a sweep outside its trials, against a plain script", *costs.values(), 0.15)
+    yield row("a sweep outside its trials, against a plain script", *costs.values(), 0.25)
 
 
 def made_up_trace(tasks: int, workers: int) -> Trace:

@@ -1,6 +1,5 @@
 """Turns what `gpuscale run`, `%%gpuscale` or `record` has recorded into a stored run."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +8,7 @@ from gpuscale.capture.failures import Raised
 from gpuscale.capture.recording.job_facts import job_facts
 from gpuscale.capture.recording.one_run import Recorded
 from gpuscale.core.errors import GpuscaleError
-from gpuscale.core.run import RunInfo, Trial
 from gpuscale.core.trace import Trace
-from gpuscale.remedies.table import table as remedy_table
-from gpuscale.render.pages import page
-from gpuscale.report.results import Explanation, Point, Report
-from gpuscale.run.preflight import machine
 from gpuscale.run.store.single import store_once
 
 
@@ -38,13 +32,3 @@ def finished(
     trace = recorded.trace(early or None)
     facts = job_facts(None if raised else recorded.outputs, recorded.raw)
     return stored(folder, trace, name, raised, shuffle=recorded.shuffle, facts=facts, **about)
-
-
-def load_the_analysis() -> None:
-    """Does now what the first report would otherwise begin with."""
-    import_module("gpuscale.capture.recording.assemble")
-    remedy_table()
-    machine.packages()
-    page("", ())
-    for record in (RunInfo, Trial, Report, Point, Explanation):
-        record.model_rebuild()

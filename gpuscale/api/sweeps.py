@@ -6,6 +6,7 @@ from typing import Any
 
 from gpuscale.api.results import Finished
 from gpuscale.api.runs import Run
+from gpuscale.capture.probes.hidden_thread import HiddenThread
 from gpuscale.config.settings import merged, validated
 from gpuscale.config.spec_files import read_config
 from gpuscale.core.errors import InputError
@@ -82,9 +83,13 @@ def sweep(
 def swept(
     spec: Spec, functions: list[Any], resume: bool, shown: Progress, drivers: Drivers | None = None
 ) -> Run:
+    """It ends any `drivers` while it makes the report."""
     run = Run(run_sweeps([spec], shown, resume, functions, drivers)[0], functions)
-    run._given = spec
-    run._write_page(shown)
+    run._given, ending = spec, HiddenThread((drivers or Drivers()).__exit__).start()
+    try:
+        run._write_page(shown)
+    finally:
+        ending.join()
     return run
 
 

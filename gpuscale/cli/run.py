@@ -27,9 +27,9 @@ def _tell(text: str) -> None:
 
 
 def _load_the_analysis() -> None:
-    from gpuscale.api.once import load_the_analysis
+    from gpuscale.api.warm_up import warm_up
 
-    load_the_analysis()
+    warm_up("gpuscale.api.once", "gpuscale.capture.recording.assemble")
 
 
 def _python_flags() -> list[str]:

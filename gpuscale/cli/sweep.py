@@ -78,10 +78,13 @@ def command(
     with contextlib.nullcontext() if resume else start_driver_early(config, values) as drivers:
         from gpuscale.api.runs import load
         from gpuscale.api.sweeps import sweep_spec, swept
+        from gpuscale.api.warm_up import warm_up
         from gpuscale.render.progress import progress_here
         from gpuscale.run.sweep.plan import SAID_BEFORE_A_SWEEP
         from gpuscale.run.sweep.trials import Interrupted
 
+        if drivers and drivers.running:  # It is still importing Dask.
+            warm_up("scipy.special")
         try:
             run = swept(*sweep_spec(None, config, resume, values), resume, progress_here(), drivers)
         except KeyboardInterrupt as stopped:

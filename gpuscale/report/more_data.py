@@ -153,6 +153,8 @@ class MoreData:
                 self.sample.accounts, growth, self.scale, self.points[-1].workers / workers
             )
             if "device" in found:  # What a GPU spills, its host holds.
+                if (own := self.run.info.gpu_memory) and own.spill_limit_bytes:
+                    found["device"] = found["device"]._replace(spill_limit=own.spill_limit_bytes)
                 more = found["device"].spilled(self._limit("device", workers, True), "device")
                 host = found["host"]
                 found["host"] = host._replace(

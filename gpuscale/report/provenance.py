@@ -64,7 +64,7 @@ def _shown(before: Any, after: Any) -> tuple[Any, Any]:
     if old != new:
         return old, new
     other = getattr(after, "other", None) or before.other
-    return old, f"{new} ({other if _same(before, after) is False else f'perhaps {other}'})"
+    return old, f"{new} ({other if _same(before, after) is False else wording.PERHAPS + other})"
 
 
 def _packages(run: StoredRun) -> dict[str, str]:

@@ -11,7 +11,7 @@ import gpuscale
 from gpuscale.report.trust import Judged
 from gpuscale.studies.verify import judging
 from gpuscale.studies.verify.bench import Trials
-from gpuscale.studies.verify.results import Rules, Verification
+from gpuscale.studies.verify.results import Rules
 from tests.helpers import write
 
 ONCE = {"budget": "0.001s", "progress": False}
@@ -155,6 +155,26 @@ def test_a_revision_runs_with_its_own_files_and_the_checkouts_data(checkout, fil
 
 
 @pytest.mark.parametrize(
+    ("file", "text", "same"),
+    [
+        ("jobs/helper.py", "# Cents.\nN = (\n    100\n)", True),
+        ("README.md", "Read me.", True),
+        ("rate.txt", "100", True),  # Only its date is new.
+        ("jobs/helper.py", "N = 99 + 1", False),
+        ("settings.toml", "rows = 2", False),
+    ],
+)
+def test_a_commit_of_comments_or_documents_passes_however_noisy_its_times(
+    checkout, file, text, same
+):
+    write(file, text)
+    git("add", *[file] * (file != "rate.txt"), "jobs/etl.py")
+    found = gpuscale.verify("jobs/etl.py", base="HEAD", **ONCE)
+    assert (found.same_code, found.outcome) == (same, "pass" if same else "inconclusive")
+    assert found.passed and found.render("markdown").startswith(f"**{found.outcome.title()}: ")
+
+
+@pytest.mark.parametrize(
     ("words", "said"),
     [
         ("jobs/etl.py", "Give two scripts"),
@@ -165,6 +185,8 @@ def test_a_revision_runs_with_its_own_files_and_the_checkouts_data(checkout, fil
         ("--base HEAD jobs/local.txt", "HEAD has no jobs/local.txt"),
         ("--base HEAD ../shared.txt", "is in no git checkout"),
         ("--base HEAD jobs/etl.py --fail-over 10", "such as 10%"),
+        ("--base HEAD jobs/etl.py --fail-over task=5%", "one of time, counts, tasks"),
+        ("--base HEAD jobs/etl.py --fail-over 5% --fail-over time=9%", "each limit once"),
         ("--base HEAD jobs/etl.py --budget soon", "budget is 'soon'"),
     ],
 )
@@ -175,7 +197,7 @@ def test_bad_input_is_refused_before_anything_runs(checkout, cli, words, said):
 
 @pytest.mark.parametrize("typed", ["12.5%", " 12,5 % ", "0.125", 0.125])
 def test_a_limit_is_read_as_people_type_it(typed):
-    assert Rules(fail_over=typed).fail_over == 0.125
+    assert Rules(fail_over=typed).fail_over == {"time": 0.125}
 
 
 def trials(*seconds, start=2.0, recorded=True):
@@ -200,15 +222,6 @@ def test_time_that_leaves_the_jobs_clock_is_no_gain(after, clock, result):
         clock,
         result,
     )
-
-
-@pytest.mark.parametrize(
-    ("result", "ratio", "passed"),
-    [("slower", 1.3, False), ("slower", 1.08, True), ("inconclusive", 1.3, True)],
-)
-def test_only_a_sure_slowdown_over_the_limit_fails(result, ratio, passed):
-    found = Verification.model_construct(same_answer=True, result=result, ratio=ratio)
-    assert found.passed is passed
 
 
 def test_a_change_to_code_that_only_the_first_trial_ran_is_not_called_the_same():

@@ -26,6 +26,8 @@ class Need(NamedTuple):
     """The most results that it holds."""
     place: int
     """The line that owns most of `least`."""
+    spill_limit: float = 0.0
+    """Of a GPU, if the run set one."""
 
     def peak(self, limit: float | None, where: str) -> float:
         """Results are spilled to stay under a share of the limit, and temporaries come on top."""
@@ -38,7 +40,8 @@ class Need(NamedTuple):
 
     def spilled(self, limit: float | None, where: str) -> float:
         if where == "device":
-            return max(self.spillable - thresholds.DEVICE_SPILLS_AT * (limit or np.inf), 0)
+            kept = self.spill_limit or thresholds.DEVICE_SPILLS_AT * (limit or np.inf)
+            return max(self.spillable - kept, 0)
         return self.whole - self.peak(limit, where)
 
     def share_of(self, limit: float, where: str) -> float:

@@ -5,6 +5,7 @@ Python's fault handler needs no GIL. It writes to a file, which a scheduler on t
 """
 
 import contextlib
+import ctypes
 import faulthandler
 import os
 import signal
@@ -26,7 +27,11 @@ class LastStack:
     def __init__(self, worker: Any, name: str) -> None:
         self.path, self.file = _path(worker.local_directory, name), -1
         beside = get_address_host(worker.scheduler.address) == worker.ip
-        if beside and worker.nanny and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        # Unlike `signal.getsignal`, this sees a handler in C, as the job's own fault handler is.
+        handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(
+            ("PyOS_getsig", ctypes.pythonapi)
+        )
+        if beside and worker.nanny and not handler(signal.SIGTERM):
             with contextlib.suppress(OSError):
                 self.file = os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o600)
                 faulthandler.register(signal.SIGTERM, self.file, chain=True)

@@ -19,6 +19,8 @@ NOTHING_CHANGED = Finding(
     ),
 )
 OTHER_SECRET, OTHER_STRINGS = "another secret", "other strings or comments"
+PERHAPS = "perhaps "
+"""Before either, if the runs' fingerprints have different keys."""
 _FORCE = "Pass --force to compare them anyway."
 
 

@@ -12,6 +12,7 @@ from gpuscale.report.lines import lines_and_steps
 from gpuscale.report.loss import overhead_by_line
 from gpuscale.report.provenance import compared, differences
 from gpuscale.report.results import ComparedLine, HotLine, Line
+from gpuscale.report.wording.comparisons import PERHAPS
 from gpuscale.studies.history.reading import Found
 
 
@@ -70,7 +71,11 @@ def what_else_differs(before: Found, after: Found) -> dict[str, Any]:
     # These stand above under shorter names, and a job's fingerprint is also that of one of its files.
     repeated = ("job.",) * any(key.startswith("code.") for key in found) + ("config.workers",)
     found = {k: v for k, v in found.items() if not (k.startswith(repeated) or "bytes_read" in k)}
+    # Each night may be on a new machine, whose key makes the same strings look different.
+    unsure = [key for key, (_, now) in found.items() if f"({PERHAPS}" in str(now)]
+    found = {key: pair for key, pair in found.items() if key not in unsure}
     return {
+        "strings_compared": not unsure,
         "differences": {key: pair for key, pair in own.items() if pair[0] != pair[1]} | found,
         "compared": compared(before.run, after.run),
     }

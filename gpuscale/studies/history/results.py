@@ -56,6 +56,8 @@ class Change(Record):
     """Between the run before `earliest` and `latest`."""
     compared: tuple[str, ...] = ()
     """What both of those recorded, and `differences` therefore covers."""
+    strings_compared: bool = True
+    """False if the runs have different keys, so that strings and secrets may differ unseen."""
     busy: bool = False
     """Whether other processes used the machine in the slower of the two typical runs, and only then."""
 

@@ -65,6 +65,8 @@ def _what_else(change: Change) -> str:
     return (
         (f"What else differed: {'; '.join(named)}." if named else same)
         + f" The runs do not record {' or '.join(unseen)}." * bool(unseen)
+        + " Strings and secrets could not be compared across machines."
+        * (not change.strings_compared)
         + " Other processes were using the machine in the slower run." * change.busy
     )
 
