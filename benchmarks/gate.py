@@ -29,7 +29,7 @@ COMMITS = {
     "reorders two steps": (".compute().sort_index()", ".to_frame().compute().cents.sort_index()"),
 }
 CASES = (("changes a comment", "10%"), ("adds a shuffle", "10%"))
-CASES += (("adds a shuffle", "counts=10%"), ("reorders two steps", "counts=10%"))
+CASES += (("reorders two steps", "counts=10%"),)
 
 
 def _git(folder: Path, *words: str) -> None:

@@ -35,20 +35,26 @@ def _over(recording: "Recording", limits: dict[str, float]) -> Iterator[str]:
 
 
 @pytest.fixture
-def gpuscale_record(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Any]:
-    """`gpuscale.record` for a test. Each keyword is the most that one of the block's counts may be.
-
-    with gpuscale_record(client, tasks=40, bytes_shuffled=0, peak_memory="2GB") as recording: ...
+def gpuscale_record(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Any]]:
+    """`with gpuscale_record(client, tasks=40, peak_memory="2GB") as recording:` fails a block that is
+    over a limit: tasks, bytes_read, bytes_shuffled, bytes_copied, kernel_launches or peak_memory.
     """
-    folder, numbers = Path(tmp_path_factory.mktemp("gpuscale")), itertools.count(1)
+    folder, unused = Path(tmp_path_factory.mktemp("gpuscale")), set[int]()
+    numbers = itertools.count(1)
 
     @contextlib.contextmanager
-    def record(client: Any, **most: float | str) -> Iterator["Recording"]:
-        __tracebackhide__ = True
-        limits = _limits(most)
-        with gpuscale.record(client, out=folder / str(next(numbers))) as recording:
+    def recorded(client: Any, number: int, limits: dict[str, float]) -> Iterator["Recording"]:
+        unused.remove(number)
+        with gpuscale.record(client, out=folder / str(number)) as recording:
             yield recording
         if limits and (problems := list(_over(recording, limits))):
             pytest.fail("\n".join([*problems, "", str(recording)]), pytrace=False)
 
-    return record
+    def record(client: Any, **most: float | str) -> contextlib.AbstractContextManager["Recording"]:
+        limits = _limits(most)
+        unused.add(number := next(numbers))
+        return recorded(client, number, limits)
+
+    yield record
+    if unused:
+        pytest.fail("gpuscale_record checked nothing. Use it in a `with` statement.", pytrace=False)

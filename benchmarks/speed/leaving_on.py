@@ -20,7 +20,7 @@ from benchmarks.speed.pairs import Cost, rotate, row, timed
 Rows = Iterator[tuple[str, ...]]
 SCRIPT = """
 import os, time
-import dask.array as da, dask.dataframe as dd, numpy as np, pandas as pd, psutil
+import dask.dataframe as dd, numpy as np, pandas as pd, psutil
 from distributed import Client
 
 def make(seed):
@@ -43,7 +43,7 @@ if __name__ == "__main__":
 """
 USUAL = """sales = dd.from_map(make, range(28), meta=(empty := make(0)[:0])).map_partitions(rank, meta=empty)
         print(sales.groupby("shop")["price"].mean().compute().sum())"""
-MANY_TASKS = "da.random.default_rng(0).random((150_000, 10_000), chunks=(1, -1)).sum().compute()"
+MANY_TASKS = "print(sum(client.gather(client.map(abs, range(200_000)))))"
 WAVES, WAVE = 200, 500
 LONG = f"""for wave in range({WAVES}):
             client.gather(client.map(time.sleep, [0.001] * {WAVE}, pure=False))

@@ -74,7 +74,7 @@ def _without_odd_runs(values: Floats) -> Floats:
     """The last two stay if they agree: nothing after them shows that they were odd."""
     medians, far = _running_median(values), _far(_noise(values))
     odd = np.abs(values - medians) > far
-    if odd[-2:].all() and abs(values[-1] - values[-2]) < far:
+    if np.ptp(values[-2:]) < np.abs(values - medians)[-2:].min() / 2:
         odd[-2:] = False
     return np.where(odd, medians, values)
 

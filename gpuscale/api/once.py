@@ -29,6 +29,10 @@ def finished(
     if not recorded.raw:
         raise GpuscaleError(recorded.problem)
     early = "ended without Python's shutdown" if recorded.cut else raised and raised.early
+    if recorded.cut and raised:
+        raised = raised._replace(
+            reason=f"{raised.reason} The recording ends at the checkpoint before that."
+        )
     trace = recorded.trace(early or None)
     facts = job_facts(None if raised else recorded.outputs, recorded.raw)
     return stored(folder, trace, name, raised, shuffle=recorded.shuffle, facts=facts, **about)

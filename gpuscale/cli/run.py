@@ -77,8 +77,12 @@ def command(
         # The program has ended, and its status stands whatever becomes of the report.
         with contextlib.suppress(OSError):
             try:
-                digest = meanwhile.digest()
-                _report(launch.ending(), status, program, folder, digest, own, arguments)
+                digest, ending = meanwhile.digest(), launch.ending()
+                if out and not ending.recorded.raw and (raised := ending.failure(status)):
+                    from gpuscale.run.store.unrecorded import note_failure
+
+                    note_failure(folder, program, raised, arguments)
+                _report(ending, status, program, folder, digest, own, arguments)
             except GpuscaleError as problem:
                 _say(f"gpuscale: {problem}")
             except (Exception, KeyboardInterrupt) as error:

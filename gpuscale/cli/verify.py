@@ -35,7 +35,8 @@ def _report_failure(failure: "Failed", form: str | None, output: Path | None) ->
     default=["10%"],
     metavar="[NAME=]PERCENT",
     help="The rise in time that fails. Default: 10%. Repeatable, with the NAME counts, or one of "
-    "them: tasks, bytes_read, bytes_shuffled, bytes_copied, kernel_launches, peak_memory.",
+    "them: tasks, bytes_read, bytes_shuffled, bytes_copied, kernel_launches, peak_memory. "
+    "With only those, the time need not be settled, but a sure rise of 10% still fails.",
 )
 @options.proof_options
 @click.option("--repeat-writes", is_flag=True, help="Repeat a job that appends or deletes.")

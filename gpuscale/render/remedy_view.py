@@ -73,14 +73,14 @@ def changed_lines(lines: Sequence[ComparedLine], where: str) -> Iterator[Table]:
             each.line_after or MISSING,
             number(each.before_seconds),
             number(each.after_seconds),
-            each.code or MISSING,
+            (each.after_seconds > each.before_seconds and each.code_after) or each.code or MISSING,
         )
         for each in lines
         if each in largest[:MOST_LINES]
     ]
     if rows:
         caption = f"Measured on {where}: the lines whose seconds changed"
-        yield Table(caption, ("line", "now", "before s", "after s", "code"), rows)
+        yield Table(caption, ("line", "line now", "before s", "after s", "code"), rows)
 
 
 def step_blocks(result: Tuning) -> Iterator[Block]:

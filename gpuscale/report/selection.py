@@ -150,11 +150,13 @@ def _read_again(run: StoredRun, trial: int, device: str) -> Evidence:
     return _read(run, trial, device)
 
 
-def _keeping(evidence: Evidence, read_again: Callable[[], Evidence]) -> Callable[[], Evidence]:
+def _keeping(
+    evidence: Evidence, read_again: Callable[[], Evidence] | None
+) -> Callable[[], Evidence]:
     rows = sum(
         len(evidence.trace[name]) for name in ("tasks", "edges", "samples", "load", "device")
     )
-    return (lambda: evidence) if rows <= thresholds.KEPT_ROWS else read_again
+    return read_again if read_again and rows > thresholds.KEPT_ROWS else lambda: evidence
 
 
 def _measured(run: StoredRun, device: str, point: Counted, baseline: Account | None) -> Measured:
@@ -168,7 +170,8 @@ def _measured(run: StoredRun, device: str, point: Counted, baseline: Account | N
         disturbances += (each for each in stored if each.code == Code.BUSY_MACHINE)
         if trial == median:
             findings = tuple(trial_findings(evidence, accounts[-1]))
-            kept = _keeping(evidence, partial(_read_again, run, trial, device))
+            again = None if len(run.trials) == 1 else partial(_read_again, run, trial, device)
+            kept = _keeping(evidence, again)
     doubts = trust.doubts([*findings, *filter(None, [point.other_answer])])
     return Measured(
         point.workers,

@@ -32,6 +32,7 @@ NOT_RECORDED = {
     Code.COARSE_LINES: "tests/cluster/test_lines.py",  # It needs a Dask of another shape.
     Code.SECOND_CLIENT: "tests/cluster/test_lines.py",
     Code.NOT_REPEATED: "tests/cluster/test_repeats.py",
+    Code.UNREADABLE_RUNS: "tests/unit/test_history.py",
     Code.STALE_OUTPUT: "tests/unit/test_verify.py",
     Code.TASKS_FAILED: "tests/cluster/test_finishing.py",
     Code.ANSWER_NOT_COMPARED: "tests/unit/test_trust.py",

@@ -11,6 +11,7 @@ from functools import cache
 import pytest
 
 import gpuscale
+from gpuscale.core.counts import counts_of, kernel_share
 from gpuscale.remedies.table import table
 from tests.corpus.planted import GPU_FIXES
 from tests.corpus.reading import folder
@@ -142,3 +143,12 @@ def test_cudf_polars_has_kernels_on_the_lines_that_collect():
 def test_the_default_matmul_keeps_the_gpu_busy_and_groupby_waits_for_files():
     groupby, matmul = (each.points[0].gpu_time for each in recorded("default_sweep").series)
     assert matmul.kernel > 0.7 and groupby.reasons[0].kind == "io"
+
+
+@pytest.mark.parametrize("name", ["beam_spread", "hot_cells", "sensor_roots"])
+def test_a_historys_gpu_share_and_counts_are_those_of_the_report(name):
+    trace, time = recorded(name)._run.trace(0), recorded(name).series[0].points[0].gpu_time
+    copies = (each.bytes for each in time.copies if each.kind in ("to-host", "to-device"))
+    assert kernel_share(trace) == pytest.approx(time.kernel, abs=0.01)
+    assert counts_of(trace).bytes_copied == pytest.approx(sum(copies))
+    assert counts_of(trace).kernel_launches >= sum(each.count for each in time.kernels) > 0

@@ -13,7 +13,7 @@ from gpuscale.core.trace import Trace, table
 from gpuscale.remedies import RunContext
 from gpuscale.report.changes import compared_lines
 from gpuscale.report.explain import explain
-from gpuscale.report.results import Line, Point
+from gpuscale.report.results import Line
 from tests.paper import Paper
 
 
@@ -119,12 +119,13 @@ def test_lines_are_followed_across_an_edit():
             Line(file="job.py", line=n, code=rows[n - 1], seconds=s, lost_seconds=0, loss={})
             for n, s in seconds.items()
         ]
-        return Point(workers=2, status="ok", seconds=9, lines=lines), holding(text)
+        return lines, holding(text)
 
     (before, old), (after, new) = (
         side("read()\nslow()\nwrite()", {1: 1, 2: 6, 3: 2}),
         side("import x\nread()\nfast()\nfaster()\nwrite()", {1: 0.5, 2: 1, 3: 1, 4: 1, 5: 2}),
     )
-    found = compared_lines(before, after, (old, new))
+    found = list(compared_lines(before, after, (old, new)))
+    assert (found[0].code, found[0].code_after) == ("slow()", "fast()")
     rows = [(each.line, each.line_after, each.before_seconds, each.after_seconds) for each in found]
     assert rows == [(2, 3, 6, 2), (None, 1, 0, 0.5)]

@@ -2,6 +2,7 @@
 
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -9,6 +10,8 @@ import pytest
 from gpuscale.core.counts import Counts, counts_of, kernel_share
 from gpuscale.report.trust import Judged
 from gpuscale.studies.verify import gate
+from gpuscale.studies.verify.bench import Trials
+from gpuscale.studies.verify.judging import gated
 from gpuscale.studies.verify.results import Rules
 from tests.helpers import HOSTILE, ROOT, need_program, write
 from tests.paper import Paper
@@ -102,3 +105,10 @@ def test_the_example_workflow_is_valid():
     subprocess.run(
         [need_program("actionlint"), ROOT / "examples/pull-request-gate.yml"], check=True
     )
+
+
+@pytest.mark.parametrize(("seconds", "outcome"), [([9.0, 9.1], "fail"), ([3.0, 5.5], None)])
+def test_with_only_counts_named_a_sure_slowdown_still_fails(seconds, outcome):
+    sides = {name: Trials(each, each) for name, each in (("old", [4.0, 4.1]), ("new", seconds))}
+    bench = SimpleNamespace(of=sides.get, rules=Rules(fail_over="tasks=0%"), same_code=False)
+    assert gated(bench, "old", "new")[0].outcome == outcome

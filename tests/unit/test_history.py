@@ -14,7 +14,7 @@ from benchmarks.history.__main__ import RECORDED, score
 from gpuscale.analysis.change_points import changes_in
 from gpuscale.privacy.bare_source import source_fingerprint
 from gpuscale.run.store.single import store_once
-from tests.helpers import HOSTILE, STORED_RUN
+from tests.helpers import GPUSCALE, HOSTILE, STORED_RUN, execute, write
 from tests.paper import in_turn
 
 GROWING, WEEKS = 1.1 ** np.arange(12), np.tile([1, 1, 1, 1, 1, 0.4, 0.4], 5)
@@ -112,6 +112,7 @@ def test_other_jobs_and_damaged_runs_are_left_out_and_named(nights):
     found = gpuscale.history("nights", workload="etl.py")
     assert len(found.runs) == 11 and [each.run for each in found.changes] == ["night8"]
     assert "'load.py'" in found.warnings[0] and "night3" in found.warnings[1]
+    assert found.findings[1].code == "unreadable_runs"
     latest = gpuscale.history("nights")
     assert latest.workload == "load.py" and latest.noise is None and "too few" in str(latest)
 
@@ -158,3 +159,14 @@ def test_another_machines_key_is_no_change_of_code(monkeypatch, tmp_path):
         )
     (change,) = gpuscale.history("nights").changes
     assert (change.differences, change.strings_compared) == ({}, False)
+
+
+def test_a_night_that_fails_before_it_has_a_cluster_is_seen_and_can_be_tried_again():
+    store("1", 2)
+    script = write("etl.py", "import sys\nraise OSError('No login for ' + sys.argv[2])")
+    command = [*GPUSCALE, "run", "--out", "nights/2", script, "--password", "summer2024"]
+    assert [execute(command).returncode for _ in range(2)] == [1, 1]
+    said = str(gpuscale.history("nights"))
+    assert said.startswith("The latest run, 2, failed.\nOSError: No login for <redacted>")
+    store("2", 2)
+    assert [each.status for each in gpuscale.history("nights").runs] == ["ok", "ok"]

@@ -6,7 +6,7 @@ import pytest
 
 import gpuscale
 from gpuscale.analysis.evidence import Evidence
-from gpuscale.analysis.growth import assumed_growth
+from gpuscale.analysis.growth import Need, assumed_growth
 from gpuscale.capacity.cost.catalogue import load_catalogue
 from gpuscale.capacity.cost.ranking import plan_cost
 from gpuscale.capacity.cost.results import Measurement, Needs
@@ -193,3 +193,9 @@ def test_storage_that_never_queued_may_be_a_limit_just_beyond(reading):
     series = gpuscale.predict("run", [8]).series[0]
     assert (series.points[0].high > 3 * series.points[0].seconds) == reading
     assert ("One run on 8 workers" in (series.next_run or "")) == reading
+
+
+def test_a_gpu_spills_at_the_runs_own_limit():
+    need = Need(whole=9e9, least=1e9, lasting=0, spillable=8e9, place=0)
+    assert need.spilled(10e9, "device") == 0
+    assert need._replace(spill_limit=5e9).peak(10e9, "device") == 6e9

@@ -114,13 +114,13 @@ class MemoryAccount:
                 if filling := fillings.get(number):
                     ledger.filled(*filling)
                 ledger.read(self.used[number], owners.get(number, ()), ending.get(time, ()))
-                last = number
+                last, read_at = number, time
             elif event == _END:
                 ledger.task_ended(number, nbytes)
             else:
                 (ledger.arrived if event == _ARRIVAL else ledger.released)(number, nbytes)
             # What a task has at its very end is its result, or what it leaves behind.
-            if event == _READING or (event == _END and time == self.readings["time"].iat[last]):
+            if event == _READING or (event == _END and time == read_at):
                 parts[last] = ledger.totals()
                 if last in noted:
                     moments[last] = ledger.moment(time)

@@ -128,7 +128,8 @@ class Ledger:
         return nbytes
 
     def _of_tasks(self, tasks: Iterable[int], nbytes: float) -> dict[tuple[int, int], float]:
-        own = {key: has for key, has in self.running.items() if key[0] in tasks}
+        if not (own := {key: has for key, has in self.running.items() if key[0] in tasks}):
+            return {}
         taken = _take(own, nbytes)
         for key in taken:
             if key in own:
@@ -193,8 +194,8 @@ class Ledger:
     def _reuse(self, family: int, nbytes: float) -> None:
         """For a result with no rise of its own: an allocator had kept what its family had freed."""
         lacking = min(nbytes, self.claimed[family] - self.backed[family])
-        own = {key: has for key, has in self.left.items() if key[0] == family}
         if lacking > (1 - thresholds.SAME_SIZE) * nbytes:
+            own = {key: has for key, has in self.left.items() if key[0] == family}
             for key, part in _take(own, lacking).items():
                 self.left[key] -= part
                 self.backed[family] += part

@@ -8,12 +8,16 @@ from pathlib import Path
 from gpuscale.core.errors import InputError
 from gpuscale.core.files.atomic import PARTIAL
 
-LOCK = ".lock"
+LOCK, UNRECORDED = ".lock", "unrecorded.json"
 RUNS = Path("gpuscale-runs")
 
 
 def new_folder(kind: str = "sweep") -> Path:
     return RUNS / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
+
+
+def _is_ours(name: str) -> bool:
+    return name in (LOCK, UNRECORDED) or name.startswith(PARTIAL)
 
 
 def require_unused(folder: Path) -> None:
@@ -23,8 +27,7 @@ def require_unused(folder: Path) -> None:
             f"{folder} already holds a run. Choose another --out, or continue it with --resume."
         )
     if folder.exists() and (
-        not folder.is_dir()
-        or any(each.name != LOCK and not each.name.startswith(PARTIAL) for each in folder.iterdir())
+        not folder.is_dir() or any(not _is_ours(each.name) for each in folder.iterdir())
     ):
         raise InputError(f"{folder} is not an empty folder. Choose another --out.")
 

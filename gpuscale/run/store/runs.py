@@ -19,7 +19,7 @@ from gpuscale.core.files.atomic import PARTIAL, atomically, remove, write_text
 from gpuscale.core.run import RUN_FORMAT, RunInfo, StoredRun, Trial
 from gpuscale.core.trace import SCHEMAS, Trace, TraceInfo, table
 from gpuscale.privacy.fingerprints import keyed_hashes
-from gpuscale.run.store.folders import LOCK, require_unused
+from gpuscale.run.store.folders import LOCK, UNRECORDED, require_unused
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -160,6 +160,7 @@ class RunWriter:
     def begin(self, info: RunInfo) -> None:
         require_unused(self.folder)
         write_text(self.folder / "run.json", info.model_dump_json(indent=1))
+        remove(self.folder / UNRECORDED)
 
     def add(self, trial: Trial, trace: Trace | None) -> None:
         if trace is not None:

@@ -25,7 +25,6 @@ class _Side(NamedTuple):
 
 
 def _side(found: Found) -> _Side:
-    assert found.trial is not None
     evidence = Evidence(found.run.trace(found.trial), found.shown.device)
     totals = account(evidence, lines=True)
     lines = lines_and_steps(evidence, totals, overhead_by_line(totals), (), ())

@@ -16,6 +16,8 @@ class PastRun(OnWorkers):
     """Its folder, within that of the history."""
     created: str
     status: Literal["ok", "failed", "unfinished"]
+    reason: str | None = None
+    """Why it failed."""
     workers: int | None = None
     seconds: float | None = None
     usual_seconds: float | None = None

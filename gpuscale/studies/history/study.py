@@ -86,8 +86,7 @@ def _outlier(timed: Sequence[Found], found: Changes, at: int) -> Change:
 
 
 def history(folder: Path, workload: str | None, price: float | None) -> History:
-    job, runs, findings = runs_in(folder, workload, price)
-    timed, last = [each for each in runs if each.shown.seconds], runs[-1].shown
+    job, runs, timed, findings = runs_in(folder, workload, price)
     judged: dict[str, Any] = {"changes": ()}
     usual = {}
     if len(timed) >= thresholds.LEAST_HISTORY:
@@ -103,15 +102,14 @@ def history(folder: Path, workload: str | None, price: float | None) -> History:
             "growth": found.growth if sized_by else None,
             "sized_by": sized_by,
         }
-    shown = (each.shown for each in runs)
     return History(
-        device=last.device,
-        stand_in=last.stand_in,
+        device=runs[-1].device,
+        stand_in=runs[-1].stand_in,
         folder=str(folder),
         workload=job,
-        runs=tuple(r.model_copy(update={"usual_seconds": usual.get(r.name)}) for r in shown),
+        runs=tuple(r.model_copy(update={"usual_seconds": usual.get(r.name)}) for r in runs),
         least_change=thresholds.UNALTERED_STEP,
         price=price,
-        findings=(*[STAND_IN] * any(each.shown.stand_in for each in runs), *findings),
+        findings=(*[STAND_IN] * any(each.stand_in for each in runs), *findings),
         **judged,
     )

@@ -93,6 +93,7 @@ def _opening(result: History) -> Iterator[Block]:
     if last.status != "ok":
         what = "failed" if last.status == "failed" else "did not finish"
         yield Text(f"The latest run, {last.name}, {what}.", "lead")
+        yield from (Text(reason) for reason in [last.reason] if reason)
     if result.noise is None:
         too_few = f"{job} has {plural(timed, 'timed run')}, too few to tell a change from noise."
         yield Text(too_few, "lead")
@@ -102,7 +103,8 @@ def _opening(result: History) -> Iterator[Block]:
         yield from _change_blocks(change, job, "lead")
     if not result.changes:
         least = f"{result.least_change - 1:.0%} or more"
-        yield Text(f"No lasting change of {least} stands out in {timed:,} runs of {job}.", "lead")
+        none = f"{'Apart from that, no' if news else 'No'} lasting change of {least}"
+        yield Text(f"{none} stands out in {timed:,} runs of {job}.", "lead")
     past = [each for each in result.outliers if each.kind == "outlier"]
     if named := [f"{each.run} ({_by(each.ratio)})" for each in past[-LISTED_CHANGES:]]:
         earlier = [plural(len(past) - len(named), "earlier run")] * (len(past) > len(named))

@@ -56,7 +56,8 @@ def outcome_sentence(result: Verification) -> str:
     else:
         limits = "is within its limit" if len(deciding) == 1 else "are within their limits"
         why = f"{listed(list(map(_label, deciding)))} {limits}"
-    return f"{result.outcome.capitalize()}: {why}."
+    unsure = result.outcome == "pass" and not result.gated[0].outcome
+    return f"{result.outcome.capitalize()}: {why}." + " The time was not settled." * unsure
 
 
 def gate_table(result: Verification, measured_on: str) -> Iterator[Table]:

@@ -21,7 +21,7 @@ from gpuscale.run.preflight import machine
 from gpuscale.studies.verify import gate
 from gpuscale.studies.verify.bench import Bench, Trials
 from gpuscale.studies.verify.forms import Form
-from gpuscale.studies.verify.results import TIME, Gated, Side, Verification
+from gpuscale.studies.verify.results import TIME, USUAL_LIMIT, Gated, Side, Verification
 
 LEAST_TURNS = 2
 """Of each form. One shows no noise, and may have run on cold caches."""
@@ -59,11 +59,15 @@ def _same_work(bench: Bench, old: Trials, new: Trials) -> bool:
 def gated(bench: Bench, before: Form, after: Form) -> tuple[Gated, ...]:
     old, new, limits = bench.of(before), bench.of(after), bench.rules.fail_over
     _, *sides = times_of(old, new)
-    outcome, at_most = None, judged(old, new, thresholds.PASS_CONFIDENCE).high
-    if (limit := limits.get(TIME)) is not None:
-        outcome = gate.of_time(judged(old, new), at_most, limit, _same_work(bench, old, new))
+    limit, at_most = (
+        limits.get(TIME, USUAL_LIMIT),
+        judged(old, new, thresholds.PASS_CONFIDENCE).high,
+    )
+    outcome = gate.of_time(judged(old, new), at_most, limit, _same_work(bench, old, new))
     was, now = map(median_low, sides)
-    time = Gated(name=TIME, before=was, after=now, limit=limit, outcome=outcome)
+    # Where only counts are named, the time need not be shown to pass. It can still fail.
+    waived = outcome == "inconclusive" and TIME not in limits
+    time = Gated(name=TIME, before=was, after=now, limit=limit, outcome=None if waived else outcome)
     return time, *gate.counts_gated(old.counts, new.counts, limits)
 
 
@@ -197,7 +201,7 @@ def verification(bench: Bench, before: Form, after: Form) -> Verification:
         before=_side(before, old, times.before, was),
         after=_side(after, new, times.after, now),
         lines=tuple(lines),
-        fail_over=bench.rules.fail_over.get(TIME),
+        fail_over=bench.rules.fail_over.get(TIME, USUAL_LIMIT),
         gated=tuple(map(_unsure, checks)) if answer.same is False or module else checks,
         same_code=_same_work(bench, old, new),
         findings=(*[STAND_IN] * workers["stand_in"], *_findings(after, old, new)),

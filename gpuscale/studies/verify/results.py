@@ -15,6 +15,7 @@ from gpuscale.core.spec import Duration
 from gpuscale.report.results import ComparedLine, Difference
 
 TIME, ALL_COUNTS = "time", "counts"
+USUAL_LIMIT = 0.1
 Outcome = Literal["pass", "fail", "inconclusive"]
 
 
@@ -25,7 +26,7 @@ def _share(value: Any) -> float:
         number = float(text.removesuffix("%"))
         if 0 <= number < (1e6 if text.endswith("%") else 1):
             return number / (100 if text.endswith("%") else 1)
-    raise ValueError("should be a percentage with its sign, such as 10%")
+    raise ValueError("should be a percentage of 0 or more, such as 10%")
 
 
 def _limits(given: Any) -> dict[str, float]:
@@ -46,7 +47,7 @@ def _limits(given: Any) -> dict[str, float]:
 class Rules(Settings):
     budget: Duration = 600.0
     timeout: Duration = 1800.0
-    fail_over: Annotated[dict[str, float], BeforeValidator(_limits)] = {TIME: 0.1}
+    fail_over: Annotated[dict[str, float], BeforeValidator(_limits)] = {TIME: USUAL_LIMIT}
     before_each: str | None = None
     repeat_writes: bool = False
 
@@ -78,9 +79,9 @@ class Gated(Record):
     before: float | None
     after: float | None
     limit: float | None
-    """The share by which it may rise."""
+    """The share by which it may rise, if it has a limit."""
     outcome: Outcome | None
-    """These two are None if it has no limit."""
+    """None if it does not decide."""
 
 
 class Verification(Flagged, OnWorkers):
@@ -103,7 +104,7 @@ class Verification(Flagged, OnWorkers):
     before: Side
     after: Side
     lines: tuple[ComparedLine, ...] = ()
-    fail_over: float | None = 0.1
+    fail_over: float = USUAL_LIMIT
     """The limit on the time."""
     gated: tuple[Gated, ...] = ()
     """The time, and then the counts."""
