@@ -26,10 +26,13 @@ if __name__ == "__main__":
 COMMITS = {
     "changes a comment": ("One row for each sale", "A row is a sale"),
     "adds a shuffle": ('("sales")', '("sales").shuffle("shop")'),
-    "reorders two steps": (".compute().sort_index()", ".to_frame().compute().cents.sort_index()"),
+    "changes the code, and not its work": (
+        ".compute().sort_index()",
+        ".to_frame().compute().cents.sort_index()",
+    ),
 }
 CASES = (("changes a comment", "10%"), ("adds a shuffle", "10%"))
-CASES += (("reorders two steps", "counts=10%"),)
+CASES += (("changes the code, and not its work", "counts=10%"),)
 
 
 def _git(folder: Path, *words: str) -> None:

@@ -8,14 +8,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import psutil
 
 import gpuscale
 from benchmarks.speed.commands import GPUSCALE, _cost
-from benchmarks.speed.pairs import Cost, rotate, row, timed
+from benchmarks.speed.pairs import rotate, row, timed
 
 Rows = Iterator[tuple[str, ...]]
 SCRIPT = """
@@ -44,7 +43,7 @@ if __name__ == "__main__":
 USUAL = """sales = dd.from_map(make, range(28), meta=(empty := make(0)[:0])).map_partitions(rank, meta=empty)
         print(sales.groupby("shop")["price"].mean().compute().sum())"""
 MANY_TASKS = "print(sum(client.gather(client.map(abs, range(200_000)))))"
-WAVES, WAVE = 200, 500
+WAVES, WAVE = 120, 500
 LONG = f"""for wave in range({WAVES}):
             client.gather(client.map(time.sleep, [0.001] * {WAVE}, pure=False))
             print(resident(), flush=True)
@@ -82,8 +81,8 @@ def run_rows(pairs: int) -> Rows:
         yield row("the history of 1,000 such runs, against import dask.dataframe", *costs, None)
 
 
-def _watched(command: list[object], peaks: list[Cost]) -> Cost:
-    """Adds to `peaks` the most GB that all its processes had at once, read twice a second."""
+def _watched(command: list[object]) -> tuple[float, float]:
+    """Its seconds, and the most GB that all its processes had at once, read twice a second."""
     most, quiet = 0, {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with timed() as cost, psutil.Popen(list(map(str, command)), **quiet) as job:
         while job.poll() is None:
@@ -92,22 +91,18 @@ def _watched(command: list[object], peaks: list[Cost]) -> Cost:
                 most = max(most, sum(each.memory_info().rss for each in family))
             time.sleep(0.5)
     assert job.returncode == 0
-    peaks.append(Cost(most / 1e9, 1))
-    return cost
+    return cost.wall, most / 1e9
 
 
-def tasks_rows(pairs: int) -> Rows:
+def tasks_rows(_: int) -> Rows:
+    """Once, since each side takes minutes."""
     with tempfile.TemporaryDirectory() as folder:
-        script, peaks = _script(folder, MANY_TASKS), (list[Cost](), list[Cost]())
-        sides = {
-            "run": lambda: _watched(_recorded(script), peaks[0]),
-            "plain": partial(_watched, [sys.executable, script], peaks[1]),
-        }
-        costs = rotate(sides, max(pairs // 3, 2))
-        tasks = gpuscale.load(Path(folder, "run")).series[0].points[0].tasks
-    yield row(f"run of {tasks:,} tasks, with its report, against plain", *costs.values(), 1.15)
-    what, *figures, _, target, result = row("the peak memory of that, in GB", *peaks, 1.3)
-    yield what, *figures, "-", target, result
+        script = _script(folder, MANY_TASKS)
+        sides = _watched(_recorded(script)), _watched([sys.executable, script])
+    rows = ("run of 200,000 tasks, with its report, against plain", 1.15), ("its peak, in GB", 1.3)
+    for (what, target), ours, plain in zip(rows, *sides, strict=True):
+        figures = (f"{each:.2f}" for each in (ours, plain, ours / plain))
+        yield what, *figures, "-", str(target), "met" if ours / plain <= target else "missed"
 
 
 def long_rows(_: int) -> Rows:
@@ -121,10 +116,10 @@ def long_rows(_: int) -> Rows:
     with tempfile.TemporaryDirectory() as folder:
         script = _script(folder, LONG)
         ours, plain = growth(_recorded(script)), growth([sys.executable, script])
-        trace = gpuscale.load(Path(folder, "run"))._run.trace(0)
+        survived = gpuscale.load(Path(folder, "run"))._run.trials[0].counts.tasks
     what = (
         f"MB by which a recorded job grows in its last {WAVES * WAVE // 2:,} tasks, against plain"
     )
     yield what, f"{ours:.1f}", f"{plain:.1f}", *"----"
-    kept = f"{int(trace.finished.sum()):,}", f"{WAVES * WAVE:,}"
+    kept = f"{survived:,}", f"{WAVES * WAVE:,}"
     yield "its tasks that survive a SIGKILL of the client, against all", *kept, *"----"

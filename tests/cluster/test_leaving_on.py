@@ -148,3 +148,24 @@ def test_a_workers_own_fault_handler_outlasts_a_recording(client):
     with gpuscale.record(client, store=False):
         client.submit(int, pure=False).result()
     assert all(client.run(faulthandler.unregister, signal.SIGTERM).values())
+
+
+@pytest.mark.slow
+def test_checkpoints_are_no_files_of_the_job():
+    source = """
+        import glob, os, time
+        from distributed import Client
+
+        def wait():
+            while not glob.glob(os.path.join(os.environ["TMPDIR"], "*", "checkpoint")):
+                time.sleep(0.05)
+
+        client = Client(processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None)
+        client.submit(wait).result()
+        """
+    Path("scratch").mkdir()
+    variables = os.environ | {"TMPDIR": os.path.abspath("scratch")}
+    execute([*GPUSCALE, "run", "--out", "run", write("job.py", source)], env=variables, timeout=120)
+    run = gpuscale.load("run")._run
+    assert run.trace(0)["opened"].empty and run.trials[0].counts.bytes_read == 0
+    assert "written" not in {each.kind for each in run.trials[0].answer.outputs}

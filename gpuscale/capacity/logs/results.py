@@ -13,7 +13,7 @@ class MigSlice(Record):
     memory_bytes: int | None = None
 
 
-class History(Record):
+class Readings(Record):
     """Means over up to 200 equal runs of samples, in the units of `LoggedGpu`."""
 
     unit: Literal["seconds", "samples"]
@@ -56,7 +56,7 @@ class LoggedGpu(GpuState):
     nvlink_sent_bytes_per_second: float | None = None
     nvlink_received_bytes_per_second: float | None = None
     mig_slices: tuple[MigSlice, ...] = ()
-    history: History | None = None
+    history: Readings | None = None
 
     @property
     def label(self) -> str:

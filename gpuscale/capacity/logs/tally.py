@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuscale.capacity.logs.identity import Identity
-from gpuscale.capacity.logs.results import History, LoggedGpu, MigSlice
+from gpuscale.capacity.logs.results import LoggedGpu, MigSlice, Readings
 from gpuscale.capacity.logs.times import seconds_from_first
 from gpuscale.capacity.logs.xids import HARMLESS
 
@@ -90,7 +90,7 @@ class Course:
         seconds = seconds_from_first([*self.starts, self.end]) or [0]
         return seconds if seconds[-1] and seconds == sorted(seconds) else None
 
-    def history(self, seconds: list[float] | None) -> History | None:
+    def history(self, seconds: list[float] | None) -> Readings | None:
         steps = len(self.starts)
         values = {
             CHARTED[name]: tuple(total / n if n else None for total, n in sums.T[:steps].tolist())
@@ -100,7 +100,7 @@ class Course:
         if not values:
             return None
         at = tuple(seconds[:-1] if seconds else range(0, self.samples, self.width))
-        return History(unit="seconds" if seconds else "samples", at=at, values=values)
+        return Readings(unit="seconds" if seconds else "samples", at=at, values=values)
 
 
 class Tally:

@@ -159,9 +159,7 @@ class SchedulerProbe(ClientBound):
 
     def _keep(self, worker: str, events: Events) -> None:
         self.pieces += [(worker, *each) for each in sorted(events[0].items())]
-        if (
-            worker not in self.handed_over
-        ):  # A piece that was on its way is older than those events.
+        if worker not in self.handed_over:  # Or this piece has been overtaken.
             self.latest[worker] = events[1]
 
     def keep_piece(self, worker: str, sent: float, events: Events) -> None:

@@ -1,6 +1,7 @@
 """What a measured program and the process that starts it hand each other, through a private folder."""
 
 import contextlib
+import io
 import os
 import pickle
 import shutil
@@ -71,8 +72,9 @@ class Ending(NamedTuple):
 
 
 def leave(folder: Path, name: str, value: object) -> None:
-    """The reader sees all of it, or none."""
-    (partial := folder / f"{name}.partial").write_bytes(pickle.dumps(value))
+    """The reader sees all of it, or none. A worker's tap on `open` sees nothing."""
+    with io.BufferedWriter(io.FileIO(partial := folder / f"{name}.partial", "w")) as file:
+        file.write(pickle.dumps(value))
     partial.replace(folder / name)
 
 

@@ -1,6 +1,7 @@
 """Keeps a recording's logs on disk while the job runs, so that no process of the job grows with them."""
 
 import contextlib
+import io
 import os
 import pickle
 import tempfile
@@ -34,7 +35,8 @@ class Journal:
             if not self.path:
                 descriptor, self.path = tempfile.mkstemp(prefix="gpuscale-", dir=self.folder)
                 os.close(descriptor)
-            with open(self.path, "r+b") as file:
+            # A worker in this process would take a call of `open` for its task's.
+            with io.BufferedWriter(io.FileIO(self.path, "r+")) as file:
                 file.seek(self.size)
                 pickle.dump(self.pieces, file)
                 size = file.tell()

@@ -66,9 +66,8 @@ class RawEvents:
         )
         self._keep_the_jobs(**logs[SCHEDULER])
         others = self.scheduler.pop("others") - self.scheduler["sent"]
-        for address, latest in zip(
-            self.latest, map(pickle.loads, self.latest.values()), strict=True
-        ):
+        for address, pickled in self.latest.items():
+            latest = pickle.loads(pickled)
             if counts.get(address, 0) >= latest["pieces"]:
                 self.workers[address] = only_ours(_joined(logs[address], latest), others)
         for address in self.workers.keys() & self.scheduler["handed_over"].keys():

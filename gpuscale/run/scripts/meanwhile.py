@@ -18,19 +18,21 @@ class Meanwhile:
     def __init__(self, program: Program, load: Callable[[], None]) -> None:
         self.program, self.load, self.thread = program, load, HiddenThread(self._work)
         self.found: str | None = None
+        self.ended = False
 
     def _work(self) -> None:
         with contextlib.suppress(Exception):  # The report meets the same error, and says so.
             from gpuscale.run.workloads.jobs import program_job
 
             self.found = program_job(self.program).fingerprint
-            if usable_cores() >= 2 and memory_limit() >= SPARE_MEMORY:
+            if not self.ended and usable_cores() >= 2 and memory_limit() >= SPARE_MEMORY:
                 self.load()
 
     def start(self) -> None:
         self.thread.start()
 
     def digest(self) -> str | None:
-        """It waits until all is done."""
+        """Once the program has ended."""
+        self.ended = True
         self.thread.join()
         return self.found
