@@ -28,6 +28,7 @@ def enrich(seconds):
 
 @pytest.mark.slow
 def test_a_step_is_traced_to_the_line_inside_the_function(client):
+    client.run(enrich, 0)  # The workers import this module.
     for night, seconds in enumerate([0.5] * 4 + [2] * 2):
         with gpuscale.record(client, out=f"nights/{night}"):
             client.submit(enrich, seconds, pure=False).result()
