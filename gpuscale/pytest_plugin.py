@@ -31,7 +31,8 @@ def _over(recording: "Recording", limits: dict[str, float]) -> Iterator[str]:
         if (count := getattr(recording.counts, name)) is None:
             yield f"{name} was not measured on {recording.workers_kind}."
         elif count > most:
-            yield f"{name} is {count:,}, over the limit of {most:,}."
+            unit = " bytes" * (name == "peak_memory")
+            yield f"{name} is {count:,}{unit}, over the limit of {most:,}{unit}."
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ _SIZED_BY = {
 }
 _PARTITIONS = {
     "more": "more partitions of the same size",
-    "larger": "as many partitions, each larger",
+    "larger": "the same number of partitions, each larger",
 }
 
 

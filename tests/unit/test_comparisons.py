@@ -6,12 +6,16 @@ import pytest
 
 import gpuscale
 from gpuscale.api.runs import Run
-from gpuscale.core.snapshot import DataInfo
+from gpuscale.core.codes import Code
+from gpuscale.core.finding import Finding
+from gpuscale.core.snapshot import DataInfo, Layout
 from gpuscale.core.spec import Criteria
 from gpuscale.report.point import diagnosed
 from gpuscale.report.selection import measure
 from gpuscale.run.store.runs import open_run
 from gpuscale.studies.layout.ranking import rank_layouts
+from gpuscale.studies.layout.results import LayoutStudy
+from gpuscale.studies.layout.view import layout_blocks
 from tests.corpus.reading import folder, with_series
 from tests.helpers import STORED_RUN
 from tests.paper import in_turn
@@ -60,16 +64,36 @@ def test_a_slowdown_beyond_the_criterion_fails_the_run(seconds, passed):
     assert judged.passed == passed
 
 
-def test_layouts_are_ranked_and_only_a_real_difference_gets_a_cause():
+def layouts_of(**times):
     runs = {}
-    for name, seconds in {"slow": 1.5, "fast": 0.5, "alike": 0.501}.items():
+    for name, seconds in times.items():
         base, *_, last = measure(run := run_of(seconds), 0)
         data = DataInfo.model_construct(rows=1000, files=4, bytes=9)
         runs[name] = diagnosed(run, 0, last, base).model_copy(update={"data": data}), last
-    ranked = rank_layouts("warm", runs)
+    return runs
+
+
+def test_layouts_are_ranked_and_only_a_real_difference_gets_a_cause():
+    ranked = rank_layouts("warm", layouts_of(slow=1.5, fast=0.5, alike=0.501))
     assert [(each.name, each.measurably_slower, each.cause) for each in ranked] == [
         ("fast", False, None),
         ("alike", False, None),
         ("slow", True, "compute"),
     ]
     assert ranked[-1].behind["useful"] == pytest.approx(1, abs=0.05)
+
+
+def test_a_layout_that_a_busy_machine_leaves_in_doubt_is_not_said_to_be_as_fast():
+    runs = layouts_of(fast=1.0, alike=1.001, disturbed=1.15)
+    point, measured = runs["disturbed"]
+    busy = Finding(code=Code.BUSY_MACHINE, message="The machine was busy.", fix="Wait.")
+    runs["disturbed"] = point, replace(measured, disturbances=(busy,))
+    ranked = rank_layouts("warm", runs)
+    assert [each.inconclusive for each in ranked] == [False, False, True]
+    layouts = dict.fromkeys(runs, Layout())
+    facts = {"folder": ".", "workload": "scan", "device": "cpu", "workers": 2, "winner": "fast"}
+    lead = next(layout_blocks(LayoutStudy(layouts=layouts, results=ranked, **facts)))
+    assert lead.text == (
+        "The fastest layout for scan in these trials was fast, with no measurable difference from "
+        "alike. The trials are too few or too noisy to say whether it beats disturbed."
+    )

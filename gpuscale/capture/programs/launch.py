@@ -68,7 +68,7 @@ class Ending(NamedTuple):
         """`status` is that of the process."""
         if status >= 0:
             return (self.raised or Raised(exit_reason(status))) if status else None
-        return self.raised or Raised(f"{EXITED} on the signal {signal.strsignal(-status)!r}.")
+        return self.raised or Raised(f"{EXITED} on signal {-status} ({signal.strsignal(-status)}).")
 
 
 def leave(folder: Path, name: str, value: object) -> None:

@@ -34,7 +34,8 @@ def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) ->
         behind = {
             c: (account.causes[c] - fastest.account.causes[c]) / account.slots for c in CAUSES
         }
-        slower = difference(fastest.timing, measured.timing).result == "slower"
+        judged = difference(fastest.timing, measured.timing).result
+        slower = judged == "slower"
         results.append(
             LayoutResult(
                 name=name,
@@ -44,6 +45,7 @@ def rank_layouts(page_cache: str, runs: Mapping[str, tuple[Point, Measured]]) ->
                 ranks={key: rank(name, key) for key in figures[name]},
                 behind=by_class(behind),
                 measurably_slower=slower,
+                inconclusive=judged == "inconclusive" and measured is not fastest,
                 cause=max(behind, key=behind.__getitem__) if slower else None,
                 **figures[name],
             )

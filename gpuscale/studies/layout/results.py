@@ -33,6 +33,8 @@ class LayoutResult(Record):
     behind: dict[str, float]
     """Seconds of the run beyond the fastest layout's, by class."""
     measurably_slower: bool
+    inconclusive: bool = False
+    """Whether the trials are too few or too noisy to compare it with the fastest layout."""
     cause: str | None
 
 

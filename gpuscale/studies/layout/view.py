@@ -24,14 +24,24 @@ def _why_slower(result: LayoutResult) -> str:
     )
 
 
-def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
+def _lead(study: LayoutStudy) -> str:
     slower = {result.name for result in study.results if result.measurably_slower}
-    tied = [name for name in study.layouts if name not in slower and name != study.winner]
-    yield Text(
-        f"The fastest layout for {study.workload} is {study.winner}"
-        + (f", with no measurable difference from {listed(tied)}." if tied else "."),
-        "lead",
+    unsure = {result.name for result in study.results if result.inconclusive}
+    rivals = [name for name in study.layouts if name not in slower and name != study.winner]
+    # The winner over all caches may be behind in one, and then it is the one that was compared.
+    doubted = [name for name in rivals if unsure & {name, study.winner}]
+    tied = [name for name in rivals if name not in doubted]
+    lead = f"The fastest layout for {study.workload} {'in these trials was' if doubted else 'is'} "
+    lead += study.winner + (
+        f", with no measurable difference from {listed(tied)}." if tied else "."
     )
+    if doubted:
+        lead += f" The trials are too few or too noisy to say whether it beats {listed(doubted)}."
+    return lead
+
+
+def layout_blocks(study: LayoutStudy) -> Iterator[Block]:
+    yield Text(_lead(study), "lead")
     yield from (Text(_why_slower(result)) for result in study.results if result.measurably_slower)
     yield Table(
         f"Measured on {study.counted(study.workers)}; ranks in brackets. "

@@ -17,7 +17,7 @@ _RESULTS = {
     "faster": "is faster than",
     "slower": "is slower than",
     "same": "takes about as long as",
-    "inconclusive": "could not be told apart in time from",
+    "inconclusive": "was not shown to be faster or slower than",
 }
 
 
