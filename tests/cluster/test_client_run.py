@@ -51,8 +51,10 @@ def in_another_thread():
 def test_a_call_is_accounted_for_by_the_thread_that_works_for_it(client):
     with gpuscale.record(client) as recorded:
         client.run(in_another_thread)
-    assert codes(recorded) - {"busy_machine"} == {"client_run"} and recorded.verdict == "io"
-    assert list(recorded.causes[0].groups) == ["client.run(in_another_thread)"]
+    assert codes(recorded) - {"busy_machine"} == {"client_run"}
+    # Not the verdict: beside other tests, waiting for a core can outweigh the half second.
+    (storage,) = (each for each in recorded.causes if each.cause == "storage")
+    assert list(storage.groups) == ["client.run(in_another_thread)"] and storage.seconds > 0.3
     assert "run" not in vars(client) and recorded.tasks == 0
     handlers = client.run(lambda dask_worker: dask_worker.handlers["run"].__name__)
     assert set(handlers.values()) == {"run"}
