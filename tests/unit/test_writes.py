@@ -19,6 +19,7 @@ from tests.helpers import write
 
 PRELUDE = """
 import glob, gzip, logging, os, pathlib, shutil, sqlite3, subprocess, sys, tempfile, time
+from contextlib import suppress
 from gpuscale.capture.probes.writes import WriteWatch
 WriteWatch(sys.argv[1], []).start()
 """
@@ -57,6 +58,10 @@ def seen_in(job, trials=1):
         ("gzip.open('new.gz', 'at').write('y')", "appended to new.gz"),
         ("logging.basicConfig(filename='job.log'); logging.error('y')", "appended to job.log"),
         ("os.write(os.open('old.csv', os.O_WRONLY | os.O_APPEND), b'y')", "appended to old.csv"),
+        ("with suppress(OSError): os.remove('')\nopen('old.csv', 'a').write('y')", "appended to old.csv"),
+        ("with suppress(OSError): os.remove('out')\nopen('out/log', 'a').write('y')", "appended to out/log"),
+        ("shutil.rmtree('', ignore_errors=True); open('old.csv', 'a').write('y')", "appended to old.csv"),
+        ("os.makedirs('out/t'); os.removedirs('out/t'); open('out/log', 'a').write('y')", "appended to out/log"),
         ("open('old.csv', 'r+').write('yy')", "changed part of old.csv"),
         ("x = open('old.csv').read(); open('old.csv', 'w').write(x + x)", "read and then overwrote old.csv"),
         ("x = open('old.csv').read(); open('t', 'w').write(x); os.replace('t', 'old.csv')", "read and then overwrote old.csv"),

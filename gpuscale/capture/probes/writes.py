@@ -85,6 +85,22 @@ def _opened_to(flags: int) -> str:
     return "append" if flags & os.O_APPEND else "update"
 
 
+def _within(folder: int | None, name: Any) -> str:
+    """`folder` is a call's `dir_fd`."""
+    parent = os.readlink(f"/proc/self/fd/{folder}") if folder is not None and folder >= 0 else ""
+    return os.path.join(parent, os.fsdecode(name))
+
+
+def _leaves_the_folder(event: str, name: Any, folder: int | None) -> bool:
+    """An event comes before its call. `os.removedirs` ends with one that fails, on a folder in use."""
+    if event not in ("os.remove", "os.rmdir"):
+        return False
+    if not ((stamp := stamp_of(path := _within(folder, name))) and stamp[3]):
+        return False
+    with os.scandir(path) as entries:
+        return event == "os.remove" or any(entries)
+
+
 def _watches() -> list["WriteWatch"]:
     """Each recording brings its own copy of this module, so the process's list is kept in `sys`."""
     if (watches := vars(sys).get("_gpuscale_write_watches")) is None:
@@ -138,15 +154,13 @@ class WriteWatch:
                 os.close(file)
 
     def _file(self, action: str, name: Any, folder: int | None = None) -> None:
-        if isinstance(name, int) or name == self.log:
+        if isinstance(name, int) or name == self.log or not (name := os.fsdecode(name)):
             return
-        name = os.fsdecode(name)
         if action == "read" and (name.endswith(_CODE) or len(self.seen) > MOST_READS):
             return
         if action == "database":
             name = name.removeprefix("file:").partition("?")[0]
-        if folder is not None and folder >= 0:
-            name = os.path.join(os.readlink(f"/proc/self/fd/{folder}"), name)
+        name = _within(folder, name)
         if action in ("delete", "move"):  # These act on a link, and not on what it leads to.
             parent, last = os.path.split(os.path.abspath(name))
             path = os.path.join(os.path.realpath(parent), last)
@@ -180,4 +194,6 @@ class WriteWatch:
             self._file("create", arguments[1], arguments[3])
         else:
             action, folder = _FILE_EVENTS[event]
-            self._file(action, arguments[0], arguments[folder] if folder else None)
+            within = arguments[folder] if folder else None
+            if not _leaves_the_folder(event, arguments[0], within):
+                self._file(action, arguments[0], within)

@@ -60,6 +60,7 @@ class Journal:
         return logs, counts
 
     def remove(self) -> None:
-        with contextlib.suppress(OSError):
-            os.remove(self.path or "")
+        if self.path:
+            with contextlib.suppress(OSError):
+                os.remove(self.path)
         self.path, self.size, self.pieces = None, 0, []
