@@ -251,6 +251,12 @@ def test_a_log_over_time_is_charted_in_memory_that_does_not_grow(monkeypatch):
     assert result.render("html").count("<polyline") == 6 and result.gpus[0].seconds == 7999
 
 
+def test_one_reading_gets_no_chart():
+    page = read(made.table() + made.query()).render("html")  # Only the table gives the power.
+    assert ">Temperature<" in page and ">Power<" not in page
+    assert ">Power<" in read(made.dmon()).render("html")
+
+
 def test_bad_input_is_refused_and_text_stays_text(cli):
     for content, words in (
         (b"", "is empty"),

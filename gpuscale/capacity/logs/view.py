@@ -144,7 +144,7 @@ def _over_time(gpus: Sequence[LoggedGpu], key: str, unit: str) -> Iterator[Chart
     title, label, factor = _CHARTS[key]
     found = [(g, g.history) for g in gpus if g.history and g.history.unit == unit]
     found = [(gpu, history) for gpu, history in found if key in history.values]
-    if not found:
+    if not any(sum(v is not None for v in history.values[key]) > 1 for _, history in found):
         return
     half, caption = MOST_ROWS // 2, f"{MEASURED}."
     if len(found) > MOST_ROWS:
