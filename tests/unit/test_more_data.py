@@ -133,6 +133,8 @@ def test_a_plan_for_more_data_prices_the_prediction_and_asks_for_its_memory():
     assert plan.choice.worker_memory_bytes > 2400 * MB
     megabytes = plan.job_file("slurm").partition("--mem=")[2].partition("M")[0]
     assert int(megabytes) * 2**20 >= 3 * plan.choice.worker_memory_bytes
+    with pytest.raises(gpuscale.InputError, match=r"No price applies.* 10 times the data"):
+        gpuscale.plan(*runs, data_scale=10).job_file("slurm")
 
 
 @pytest.mark.parametrize(

@@ -275,13 +275,15 @@ def _candidates(
             yield _unmeasured(instance, measurements, needs)
 
 
-def _value_for_money(points: Sequence[CostPoint]) -> str:
+def _value_for_money(points: Sequence[CostPoint], data_scale: float | None) -> str:
+    scaled = f"This is for {data_scale:g} times the data." if data_scale else ""
     priced = [point for point in points if point.throughput_per_dollar]
     if not priced:
         fix = sentence("Give ", option("price"), ", or sweep on the GPUs to be rented.")
-        return paragraph(["No price applies to these workers.", fix, _efficiencies(points)])
-    if not (priced := [point for point in priced if point.trusted]):
-        return ""
+        rest = scaled or _efficiencies(points)
+        return paragraph(["No price applies to these workers.", fix, rest])
+    if scaled or not (priced := [point for point in priced if point.trusted]):
+        return scaled
     sentences, several = [], len({point.source for point in points}) > 1
     value = max(
         priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
@@ -357,8 +359,8 @@ def plan_cost(
         notes.append(PREDICTED_DATA if needs.data_scale else PREDICTED_CHOICE)
     choice = recommendation(ranked, needs, not measurements[0].from_table)
     left_out = _left_out(measurements) * (not choice or not all(m.doubts for m in measurements))
-    value = _value_for_money(points) if one_job else _efficiencies(points)
-    value = f"This is for {needs.data_scale:g} times the data." if needs.data_scale else value
+    scale = needs.data_scale
+    value = _value_for_money(points, scale) if one_job or scale else _efficiencies(points)
     weak = str(MAYBE_WEAK) if MAYBE_WEAK in findings else ""
     return CostPlan(
         points=points,
