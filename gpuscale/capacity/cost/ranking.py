@@ -275,15 +275,19 @@ def _candidates(
             yield _unmeasured(instance, measurements, needs)
 
 
-def _value_for_money(points: Sequence[CostPoint], data_scale: float | None) -> str:
-    scaled = f"This is for {data_scale:g} times the data." if data_scale else ""
-    priced = [point for point in points if point.throughput_per_dollar]
-    if not priced:
-        fix = sentence("Give ", option("price"), ", or sweep on the GPUs to be rented.")
-        rest = scaled or _efficiencies(points)
-        return paragraph(["No price applies to these workers.", fix, rest])
-    if scaled or not (priced := [point for point in priced if point.trusted]):
-        return scaled
+def _no_price(points: Sequence[CostPoint]) -> str:
+    """Empty if any has one."""
+    if any(point.throughput_per_dollar for point in points):
+        return ""
+    fix = sentence("Give ", option("price"), ", or sweep on the GPUs to be rented.")
+    return paragraph(["No price applies to these workers.", fix])
+
+
+def _value_for_money(points: Sequence[CostPoint]) -> str:
+    if no_price := _no_price(points):
+        return paragraph([no_price, _efficiencies(points)])
+    if not (priced := [point for point in points if point.throughput_per_dollar and point.trusted]):
+        return ""
     sentences, several = [], len({point.source for point in points}) > 1
     value = max(
         priced, key=lambda point: (round(point.throughput_per_dollar or 0, 9), point.workers)
@@ -359,8 +363,10 @@ def plan_cost(
         notes.append(PREDICTED_DATA if needs.data_scale else PREDICTED_CHOICE)
     choice = recommendation(ranked, needs, not measurements[0].from_table)
     left_out = _left_out(measurements) * (not choice or not all(m.doubts for m in measurements))
-    scale = needs.data_scale
-    value = _value_for_money(points, scale) if one_job or scale else _efficiencies(points)
+    if not needs.data_scale:
+        value = _value_for_money(points) if one_job else _efficiencies(points)
+    else:
+        value = paragraph([_no_price(points), f"This is for {needs.data_scale:g} times the data."])
     weak = str(MAYBE_WEAK) if MAYBE_WEAK in findings else ""
     return CostPlan(
         points=points,
