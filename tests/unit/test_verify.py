@@ -1,6 +1,7 @@
 """`verify` on scripts that need no cluster. No test here judges a measured time."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from gpuscale.report.trust import Judged
 from gpuscale.studies.verify import judging
 from gpuscale.studies.verify.bench import Trials
 from gpuscale.studies.verify.results import Rules
+from gpuscale.studies.verify.untracked import Untracked
 from tests.helpers import write
 
 ONCE = {"budget": "0.001s", "progress": False}
@@ -270,6 +272,43 @@ def test_a_revision_cannot_change_the_checkout_through_a_link(checkout, cli, har
     result = cli("verify", "--base", "HEAD", "job.py")
     assert result.status == 1 and "job.py at HEAD failed" in result.err and contents() == before
     assert "subprocess" in harm or "which is in your checkout" in result.err
+
+
+@pytest.mark.parametrize("other_disk", [False, True])
+def test_a_revision_cannot_change_the_checkout_from_outside_python(
+    checkout, monkeypatch, other_disk
+):
+    job = """
+        import os, subprocess
+        subprocess.run("echo x > one.bin; echo x > old/two.bin; rm -f old/three.bin", shell=True)
+        subprocess.run("echo x > old/newest; echo x > old/new.bin", shell=True)
+        print("rows", len(open("data/rows.txt").read()) * 700)
+        os.system(f"echo {os.path.realpath('data/rows.txt')} >> $SEEN")
+        """
+    write("job.py", job)
+    git("add", "job.py"), git("commit", "-qm", "second")
+    for name in ("one.bin", "old/two.bin", "old/three.bin", "old/four.bin"):
+        write(name, "mine")
+    Path("old/newest").symlink_to(Path("old/four.bin").absolute())
+    write("job.py", "print('rows', len(open('data/rows.txt').read()) * 700)")
+    monkeypatch.setenv("SEEN", os.path.abspath("../seen"))
+    monkeypatch.setattr(Untracked, "on_another_disk", other_disk)
+    before = contents()
+    found = gpuscale.verify("job.py", base="HEAD", **ONCE)
+    assert contents() == before and found.same_answer is True
+    # Copies on another disk are tried once, and the timed trial reads what the working tree does.
+    read = Path("../seen").read_text().splitlines()
+    originals = [each == os.path.realpath("data/rows.txt") for each in read]
+    assert originals == ([False, True] if other_disk else [False])
+
+
+def test_untracked_files_that_cannot_be_copied_are_refused_by_name(checkout, cli):
+    with open("data/huge.bin", "w") as huge:
+        huge.truncate(shutil.disk_usage(".").total)
+    result = cli("verify", "--base", "HEAD", "jobs/etl.py")
+    assert result.status == 2 and "The largest is data/huge.bin." in " ".join(result.err.split())
+    os.rename("data", "../data"), os.symlink("../data", "data")
+    assert gpuscale.verify("jobs/etl.py", base="HEAD", **ONCE).same_answer is True
 
 
 def test_a_revision_may_share_dasks_scratch_folder(checkout):

@@ -81,8 +81,8 @@ class Script(Form):
 
     program: Program
     arguments: Sequence[str] = ()
-    checkout: tuple[str, str] | None = None
-    """Of a revision: the checkout that it may not change, and the mirror in which it runs."""
+    checkout: tuple[str, str, str] | None = None
+    """Of a revision: the checkout that it may not change, its mirror, and its untracked files' copies."""
 
     def _variables(self, scratch: Path) -> dict[str, str]:
         variables = os.environ | {"PWD": self.folder}

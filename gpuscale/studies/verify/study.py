@@ -69,7 +69,7 @@ def verify_revision(
             f"{name} at {revision}",
             program._replace(words=(str(script),), root=str(script.parent)),
             arguments,
-            checkout=(str(tree.root), str(tree.mirror)),
+            checkout=(str(tree.root), str(tree.mirror), str(tree.untracked.folder)),
             sources={**theirs},
             folder=str(tree.of(here)),
         )
@@ -80,5 +80,9 @@ def verify_revision(
             def link() -> None:
                 trials = bench.of(after)
                 tree.link_the_rest(list(map(Path, trials.written | trials.touched)), here)
+                if tree.untracked.on_another_disk:  # Both forms are timed on the same disk.
+                    bench.run(before)
+                    del bench.trials[before]
+                    tree.untracked.link_the_unchanged()
 
             return _verified(bench, before, after, link)

@@ -2,6 +2,7 @@
 
 The worktree stands in a mirror of the checkout's path. What git does not track, such as data, is
 linked into that, so paths that are relative to the script or to the working directory still work.
+A link to something in the checkout leads to a copy of it.
 """
 
 import contextlib
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from gpuscale.core.errors import InputError
 from gpuscale.studies.verify.gate import same_but_for_comments
+from gpuscale.studies.verify.untracked import Untracked
 
 _NEVER_LINKED = ("__pycache__", ".git")
 _DOCUMENTS = (".md", ".rst")
@@ -57,6 +59,7 @@ class Worktree:
                 "HEAD, and fetch it if the clone is shallow."
             ) from None
         self.tracked = {self.root / each for each in _git(self.root, "ls-files", "-z").split("\0")}
+        self.untracked = Untracked(self.root, mirror / ".copies", self.of)
         (here := self.of(self.root)).mkdir(parents=True)
         _git(here, "init", "--quiet")  # For a job that asks git for its root or commit.
         objects = _git(self.root, "rev-parse", "--git-path", "objects")
@@ -97,6 +100,7 @@ class Worktree:
         for folder in {working_directory, *(each.parent for each in outputs)}:
             self.of(folder).mkdir(parents=True, exist_ok=True)
         left_out = {*self.tracked, *outputs, *(p for each in self.tracked for p in each.parents)}
+        rest = []
         for walked, inner, _ in os.walk(self.mirror):
             inner[:] = (each for each in inner if each not in _NEVER_LINKED)
             real = Path(os.sep, os.path.relpath(walked, self.mirror))
@@ -107,4 +111,8 @@ class Worktree:
                         or each.name in _NEVER_LINKED
                         or os.path.lexists(self.of(each))
                     ):
-                        self.of(each).symlink_to(each)
+                        rest.append(each)
+        copies = {each: self.untracked.of(each) for each in rest if each.is_relative_to(self.root)}
+        self.untracked.copy(list(copies))
+        for each in rest:
+            self.of(each).symlink_to(copies.get(each, each))

@@ -18,7 +18,7 @@ def _changed(event: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return arguments[:2] if event == "os.rename" else ()
 
 
-def protect(checkout: str, mirror: str) -> None:
+def protect(checkout: str, mirror: str, copies: str) -> None:
     """A path that the job is given in full is the same for both forms, and is let through."""
 
     def refuse(event: str, arguments: tuple[Any, ...]) -> None:
@@ -28,7 +28,7 @@ def protect(checkout: str, mirror: str) -> None:
                 continue
             if event in ("os.remove", "os.rmdir") and arguments[1] != -1:
                 continue  # It is relative to an open folder, as inside `rmtree`.
-            real = os.path.realpath(path)
+            real = os.path.realpath(path).replace(copies, checkout, 1)
             theirs = real.startswith(checkout + os.sep) and not real.startswith(mirror + os.sep)
             if theirs and not _DASKS_OWN.search(real):
                 raise PermissionError(
